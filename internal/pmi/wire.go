@@ -1,0 +1,143 @@
+// Package pmi owns both ends of the PMI-1 wire, through which a rank learns
+// its job from nempi's mpirun, from Hydra or from Slurm.
+//
+// A message is one line of key=value words that starts with cmd=. A [Client]
+// sends one request at a time over the socket that it inherited, and a [Server]
+// answers every rank of a job from one table of keys.
+//
+// The wire has one extension. Our server adds launcher=nempi to its answer to
+// init, and a client that has seen this adds reason=TEXT to an abort.
+package pmi
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+const (
+	// maxLine holds the longest put, and an abort whose every byte is escaped.
+	maxLine = 4096
+	// maxReason leaves room in maxLine for three bytes in place of each.
+	maxReason = 1200
+
+	launcherName = "nempi"
+	mappingKey   = "PMI_process_mapping"
+)
+
+// errMalformed marks a fault in what was read, as opposed to one in reading.
+var errMalformed = errors.New("not PMI-1")
+
+// A message is one line, split into words. The first word is cmd.
+type message []word
+
+type word struct{ key, value string }
+
+func (m message) cmd() string { return m[0].value }
+
+// get returns the first value of key, or "" if there is none.
+func (m message) get(key string) string {
+	for _, w := range m {
+		if w.key == key {
+			return w.value
+		}
+	}
+	return ""
+}
+
+// failed reports whether a reply carries an error. Success may go unsaid.
+func (m message) failed() bool {
+	rc := m.get("rc")
+	return rc != "" && rc != "0"
+}
+
+// parse splits a line that has lost its newline. Words with no "=" are passed
+// over, since launchers put free text after msg=.
+func parse(line string) (message, error) {
+	m := make(message, 0, 4)
+	for field := range strings.SplitSeq(line, " ") {
+		if key, value, ok := strings.Cut(field, "="); ok {
+			m = append(m, word{key, value})
+		}
+	}
+	if !strings.HasPrefix(line, "cmd=") || m.cmd() == "" {
+		return nil, fmt.Errorf("%w: %.60q", errMalformed, line)
+	}
+	return m, nil
+}
+
+// A decoder reads messages in bounded memory.
+type decoder struct{ r *bufio.Reader }
+
+func newDecoder(r io.Reader) decoder { return decoder{bufio.NewReaderSize(r, maxLine)} }
+
+func (d decoder) next() (message, error) {
+	line, err := d.r.ReadSlice('\n')
+	switch {
+	case errors.Is(err, bufio.ErrBufferFull):
+		return nil, fmt.Errorf("%w: a line of over %d bytes", errMalformed, maxLine-1)
+	case err != nil && len(line) > 0:
+		return nil, fmt.Errorf("%w: the unfinished line %.60q", errMalformed, line)
+	case err != nil:
+		return nil, err
+	}
+	return parse(string(line[:len(line)-1]))
+}
+
+// oneLine makes text fit to print as part of one line of bounded length.
+func oneLine(text string) string {
+	text = strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, strings.ReplaceAll(strings.TrimSpace(text), "\n", "; "))
+	if len(text) > maxReason {
+		text = strings.ToValidUTF8(text[:maxReason-len("...")], "") + "..."
+	}
+	return text
+}
+
+// plain reports whether every launcher carries r in a key or value unchanged.
+func plain(r rune) bool { return r > ' ' && r <= '~' && r != '=' }
+
+// escape turns text into one word, with %XX for each byte that is not plain.
+func escape(text string) string {
+	var b strings.Builder
+	for _, c := range []byte(text) {
+		if plain(rune(c)) && c != '%' {
+			b.WriteByte(c)
+		} else {
+			fmt.Fprintf(&b, "%%%02X", c)
+		}
+	}
+	return b.String()
+}
+
+// unescape undoes escape. A % that starts no escape stands for itself.
+func unescape(s string) string {
+	var b strings.Builder
+	for i := 0; i < len(s); i++ {
+		c := s[i]
+		if c == '%' && i+2 < len(s) {
+			if v, err := strconv.ParseUint(s[i+1:i+3], 16, 8); err == nil {
+				c = byte(v)
+				i += 2
+			}
+		}
+		b.WriteByte(c)
+	}
+	return b.String()
+}
+
+// exitStatus returns code if a process can report it as a failure, else 1.
+func exitStatus(code int) int {
+	if code < 1 || code > 255 {
+		return 1
+	}
+	return code
+}
