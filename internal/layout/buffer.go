@@ -1,0 +1,161 @@
+package layout
+
+import "github.com/nempi/nempi/internal/errs"
+
+// Buffer is user memory and its layout. It is a small value, safe to copy. The
+// zero Buffer is an empty buffer of bytes.
+type Buffer struct {
+	mem  []byte // from the lowest touched byte to the highest
+	item *Type
+	size int
+
+	block, stride int  // in bytes, for Strided with gaps
+	gaps          bool // mem is not simply the packed bytes
+	typed         bool // made by Typed
+}
+
+// Dense returns the buffer of all of mem, which is a slice of elem.
+func Dense(mem []byte, elem *Type) Buffer {
+	return Buffer{mem: mem, item: elem, size: len(mem)}
+}
+
+// Strided returns the buffer of count blocks of block elements, which start
+// stride elements apart in mem, a slice of elem.
+func Strided(mem []byte, elem *Type, count, block, stride int) (Buffer, error) {
+	if count < 0 || block < 0 {
+		return Buffer{}, errs.New(errs.Arg, "strided view has count %d and block length %d; neither may be negative", count, block)
+	}
+	if count == 0 || block == 0 {
+		return Dense(nil, elem), nil
+	}
+	if count == 1 {
+		stride = block
+	}
+	if stride < 0 {
+		return Buffer{}, errs.New(errs.Arg, "strided view with stride %d reaches before the start of its slice", stride)
+	}
+	var c checked
+	need := c.add(c.mul(count-1, stride), block)
+	reach, size := c.mul(need, elem.size), c.mul(c.mul(count, block), elem.size)
+	if c.overflow {
+		return Buffer{}, errs.New(errs.Arg, "strided view (count %d, block %d, stride %d) overflows int", count, block, stride)
+	}
+	if reach > len(mem) {
+		return Buffer{}, errs.New(errs.Arg, "strided view (count %d, block %d, stride %d) needs %d elements, but its slice has %d",
+			count, block, stride, need, len(mem)/elem.size)
+	}
+	return Buffer{
+		mem: mem[:reach], item: elem, size: size,
+		block: block * elem.size, stride: stride * elem.size, gaps: stride != block && size > 0,
+	}, nil
+}
+
+// Typed returns the buffer of count items of t, whose offset 0 is mem's start.
+func Typed(mem []byte, count int, t *Type) (Buffer, error) {
+	if err := t.check(); err != nil {
+		return Buffer{}, err
+	}
+	if count < 0 {
+		return Buffer{}, errs.New(errs.Arg, "count %d is negative", count)
+	}
+	if count == 0 || t.size == 0 {
+		return Buffer{item: t, typed: true}, nil
+	}
+	var c checked
+	extent := t.bounds.length()
+	size, touched := c.mul(count, t.size), c.sweep(t.touched, count, extent)
+	if c.overflow {
+		return Buffer{}, errs.New(errs.Arg, "%d items of size %d and extent %d overflow int", count, t.size, extent)
+	}
+	if touched.lo < 0 || touched.hi > len(mem) {
+		return Buffer{}, errs.New(errs.Arg, "with count %d the datatype touches bytes %d to %d, but the slice has %d bytes",
+			count, touched.lo, touched.hi-1, len(mem))
+	}
+	gaps := !t.shape.isRun() || count > 1 && extent != t.size
+	return Buffer{mem: mem[touched.lo:touched.hi], item: t, size: size, gaps: gaps, typed: true}, nil
+}
+
+// Size returns the packed length in bytes.
+func (b *Buffer) Size() int { return b.size }
+
+// Item returns what a status counts: the slice's element, or Typed's datatype.
+func (b *Buffer) Item() *Type {
+	if b.item == nil {
+		return Byte
+	}
+	return b.item
+}
+
+// Contiguous returns the packed bytes in place, if the layout has no gaps.
+func (b *Buffer) Contiguous() ([]byte, bool) {
+	if b.gaps {
+		return nil, false
+	}
+	return b.mem, true
+}
+
+// Span returns the smallest part of the memory that holds every touched byte.
+func (b *Buffer) Span() []byte { return b.mem }
+
+// Accepts is [Type.Accepts] for the buffer's item. A Typed buffer also accepts
+// a message that ends inside an item, between two basic elements, if its kinds
+// are the ones that the buffer starts with. n may exceed Size.
+func (b *Buffer) Accepts(s Sig, n int) bool {
+	t := b.Item()
+	return t.Accepts(s, n) || b.typed && t.size > 0 && t.kinds.startsWith(s, n)
+}
+
+// Pack copies the packed bytes from at to at+len(dst) into dst. It panics if
+// they are not all within Size. dst must not overlap the buffer.
+func (b *Buffer) Pack(dst []byte, at int) {
+	if b.gaps {
+		b.move(dst, at, packing)
+		return
+	}
+	copyRun(dst, b.mem[at:at+len(dst):len(b.mem)])
+}
+
+// Unpack is the reverse of [Buffer.Pack]. It never writes to a gap. Where the
+// layout covers a byte twice, the later packed byte wins.
+func (b *Buffer) Unpack(src []byte, at int) {
+	if b.gaps {
+		b.move(src, at, unpacking)
+		return
+	}
+	copyRun(b.mem[at:at+len(src):len(b.mem)], src)
+}
+
+// move runs the cursor over a buffer with gaps.
+func (b *Buffer) move(packed []byte, at int, way direction) {
+	if at < 0 || len(packed) > b.size-at {
+		panic("layout: packed range is outside the buffer")
+	}
+	if len(packed) == 0 {
+		return
+	}
+	var shape node
+	origin := 0
+	if t := b.item; b.typed {
+		count, extent := b.size/t.size, t.bounds.length()
+		shape = t.shape.repeat(count, extent)
+		origin = t.first - t.touched.lo - min((count-1)*extent, 0)
+	} else {
+		shape = blocks(b.size/b.block, b.block, b.stride)
+	}
+	c := newCursor(b.mem, packed, way)
+	c.move(&shape, origin, 0, at, at+len(packed))
+}
+
+// maxCopy is the most that one copy or one assembly loop moves. From 2 MiB the
+// runtime's copy bypasses the cache, which is several times slower on some
+// processors; and neither can be preempted.
+const maxCopy = 256 << 10
+
+// copyRun copies between slices of equal length.
+func copyRun(dst, src []byte) {
+	for len(src) > maxCopy {
+		copy(dst, src[:maxCopy])
+		dst, src = dst[maxCopy:], src[maxCopy:]
+	}
+	copy(dst, src)
+}
