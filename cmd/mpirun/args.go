@@ -1,0 +1,88 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nempi/nempi/internal/launch"
+)
+
+// options is a parsed command line.
+type options struct {
+	job           launch.Config
+	program       launch.Program // the one whose flags are being read
+	help, version bool
+	warnings      []string
+}
+
+// parseArgs reads a command line, for a job that starts from the environment env.
+// Package flag will not do: -env takes two values, and flags come again after ":".
+func parseArgs(args, env []string) (*options, error) {
+	o := &options{job: launch.Config{Env: slices.Clip(env)}}
+	for {
+		rest, err := o.parseFlags(args)
+		if err != nil || o.help || o.version {
+			return o, err
+		}
+		end := slices.Index(rest, ":")
+		if end < 0 {
+			return o, o.addProgram(rest)
+		}
+		if err := o.addProgram(rest[:end]); err != nil {
+			return o, err
+		}
+		args = rest[end+1:]
+	}
+}
+
+// parseFlags applies the flags at the start of args, and returns what follows them.
+func (o *options) parseFlags(args []string) ([]string, error) {
+	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		arg := args[0]
+		args = args[1:]
+		if arg == "--" {
+			break
+		}
+		written, value, attached := strings.Cut(arg, "=")
+		f, ok := lookUpFlag(strings.TrimPrefix(written[1:], "-"))
+		switch {
+		case !ok:
+			return nil, fmt.Errorf("unknown flag %q", written)
+		case attached && f.values == "":
+			return nil, fmt.Errorf("%s takes no value", written)
+		case attached:
+			args = append([]string{value}, args...)
+		}
+		n := len(strings.Fields(f.values))
+		if n == 2 && len(args) > 0 && strings.Contains(args[0], "=") {
+			// K=V stands for K V, as it does for Hydra.
+			key, value, _ := strings.Cut(args[0], "=")
+			args = append([]string{key, value}, args[1:]...)
+		}
+		if len(args) < n {
+			return nil, fmt.Errorf("%s must be followed by %s", written, f.values)
+		}
+		if err := f.set(o, args[:n]); err != nil {
+			return nil, fmt.Errorf("%s %q: %w", written, args[0], err)
+		}
+		args = args[n:]
+	}
+	return args, nil
+}
+
+// addProgram ends the current program with its name and arguments.
+func (o *options) addProgram(command []string) error {
+	if len(command) == 0 {
+		return errors.New("no program to run")
+	}
+	p := o.program
+	p.Name, p.Args = command[0], command[1:]
+	if p.Ranks == 0 {
+		p.Ranks = min(usableCores(), launch.MaxRanks)
+	}
+	o.job.Programs = append(o.job.Programs, p)
+	o.program = launch.Program{}
+	return nil
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nempi/nempi/internal/launch"
+)
+
+const usage = `usage: mpirun [flags] program [args] [: [flags] program [args]]...
+
+A program is an executable, or a Go package or file, which is built once.
+Flags take one dash or two, and "=" or a space.
+
+For one program:
+  -n, -np N           ranks, at most 4096 (default: one for each usable core)
+  -env K V, -x K[=V]  set a variable
+  -wdir D             run in the directory D
+For the whole job:
+  -genv K V           set a variable
+  -l, -tag-output     put "[rank] " before each line of output
+  -output-dir D       append each rank's output to D/rank-N.log
+  -bind-to core|none  tie each rank to one core (default: none)
+  -timeout T          end the job with status 124 after T, such as 30s or 30
+  -version, -h        print the version, or this text
+  -oversubscribe, -allow-run-as-root  accepted, and not needed
+`
+
+// A flag is one row of the table that drives the parser.
+type flag struct {
+	names  []string
+	values string // a word for each value that it takes
+	set    func(o *options, values []string) error
+}
+
+var flags = []flag{
+	{[]string{"n", "np"}, "N", setRanks},
+	{[]string{"env"}, "K V", func(o *options, v []string) error { return setVariable(&o.program.Env, v[0], v[1]) }},
+	{[]string{"genv"}, "K V", func(o *options, v []string) error { return setVariable(&o.job.Env, v[0], v[1]) }},
+	{[]string{"x"}, "K[=V]", exportVariable},
+	{[]string{"wdir"}, "D", func(o *options, v []string) error { return setPath(&o.program.Dir, v[0]) }},
+	{[]string{"l", "tag-output"}, "", func(o *options, _ []string) error { o.job.TagOutput = true; return nil }},
+	{[]string{"output-dir"}, "D", func(o *options, v []string) error { return setPath(&o.job.OutputDir, v[0]) }},
+	{[]string{"bind-to"}, "core|none", setBinding},
+	{[]string{"timeout"}, "T", setTimeout},
+	{[]string{"version"}, "", func(o *options, _ []string) error { o.version = true; return nil }},
+	{[]string{"h", "help"}, "", func(o *options, _ []string) error { o.help = true; return nil }},
+	{[]string{"oversubscribe", "allow-run-as-root"}, "", func(*options, []string) error { return nil }},
+}
+
+func lookUpFlag(name string) (flag, bool) {
+	for _, f := range flags {
+		if slices.Contains(f.names, name) {
+			return f, true
+		}
+	}
+	return flag{}, false
+}
+
+func setRanks(o *options, v []string) error {
+	n, err := strconv.Atoi(v[0])
+	if err != nil || n < 1 || n > launch.MaxRanks {
+		return fmt.Errorf("the number of ranks must be from 1 to %d", launch.MaxRanks)
+	}
+	o.program.Ranks = n
+	return nil
+}
+
+func checkVariable(key string) error {
+	switch {
+	case key == "":
+		return errors.New("the variable has no name")
+	case strings.HasPrefix(key, "PMI_"):
+		return errors.New("the PMI_ variables are mpirun's to set")
+	}
+	return nil
+}
+
+func setVariable(env *[]string, key, value string) error {
+	if err := checkVariable(key); err != nil {
+		return err
+	}
+	*env = append(*env, key+"="+value)
+	return nil
+}
+
+// exportVariable has nothing to do for a bare name: ranks inherit every variable.
+func exportVariable(o *options, v []string) error {
+	key, value, assigned := strings.Cut(v[0], "=")
+	if assigned {
+		return setVariable(&o.program.Env, key, value)
+	}
+	if !slices.ContainsFunc(o.job.Env, func(entry string) bool { return strings.HasPrefix(entry, key+"=") }) {
+		o.warnings = append(o.warnings, fmt.Sprintf("-x %q: no such variable is set", key))
+	}
+	return checkVariable(key)
+}
+
+func setPath(dst *string, path string) error {
+	if path == "" {
+		return errors.New("the path is empty")
+	}
+	*dst = path
+	return nil
+}
+
+func setBinding(o *options, v []string) error {
+	if v[0] != "core" && v[0] != "none" {
+		return errors.New("must be core or none")
+	}
+	o.job.BindToCore = v[0] == "core"
+	return nil
+}
+
+func setTimeout(o *options, v []string) error {
+	text := v[0]
+	if strings.Trim(text, "0123456789.") == "" {
+		text += "s"
+	}
+	d, err := time.ParseDuration(text)
+	if err != nil || d < 0 {
+		return errors.New("must be a duration such as 30s or 5m, or a number of seconds")
+	}
+	o.job.Timeout = d
+	return nil
+}
+
+func usableCores() int { return runtime.NumCPU() }

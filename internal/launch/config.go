@@ -1,0 +1,102 @@
+// Package launch owns the processes of a job on one host: it finds or builds
+// their programs, starts them, serves them PMI-1, passes their output on in
+// whole lines, and ends them all when one fails.
+//
+// [Run] checks a [Config], and then one goroutine drives the job. It starts the
+// ranks, and hears of exits, aborts, signals and timers over channels. Each rank
+// leads a process group, so that what a wrapper script starts ends with it.
+package launch
+
+import (
+	"fmt"
+	"os"
+	"time"
+)
+
+// MaxRanks is the most ranks that a job may have on one host.
+const MaxRanks = 4096
+
+// Exit statuses of a job, other than those that its ranks report.
+const (
+	StatusFailed    = 1
+	StatusUsage     = 2
+	StatusTimeout   = 124
+	StatusCannotRun = 126
+	StatusNotFound  = 127
+	statusSignalled = 128 // plus the signal's number
+)
+
+// A Config describes a job.
+type Config struct {
+	Programs []Program // ranks are numbered through them in order
+	Env      []string  // KEY=value, for every rank; the last entry of a key counts
+
+	Stdin          *os.File // rank 0's; if nil, it reads end of file like the others
+	Stdout, Stderr *os.File
+
+	TagOutput  bool          // put "[rank] " before each line
+	OutputDir  string        // if set, each rank's output goes to a file in it
+	BindToCore bool          // tie each rank to one core
+	Timeout    time.Duration // from the first rank's start; 0 is none
+
+	// HandleSignals has this process pass its signals on to the ranks. It is
+	// for a process that runs one job and exits: the handlers stay.
+	HandleSignals bool
+}
+
+// A Program is a command, and how many ranks run it.
+type Program struct {
+	Name  string // an executable, or a Go package or file
+	Args  []string
+	Ranks int
+	Env   []string // on top of the job's
+	Dir   string   // the ranks' working directory, if not this process's
+}
+
+// A Failure is why a job did not succeed.
+type Failure struct {
+	Status    int      // the exit status that stands for it
+	Message   string   // the first cause, in a line; empty if the end should be quiet
+	LastWords []string // the end of the failed rank's stderr, if the user would miss it
+	MidLine   bool     // the job's Stderr was left in the middle of a line
+}
+
+func failf(status int, format string, args ...any) *Failure {
+	return &Failure{Status: status, Message: fmt.Sprintf(format, args...)}
+}
+
+// Size returns the number of ranks in the job.
+func (c *Config) Size() int {
+	n := 0
+	for _, p := range c.Programs {
+		n += p.Ranks
+	}
+	return n
+}
+
+// check refuses what can be seen to be wrong before anything is built or started.
+func (c *Config) check() *Failure {
+	if len(c.Programs) == 0 {
+		return failf(StatusUsage, "no program to run")
+	}
+	for _, p := range c.Programs {
+		if p.Ranks < 1 || p.Ranks > MaxRanks {
+			return failf(StatusUsage, "cannot run %d ranks: a host takes 1 to %d", p.Ranks, MaxRanks)
+		}
+		if p.Dir == "" {
+			continue
+		}
+		if info, err := os.Stat(p.Dir); err != nil {
+			return failf(StatusUsage, "cannot work in %q: %v", p.Dir, cause(err))
+		} else if !info.IsDir() {
+			return failf(StatusUsage, "cannot work in %q: not a directory", p.Dir)
+		}
+	}
+	if n := c.Size(); n > MaxRanks {
+		return failf(StatusUsage, "cannot run %d ranks: a host takes 1 to %d", n, MaxRanks)
+	}
+	if c.BindToCore && !canBind {
+		return failf(StatusUsage, "cannot bind ranks to cores on this system")
+	}
+	return nil
+}

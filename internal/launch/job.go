@@ -1,0 +1,260 @@
+package launch
+
+import (
+	"os"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/nempi/nempi/internal/pmi"
+)
+
+const (
+	// cleanUpTime is what ranks get to save their work, after a signal.
+	cleanUpTime = time.Second
+	// settleTime is what ranks get after another has failed. It lets through the
+	// usage text that only rank 0 prints, and is too short for a user to notice.
+	settleTime = 100 * time.Millisecond
+	// lingerTime is how long output is awaited from what the ranks leave
+	// running, such as a tee that is just finishing.
+	lingerTime = 100 * time.Millisecond
+)
+
+// A job is the state of one Run. Only Run's goroutine touches it.
+type job struct {
+	cfg     *Config
+	size    int
+	spawner *spawner
+	server  *pmi.Server
+	out     *output
+
+	ranks   []*rank // those started so far
+	running []*rank // those not yet reaped
+	over    int     // how many are both reaped and served
+
+	children chan os.Signal // SIGCHLD
+	signals  chan os.Signal // nil unless cfg.HandleSignals
+	served   chan served
+	barrier  chan struct{} // some rank has started to wait in a barrier
+	timeout  <-chan time.Time
+	deadline <-chan time.Time // when to kill; nil unless the job is ending
+
+	verdict     verdict
+	ending      bool      // start no more ranks
+	killed      bool      // a death by SIGKILL is now our own doing
+	impatient   bool      // the user wants an end, even if nobody reads the output
+	interrupted time.Time // of the first signal that ended the job
+}
+
+// served is the result of the PMI server's conversation with a rank.
+type served struct {
+	rank *rank
+	err  error
+}
+
+// Run runs a job to its end, and returns nil if every rank succeeded. When a
+// job fails, or this process dies, the ranks' process groups are killed.
+func Run(cfg *Config) *Failure {
+	if f := cfg.check(); f != nil {
+		return f
+	}
+	if f := reserveDescriptors(cfg); f != nil {
+		return f
+	}
+	paths, release, f := locate(cfg.Programs, cfg.Stderr)
+	defer release()
+	if f != nil {
+		return f
+	}
+	out, f := newOutput(cfg)
+	if f != nil {
+		return f
+	}
+	defer out.close()
+
+	// A rank's parent-death signal and its cores come from the thread that forks it.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	sp, err := newSpawner(cfg, paths)
+	if err != nil {
+		return failf(StatusFailed, "cannot start the job: %v", err)
+	}
+	defer sp.close()
+	return newJob(cfg, sp, out).run()
+}
+
+func newJob(cfg *Config, sp *spawner, out *output) *job {
+	size := cfg.Size()
+	j := &job{
+		cfg: cfg, size: size, spawner: sp, out: out,
+		children: make(chan os.Signal, 1),
+		served:   make(chan served, size),
+		barrier:  make(chan struct{}, 1),
+	}
+	// MPICH names files after the job, so no two jobs may share a name.
+	name := "nempi_" + strconv.Itoa(os.Getpid()) + "_" + strconv.FormatInt(time.Now().UnixNano(), 36)
+	j.server = pmi.NewServer(name, sp.apps, func() { offer(j.barrier, struct{}{}) })
+	return j
+}
+
+// offer sends v unless c is full.
+func offer[T any](c chan<- T, v T) {
+	select {
+	case c <- v:
+	default:
+	}
+}
+
+func (j *job) run() *Failure {
+	signal.Notify(j.children, syscall.SIGCHLD)
+	defer signal.Stop(j.children)
+	if j.cfg.HandleSignals {
+		j.signals = catchSignals()
+	}
+	if j.cfg.Timeout > 0 {
+		j.timeout = time.After(j.cfg.Timeout)
+	}
+	stdin := saveInput(j.cfg.Stdin, j.cfg.Stdout)
+
+	j.watchRanks()
+	j.finishOutput()
+	for _, r := range j.ranks {
+		r.close()
+	}
+	stdin.restore(j.ending)
+	return j.verdict.result(j.out)
+}
+
+// watchRanks starts the ranks, and returns when all that started are over.
+// Starting takes turns with listening, so that a large job can end early.
+func (j *job) watchRanks() {
+	always := make(chan struct{})
+	close(always)
+	for {
+		start := always
+		if j.ending || len(j.ranks) == j.size {
+			if j.over == len(j.ranks) {
+				return
+			}
+			start = nil
+		}
+		select {
+		case <-start:
+			j.startRank()
+		case <-j.children:
+			j.reap()
+		case s := <-j.served:
+			j.onServed(s.rank, s.err)
+		case <-j.barrier:
+			for _, r := range j.ranks {
+				j.checkAwaited(r)
+			}
+		case err := <-j.out.broken:
+			j.onBrokenOutput(err)
+		case sig := <-j.signals:
+			j.onSignal(sig.(syscall.Signal))
+		case <-j.timeout:
+			j.onTimeout()
+		case <-j.deadline:
+			j.kill()
+		}
+	}
+}
+
+// finishOutput returns when the ranks' output has been passed on. What a
+// wrapper started may still be cleaning up, so its open pipes hold off the kill.
+func (j *job) finishOutput() {
+	done := j.out.finished()
+	linger := time.After(lingerTime)
+	var giveUp <-chan time.Time
+	for {
+		if j.killed && j.impatient && giveUp == nil {
+			giveUp = time.After(lingerTime)
+		}
+		select {
+		case <-done:
+			select {
+			case err := <-j.out.broken:
+				j.onBrokenOutput(err)
+			default:
+			}
+			if j.verdict.failure != nil {
+				j.kill()
+			}
+			return
+		case <-linger:
+			if j.deadline == nil {
+				j.out.drain()
+			}
+		case sig := <-j.signals:
+			j.onSignal(sig.(syscall.Signal))
+		case <-j.timeout:
+			j.onTimeout()
+		case <-j.deadline:
+			j.kill()
+			j.out.drain()
+		case <-giveUp:
+			return
+		}
+	}
+}
+
+func (j *job) startRank() {
+	r, f := j.spawner.start(len(j.ranks))
+	if f != nil {
+		j.fail(verdict{failure: f})
+		return
+	}
+	j.ranks = append(j.ranks, r)
+	j.running = append(j.running, r)
+	j.out.attach(r.id, r.stdout, r.stderr)
+	go func() { j.served <- served{r, j.server.Serve(r.id, r.conn)} }()
+}
+
+// reap collects the ranks that have exited. It asks for each by its pid, since
+// this process may have other children.
+func (j *job) reap() {
+	var exited []*rank
+	j.running = slices.DeleteFunc(j.running, func(r *rank) bool {
+		if r.reap() {
+			exited = append(exited, r)
+		}
+		return r.reaped
+	})
+	for _, r := range exited {
+		r.conn.drain() // it is judged only once its last request has been read
+		j.checkOver(r)
+	}
+}
+
+func (j *job) checkOver(r *rank) {
+	if r.reaped && r.served {
+		j.over++
+		j.judge(r)
+	}
+}
+
+func (j *job) signalRanks(sig syscall.Signal) {
+	for _, r := range j.ranks {
+		r.signal(sig)
+	}
+}
+
+// end stops the starting of ranks, and sets the time to kill the rest.
+func (j *job) end(grace time.Duration) {
+	if !j.ending {
+		j.ending = true
+		j.deadline = time.After(grace)
+	}
+}
+
+func (j *job) kill() {
+	j.reap()
+	j.ending, j.killed, j.deadline = true, true, nil
+	for _, r := range j.ranks {
+		r.kill()
+	}
+}

@@ -1,0 +1,102 @@
+package launch
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+)
+
+// An output carries the ranks' stdout and stderr to where the user wants them.
+type output struct {
+	stdout, stderr *sink
+	files          []*sink // by rank, in place of those two; nil without an OutputDir
+	tagged         bool
+
+	streams  []*stream
+	errPumps []*pump // by rank
+	pumping  sync.WaitGroup
+	broken   chan error // the first write that failed
+}
+
+func newOutput(cfg *Config) (*output, *Failure) {
+	o := &output{tagged: cfg.TagOutput, broken: make(chan error, 1)}
+	alone := cfg.Size() == 1
+	o.stdout = &sink{w: cfg.Stdout, broken: o.broken, prompt: alone || isTerminal(cfg.Stdout)}
+	o.stderr = &sink{w: cfg.Stderr, broken: o.broken, prompt: alone || isTerminal(cfg.Stderr)}
+	if sameFile(cfg.Stdout, cfg.Stderr) {
+		o.stderr = o.stdout // after 2>&1 the two must take turns
+	}
+	if cfg.OutputDir == "" {
+		return o, nil
+	}
+	if err := os.MkdirAll(cfg.OutputDir, 0o777); err != nil {
+		return nil, failf(StatusUsage, "cannot make the output directory %q: %v", cfg.OutputDir, cause(err))
+	}
+	for id := range cfg.Size() {
+		name := filepath.Join(cfg.OutputDir, fmt.Sprintf("rank-%d.log", id))
+		f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+		if err != nil {
+			o.close()
+			return nil, failf(StatusUsage, "cannot write %q: %v", name, cause(err))
+		}
+		o.files = append(o.files, &sink{w: f, broken: o.broken, prompt: true})
+	}
+	return o, nil
+}
+
+func sameFile(a, b *os.File) bool {
+	x, errX := a.Stat()
+	y, errY := b.Stat()
+	return errX == nil && errY == nil && os.SameFile(x, y)
+}
+
+// attach takes over the streams of the next rank.
+func (o *output) attach(id int, stdout, stderr *stream) {
+	out, errs := &pump{to: o.stdout}, &pump{to: o.stderr, remember: true}
+	if o.files != nil {
+		out.to, errs.to = o.files[id], o.files[id]
+	}
+	if o.tagged {
+		out.tag = "[" + strconv.Itoa(id) + "] "
+		errs.tag = out.tag
+	}
+	o.streams = append(o.streams, stdout, stderr)
+	o.errPumps = append(o.errPumps, errs)
+	o.pumping.Go(func() { out.run(stdout) })
+	o.pumping.Go(func() { errs.run(stderr) })
+}
+
+// finished returns a channel that closes once all output has been written.
+// No rank may be attached afterwards.
+func (o *output) finished() <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		o.pumping.Wait()
+		close(done)
+	}()
+	return done
+}
+
+// drain stops waiting for output that has not been written yet.
+func (o *output) drain() {
+	for _, s := range o.streams {
+		s.drain()
+	}
+}
+
+// lastWords returns the end of a rank's stderr, if it went to a file or other
+// ranks have buried it.
+func (o *output) lastWords(id int) []string {
+	return o.errPumps[id].lastWords(o.files != nil)
+}
+
+func (o *output) close() {
+	for _, s := range o.streams {
+		_ = s.Close() // only read from
+	}
+	for _, s := range o.files {
+		_ = s.w.Close() // each write has been checked
+	}
+}

@@ -1,0 +1,76 @@
+//go:build !portable
+
+package launch
+
+import (
+	"os"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+func pipe() (fds [2]int, err error) {
+	err = syscall.Pipe2(fds[:], syscall.O_CLOEXEC)
+	return fds, os.NewSyscallError("pipe", err)
+}
+
+func socketPair() ([2]int, error) {
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	return fds, os.NewSyscallError("socketpair", err)
+}
+
+// processAttr gives a rank a process group. A rank that is to read our
+// terminal gives up being controlled by it, since it is not in the foreground
+// and would be stopped. A session for each rank would do as well, but the
+// scheduler's autogroups would then keep one rank from yielding to another.
+func processAttr(readsTerminal bool) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: true, Noctty: readsTerminal, Pdeathsig: syscall.SIGKILL}
+}
+
+// A tether has the kernel kill the ranks' process groups when this process
+// dies. The parent-death signal alone would miss the children of a wrapper.
+//
+// It is a pipe that is never written, whose writing end only we hold. Each rank
+// inherits a reading end of its own, set up so that the hang-up sends SIGKILL,
+// in place of SIGIO, to the rank's group.
+type tether struct {
+	ends    [2]int
+	path    string // opening it gives a new reading end
+	readers []int  // our copies, through which to disarm them
+}
+
+func newTether() (*tether, error) {
+	ends, err := pipe()
+	return &tether{ends: ends, path: "/proc/self/fd/" + strconv.Itoa(ends[0])}, err
+}
+
+// forkExec starts a process that leads a group, and ties the group. Where the
+// system refuses that, as with no /proc, the parent-death signal has to do.
+func (t *tether) forkExec(path string, argv []string, attr *syscall.ProcAttr) (int, error) {
+	fd, err := syscall.Open(t.path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return syscall.ForkExec(path, argv, attr)
+	}
+	t.readers = append(t.readers, fd)
+	attr.Files = append(attr.Files, uintptr(fd))
+	pid, err := syscall.ForkExec(path, argv, attr)
+	if err != nil {
+		return 0, err
+	}
+	for _, step := range [][2]int{{unix.F_SETOWN, -pid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
+		if _, err := unix.FcntlInt(uintptr(fd), step[0], step[1]); err != nil {
+			break
+		}
+	}
+	return pid, nil
+}
+
+// release unties the groups, and kills nothing.
+func (t *tether) release() {
+	for _, fd := range t.readers {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0) // cannot fail on an open pipe
+	}
+	closeAll(t.readers...)
+	closeAll(t.ends[:]...)
+}

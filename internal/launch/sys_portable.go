@@ -1,0 +1,61 @@
+//go:build !linux || portable
+
+package launch
+
+import (
+	"errors"
+	"os"
+	"syscall"
+)
+
+func pipe() ([2]int, error) {
+	return closeOnExec("pipe", func() (fds [2]int, err error) {
+		err = syscall.Pipe(fds[:])
+		return fds, err
+	})
+}
+
+func socketPair() ([2]int, error) {
+	return closeOnExec("socketpair", func() ([2]int, error) {
+		return syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	})
+}
+
+// closeOnExec opens a pair of descriptors that no child inherits by chance.
+func closeOnExec(name string, open func() ([2]int, error)) ([2]int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fds, err := open()
+	if err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	return fds, os.NewSyscallError(name, err)
+}
+
+// processAttr gives a rank a process group. A rank that is to read our terminal
+// gets a session too, since it is not in the foreground and would be stopped.
+func processAttr(readsTerminal bool) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setpgid: !readsTerminal, Setsid: readsTerminal}
+}
+
+// A tether ties nothing here. When this process dies, ranks that have called
+// Init end themselves, because their PMI sockets close.
+type tether struct{}
+
+func newTether() (*tether, error) { return &tether{}, nil }
+
+func (*tether) forkExec(path string, argv []string, attr *syscall.ProcAttr) (int, error) {
+	return syscall.ForkExec(path, argv, attr)
+}
+
+func (*tether) release() {}
+
+const canBind = false
+
+// A binder cannot be made here.
+type binder struct{}
+
+func newBinder() (*binder, error)    { return nil, errors.ErrUnsupported }
+func (*binder) bindThread(int) error { return errors.ErrUnsupported }
+func (*binder) unbindThread()        {}

@@ -1,0 +1,57 @@
+package launch
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// savedInput is what rank 0 can change about the standard input that it shares
+// with our caller.
+type savedInput struct {
+	file  *os.File
+	flags int
+	modes *unix.Termios // nil unless they are ours to restore
+}
+
+func saveInput(stdin, stdout *os.File) savedInput {
+	s := savedInput{file: stdin}
+	control(stdin, func(fd int) {
+		s.flags, _ = unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+		// If the output is piped, it may be a pager that changes the modes.
+		if inForeground(fd) && isTerminal(stdout) {
+			s.modes, _ = unix.IoctlGetTermios(fd, getTermios)
+		}
+	})
+	return s
+}
+
+// restore puts back the input's flags, and after a job that was cut short, in
+// which rank 0 had no chance to, the terminal's modes. An input that refuses has gone.
+func (s savedInput) restore(cutShort bool) {
+	control(s.file, func(fd int) {
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, s.flags)
+		if cutShort && s.modes != nil && inForeground(fd) {
+			_ = unix.IoctlSetTermios(fd, setTermios, s.modes)
+		}
+	})
+}
+
+func isTerminal(f *os.File) (is bool) {
+	control(f, func(fd int) {
+		_, err := unix.IoctlGetTermios(fd, getTermios)
+		is = err == nil
+	})
+	return is
+}
+
+// controlsUs reports whether fd is this process's controlling terminal.
+func controlsUs(fd int) bool {
+	_, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
+	return err == nil
+}
+
+func inForeground(fd int) bool {
+	group, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
+	return err == nil && group == unix.Getpgrp()
+}
