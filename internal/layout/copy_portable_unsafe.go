@@ -1,3 +1,5 @@
+//go:build !amd64 || portable || race
+
 package layout
 
 import "unsafe"

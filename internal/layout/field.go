@@ -11,7 +11,7 @@ const (
 	// hashBase is the x of the polynomial hash. It is a primitive root, so
 	// 1-x^n has an inverse for the length n of any message. It is part of the
 	// wire format: every rank must use the same one.
-	hashBase residue = 0x1b873593cc9e2d51
+	hashBase residue = 0x1b873593cc9e2d56
 )
 
 func (a residue) plus(b residue) residue {
