@@ -27,7 +27,8 @@ For the whole job:
   -output-dir D       append each rank's output to D/rank-N.log
   -bind-to core|none  tie each rank to one core (default: none)
   -timeout T          end the job with status 124 after T, such as 30s or 30
-  -version, -h        print the version, or this text
+  -version            print the version
+  -h, -help           print this text
   -oversubscribe, -allow-run-as-root  accepted, and not needed
 `
 
@@ -130,4 +131,9 @@ func setTimeout(o *options, v []string) error {
 	return nil
 }
 
-func usableCores() int { return runtime.NumCPU() }
+// usableCores counts affinity and the cgroup's quota as the runtime does, when
+// the GOMAXPROCS variable, which is meant for the ranks, is left aside.
+func usableCores() int {
+	runtime.SetDefaultGOMAXPROCS()
+	return runtime.GOMAXPROCS(0)
+}

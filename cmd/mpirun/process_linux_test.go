@@ -1,0 +1,108 @@
+//go:build !portable
+
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+)
+
+func TestKilledLauncherLeavesNoProcess(t *testing.T) {
+	t.Parallel()
+	// These ranks never call Init, so nothing but the kernel can end them. The
+	// first is tied before the second starts, and that one has no wrapper.
+	j := start(t, append(wrapped("1", "rank say=ready hang"), ":", "-n", "1", "rank", "say=ready", "hang")...)
+	j.expect("ready", "ready")
+	j.signal(syscall.SIGKILL)
+	j.ends(-1, "")
+}
+
+func TestKilledLauncherLeavesNoBuild(t *testing.T) {
+	t.Parallel()
+	source := filepath.Join(t.TempDir(), "main.go")
+	require.NoError(t, os.WriteFile(source, []byte(`package main
+import "time"
+import "os"
+func main() { os.Stdout.WriteString("ready\n"); time.Sleep(time.Minute) }`), 0o666))
+	j := start(t, "-n", "1", source)
+	j.expect("ready")
+	j.signal(syscall.SIGKILL)
+	j.ends(-1, "")
+}
+
+func TestKilledLauncherStopsTheBuild(t *testing.T) {
+	bin := t.TempDir()
+	slowGo := "#!/bin/sh\ntouch \"$GOTMPDIR/work\"\necho >&9\nexec sleep 60\n"
+	require.NoError(t, os.WriteFile(filepath.Join(bin, "go"), []byte(slowGo), 0o777))
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
+	j := start(t, "-n", "1", bin)
+	_, err := j.witness.Read(make([]byte, 1))
+	require.NoError(t, err)
+	j.signal(syscall.SIGKILL)
+	_, err = io.ReadAll(j.witness)
+	require.NoError(t, err, "a process is left")
+	files, err := os.ReadDir(j.tmp)
+	require.NoError(t, err)
+	require.Empty(t, files)
+	require.Error(t, j.cmd.Wait())
+}
+
+func TestBindToCore(t *testing.T) {
+	t.Parallel()
+	n := min(runtime.NumCPU(), 4)
+	j := start(t, "-bind-to", "core", "-n", fmt.Sprint(n), "grep", "Cpus_allowed_list", "/proc/self/status")
+	cores := map[string]bool{}
+	for range n {
+		line := j.line()
+		require.Regexp(t, `:\s+\d+$`, line)
+		cores[line] = true
+	}
+	require.Len(t, cores, n)
+	j.ends(0, "")
+}
+
+func TestTerminalIsReadAndRestored(t *testing.T) {
+	t.Parallel()
+	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	require.NoError(t, err)
+	keyboard := os.NewFile(uintptr(fd), "ptmx")
+	defer func() { require.NoError(t, keyboard.Close()) }()
+	require.NoError(t, keyboard.SetDeadline(time.Now().Add(patience)))
+	require.NoError(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN)
+	require.NoError(t, err)
+	tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, tty.Close()) }()
+	before, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	require.NoError(t, err)
+
+	cmd := exec.Command("mpirun", "-n", "1", "sh", "-c", `stty -echo; printf 'name?'; read x; echo "$x!"; sleep 60`, ":", "-n", "1", "cat")
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	require.NoError(t, cmd.Start())
+	defer func() { _ = cmd.Process.Kill() }()
+	screen := bufio.NewReader(keyboard)
+	for _, step := range [][2]string{{"name?", "go\n"}, {"go!", "\x03"}} {
+		shown, err := screen.ReadString(step[0][len(step[0])-1])
+		require.NoError(t, err)
+		require.Equal(t, step[0], shown)
+		_, err = keyboard.WriteString(step[1])
+		require.NoError(t, err)
+	}
+	require.EqualError(t, cmd.Wait(), "exit status 130")
+	after, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	require.NoError(t, err)
+	require.Equal(t, before, after)
+}
