@@ -1,0 +1,36 @@
+// Package job describes one rank's place in a job. Every part of the engine
+// is constructed from a Place, which is what keeps programs out of them.
+package job
+
+import "slices"
+
+// MaxNeighbours is the most ranks that may share one host. It sizes the
+// bitmaps in shared memory.
+const MaxNeighbours = 4096
+
+// A Place is what a rank knows of its job once start-up has met the others.
+// It never changes afterwards.
+type Place struct {
+	Rank, Size int
+
+	// Neighbours are the ranks that share this one's segment, itself
+	// included, in ascending order. A rank's index here is its seat.
+	Neighbours []int
+
+	// Cores is how many of the host's ranks can run at once.
+	Cores int
+
+	// InProcess is set when the ranks are goroutines of one process.
+	InProcess bool
+}
+
+// Seat returns rank's index among the neighbours, and whether it is one.
+func (p *Place) Seat(rank int) (int, bool) {
+	return slices.BinarySearch(p.Neighbours, rank)
+}
+
+// OwnSeat returns this rank's index among the neighbours.
+func (p *Place) OwnSeat() int {
+	seat, _ := p.Seat(p.Rank)
+	return seat
+}

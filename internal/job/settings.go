@@ -1,0 +1,72 @@
+package job
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nempi/nempi/internal/errs"
+)
+
+// Settings are the NEMPI_ variables.
+type Settings struct {
+	TCPOnly      bool          // NEMPI_TRANSPORT=tcp
+	PipelineOnly bool          // NEMPI_LMT=pipeline
+	Interface    string        // NEMPI_IFACE
+	Stall        time.Duration // NEMPI_STALL; 0 is never
+}
+
+const defaultStall = time.Minute
+
+// ReadSettings finds the settings in an environment of NAME=value entries. An
+// empty value is the default. It returns a warning for each NEMPI_ name that it
+// does not know, and an error for a bad value.
+func ReadSettings(environ []string) (s Settings, warnings []string, err error) {
+	s.Stall = defaultStall
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		if !strings.HasPrefix(name, "NEMPI_") {
+			continue
+		}
+		switch name {
+		case "NEMPI_TRANSPORT":
+			s.TCPOnly, err = autoOr("tcp", value)
+		case "NEMPI_LMT":
+			s.PipelineOnly, err = autoOr("pipeline", value)
+		case "NEMPI_IFACE":
+			s.Interface = value
+		case "NEMPI_STALL":
+			s.Stall, err = stall(value)
+		default:
+			warnings = append(warnings, fmt.Sprintf(
+				"%q is not a setting, and is ignored; there are NEMPI_TRANSPORT, NEMPI_LMT, NEMPI_IFACE and NEMPI_STALL", name))
+		}
+		if err != nil {
+			return Settings{}, nil, fmt.Errorf("%s is %q; %w", name, value, err)
+		}
+	}
+	return s, warnings, nil
+}
+
+func autoOr(other, value string) (bool, error) {
+	if value != "" && value != "auto" && value != other {
+		return false, errs.New(errs.Arg, "use auto or %s", other)
+	}
+	return value == other, nil
+}
+
+// stall reads a duration, or a bare number of seconds.
+func stall(value string) (time.Duration, error) {
+	if value == "" {
+		return defaultStall, nil
+	}
+	if _, err := strconv.ParseFloat(value, 64); err == nil {
+		value += "s"
+	}
+	d, err := time.ParseDuration(value)
+	if err != nil || d < 0 {
+		return 0, errs.New(errs.Arg, "use a duration such as 30s or 5m, or 0 for never")
+	}
+	return d, nil
+}

@@ -1,0 +1,212 @@
+package lmt
+
+import (
+	"crypto/rand"
+	"math/bits"
+	"os"
+	"sync/atomic"
+
+	"github.com/nempi/nempi/internal/hw"
+)
+
+const (
+	// deskClaims bounds the direct copies into one rank at a time. Further
+	// messages take the pipeline.
+	deskClaims = 16
+
+	// maxPiece bounds one system call, which runs under the rank's lock, and
+	// lets an idle side take over from a busy one.
+	maxPiece = 1 << 20
+
+	nonceBytes = 16
+	pageBytes  = 4096
+)
+
+// A Copier moves bytes between this process and another. It moves them all, or
+// returns an error.
+type Copier interface {
+	Read(pid int, dst []byte, remote uint64) error
+	Write(pid int, remote uint64, src []byte) error
+}
+
+// A desk is where a rank says how to reach its memory, and where direct copies
+// into it are shared out.
+//
+//	0    pid, then the address and value of its nonce; written once, before any packet
+//	128  claims, 128 bytes apart
+type desk struct {
+	pid     int64
+	address uint64
+	nonce   [nonceBytes]byte
+	_       [hw.Apart - 16 - nonceBytes]byte
+	claims  [deskClaims]struct {
+		atomic.Uint64
+		_ [hw.Apart - 8]byte
+	}
+}
+
+// A claim word shares out the pieces of one message. From the top:
+//
+//	32 bits  generation   keeps a late sender out of the word's next message
+//	15 bits  front        the receiver claims this piece, and raises it
+//	15 bits  back         the sender lowers it, and claims that piece
+//	 1 bit   failed       nothing more may be claimed
+//	 1 bit   pushing      the sender has claimed a piece and not finished it
+//
+// The receiver alone starts and ends a generation, and never while pushing is
+// set: a late write would land in memory that the program has taken back.
+type claim uint64
+
+const (
+	pushing claim = 1 << iota
+	failed
+
+	backShift, frontShift, generationShift = 2, 17, 32
+	maxPieces                              = 1<<15 - 1
+)
+
+func (c claim) back() int          { return int(c >> backShift & maxPieces) }
+func (c claim) front() int         { return int(c >> frontShift & maxPieces) }
+func (c claim) generation() uint32 { return uint32(c >> generationShift) }
+func (c claim) open() bool         { return c&failed == 0 && c.front() < c.back() }
+
+// reach is what this rank knows of its access to a neighbour's memory.
+type reach uint8
+
+const (
+	untried reach = iota
+	reachable
+	unreachable
+)
+
+// introduce publishes the pid and a nonce. The nonce itself lies in private
+// memory: the segment may have the same address in every rank.
+func (m *Mover) introduce() {
+	m.nonce = new([nonceBytes]byte)
+	_, _ = rand.Read(m.nonce[:]) // it never fails
+	d := &m.desks[m.seat]
+	d.pid, d.address, d.nonce = int64(os.Getpid()), Address(m.nonce[:]), *m.nonce
+}
+
+// Reachable reports whether direct copy works with the neighbour. The first
+// call reads its nonce, since across pid namespaces its pid may name another
+// process. The neighbour must already have sent a packet.
+func (n *Neighbour) Reachable() bool {
+	if n.reach == untried {
+		n.reach = unreachable
+		var nonce [nonceBytes]byte
+		if c := n.mover.copier; c != nil && n.desk.pid != 0 &&
+			c.Read(int(n.desk.pid), nonce[:], n.desk.address) == nil && nonce == n.desk.nonce {
+			n.reach = reachable
+		}
+	}
+	return n.reach == reachable
+}
+
+// A Ticket tells the sender which claim word shares out its message.
+type Ticket uint64
+
+// A Direct is one side of one direct copy. The memory of both sides must be on
+// the heap, and stay alive until the receiver's side has ended.
+type Direct struct {
+	with   *Neighbour
+	word   *atomic.Uint64
+	ticket Ticket // generation << 32 | index
+	mem    []byte
+	remote uint64
+}
+
+// pieceSize gives each side half of a message, up to maxPiece.
+func pieceSize(size int) int {
+	piece := max(min((size+1)/2, maxPiece), size/maxPieces+1)
+	return (piece + pageBytes - 1) &^ (pageBytes - 1)
+}
+
+// StartPull begins the receiver's side of a copy into dst, which is not
+// empty, if a claim word is free. The neighbour must be Reachable.
+func (n *Neighbour) StartPull(dst []byte, remote uint64) (Direct, bool) {
+	m := n.mover
+	index := bits.TrailingZeros32(^m.busy)
+	if index >= deskClaims {
+		return Direct{}, false
+	}
+	m.busy |= 1 << index
+	word := &m.desks[m.seat].claims[index].Uint64
+	generation := uint64(claim(word.Load()).generation()+1) << generationShift
+	piece := pieceSize(len(dst))
+	word.Store(generation | uint64((len(dst)+piece-1)/piece)<<backShift)
+	return Direct{with: n, word: word, ticket: Ticket(generation) | Ticket(index), mem: dst, remote: remote}, true
+}
+
+// Ticket returns what the sender needs for StartPush.
+func (d *Direct) Ticket() Ticket { return d.ticket }
+
+// StartPush begins the sender's side of a copy out of src.
+func (n *Neighbour) StartPush(src []byte, remote uint64, ticket Ticket) Direct {
+	return Direct{with: n, word: &n.desk.claims[ticket%deskClaims].Uint64, ticket: ticket, mem: src, remote: remote}
+}
+
+func (d *Direct) piece(index int) ([]byte, uint64) {
+	size := pieceSize(len(d.mem))
+	at := index * size
+	return d.mem[at:min(at+size, len(d.mem))], d.remote + uint64(at)
+}
+
+// Pull copies one piece, if one is left, and reports whether it did anything.
+func (d *Direct) Pull() bool {
+	for {
+		c := claim(d.word.Load())
+		if !c.open() {
+			return false
+		}
+		if d.word.CompareAndSwap(uint64(c), uint64(c+1<<frontShift)) {
+			dst, remote := d.piece(c.front())
+			if d.with.mover.copier.Read(int(d.with.desk.pid), dst, remote) != nil {
+				d.Abandon()
+			}
+			return true
+		}
+	}
+}
+
+// Abandon makes the copy fail. The receiver must still wait for End.
+func (d *Direct) Abandon() { d.word.Or(uint64(failed)) }
+
+// End closes the receiver's side if no piece is left or in progress. If the
+// copy has failed, the message must be sent again whole, another way, and the
+// neighbour is no longer Reachable. Until it ends the sender will ring again.
+func (d *Direct) End() (ended, whole bool) {
+	c := claim(d.word.Load()) // pairs with the And in Push
+	if c.open() || c&pushing != 0 {
+		return false, false
+	}
+	d.with.mover.busy &^= 1 << (d.ticket % deskClaims)
+	if c&failed != 0 {
+		d.with.reach = unreachable
+	}
+	return true, c&failed == 0
+}
+
+// SenderLives reports whether the other side's process still exists.
+func (d *Direct) SenderLives() bool { return alive(int(d.with.desk.pid)) }
+
+// Push copies one piece, and returns false if none is left. The sender's
+// memory stays in use until the receiver says that it has ended.
+func (d *Direct) Push() bool {
+	for {
+		c := claim(d.word.Load())
+		if c.generation() != claim(d.ticket).generation() || !c.open() {
+			return false
+		}
+		if !d.word.CompareAndSwap(uint64(c), uint64(c-1<<backShift|pushing)) {
+			continue
+		}
+		src, remote := d.piece(c.back() - 1)
+		if !d.with.Reachable() || d.with.mover.copier.Write(int(d.with.desk.pid), remote, src) != nil {
+			d.Abandon()
+		}
+		d.word.And(^uint64(pushing))
+		d.with.bell.Ring()
+		return true
+	}
+}

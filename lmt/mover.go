@@ -1,0 +1,63 @@
+// Package lmt moves the bytes of one large message between two ranks of a
+// host, once the layer above has matched it.
+//
+// The default way is the pipeline: the sender takes one of the receiver's copy
+// buffers and packs into its eight slots while the receiver unpacks out of
+// them (Outlet, Mover.Drain). A message without gaps may instead go by direct
+// copy, where the two processes each move a part of it through the kernel
+// (Direct). Which is faster depends on the processor and on the moment, so the
+// receiver measures both (Chooser).
+//
+// It is part of nempi's engine and offers programs nothing: its exports may
+// change in any release.
+package lmt
+
+import (
+	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/shmseg"
+)
+
+// A Mover is one rank's state for large messages. One goroutine at a time may
+// use it and everything that it returns, and no method blocks.
+type Mover struct {
+	segment *shmseg.Segment
+	seat    int
+
+	pools shmseg.Table[pool]
+	next  [poolBuffers]int // the slot to read next in each of this rank's buffers
+
+	desks  shmseg.Table[desk]
+	copier Copier // nil if direct copy is off
+	nonce  *[nonceBytes]byte
+	busy   uint32 // a bit for each of this rank's claim words that is in use
+}
+
+// NewMover carves the copy buffers out of the segment. With a nil copier it
+// uses only the pipeline.
+func NewMover(p *job.Place, segment *shmseg.Segment, copier Copier) *Mover {
+	m := &Mover{segment: segment, seat: p.OwnSeat(), copier: copier}
+	m.desks = shmseg.Carve[desk](segment)
+	m.pools = shmseg.Carve[pool](segment)
+	if copier != nil {
+		m.introduce()
+	}
+	return m
+}
+
+// A Neighbour is this rank's state towards one other rank of the host.
+type Neighbour struct {
+	Outlet
+	Chooser
+	mover *Mover
+	desk  *desk
+	reach reach
+}
+
+// Neighbour returns new state towards the rank in the given seat.
+func (m *Mover) Neighbour(seat int) *Neighbour {
+	return &Neighbour{
+		Outlet: Outlet{pool: &m.pools[seat], bell: m.segment.Bell(seat), seat: uint32(m.seat)},
+		mover:  m,
+		desk:   &m.desks[seat],
+	}
+}

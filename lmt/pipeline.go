@@ -1,0 +1,141 @@
+package lmt
+
+import (
+	"sync/atomic"
+
+	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/shmseg"
+)
+
+const (
+	// Eight slots of 32 KiB keep both sides copying, and fit in a core's L2.
+	slots, slotBytes = 8, 32 << 10
+
+	// poolBuffers is small because one receiver does all the unpacking: a
+	// second buffer lets it go on while the first one's sender is away.
+	poolBuffers = 2
+
+	// minPiece keeps the cost of handing over a slot small beside the copy.
+	minPiece = 8 << 10
+)
+
+// A copyBuffer carries messages from the sender that owns it to the rank in
+// whose pool it lies.
+//
+//	0     owner    0 when free; else (the sender's seat + 1) << 32 | the transfer's id
+//	128   labels   one for each slot, 128 bytes apart
+//	4096  data     the slots
+//
+// A sender takes it by compare-and-swap from 0, and starts at slot 0. To send
+// its next message without a gap, it swaps its last id for the new one and
+// goes on from the slot it had reached. The receiver frees it by swapping the id
+// of the message that it has just finished for 0. Exactly one of those two
+// swaps succeeds, and so both sides agree on the next slot.
+type copyBuffer struct {
+	owner  atomic.Uint64
+	_      [hw.Apart - 8]byte
+	labels [slots]label
+	_      [4096 - (slots+1)*hw.Apart]byte
+	data   [slots][slotBytes]byte
+}
+
+// A label describes its slot. The sender owns both while length is 0, and the
+// receiver while it is not.
+type label struct {
+	length atomic.Uint32
+	_      uint32
+	owner  uint64 // the buffer's owner word when the slot was filled
+	_      [hw.Apart - 16]byte
+}
+
+type pool [poolBuffers]copyBuffer
+
+// An Outlet is the sending half of the pipeline to one neighbour. It holds at
+// most one of that neighbour's buffers.
+type Outlet struct {
+	pool *pool
+	bell shmseg.Bell
+	seat uint32
+
+	buffer *copyBuffer // the one taken last, which the receiver may have freed
+	owner  uint64
+	next   int
+}
+
+// Acquire takes a buffer for the transfer that the receiver calls id, and
+// reports whether there was one. The last transfer must be wholly packed.
+func (o *Outlet) Acquire(id uint32) bool {
+	last := o.owner
+	o.owner = uint64(o.seat+1)<<32 | uint64(id)
+	if o.buffer != nil && o.buffer.owner.CompareAndSwap(last, o.owner) {
+		return true
+	}
+	for i := range o.pool {
+		if o.pool[i].owner.CompareAndSwap(0, o.owner) { // pairs with the swap in drain
+			o.buffer, o.next = &o.pool[i], 0
+			return true
+		}
+	}
+	o.buffer = nil
+	return false
+}
+
+// Fill packs src from byte at into the free slots, stopping at size, and
+// returns how far it got. The receiver rings when it frees another.
+func (o *Outlet) Fill(src *layout.Buffer, at, size int) int {
+	// A short message is spread over all the slots, so that the receiver starts early.
+	piece := min(max(size/slots&^(hw.Line-1), minPiece), slotBytes)
+	for range slots {
+		label := &o.buffer.labels[o.next]
+		if at == size || label.length.Load() != 0 {
+			break
+		}
+		n := min(piece, size-at)
+		src.Pack(o.buffer.data[o.next][:n], at)
+		label.owner = o.owner
+		label.length.Store(uint32(n)) // pairs with the Load in drain
+		o.bell.Ring()
+		at, o.next = at+n, (o.next+1)%slots
+	}
+	return at
+}
+
+// A PieceSink takes the pieces of messages, each message's in order.
+type PieceSink interface {
+	// Piece takes the next bytes of transfer id, and reports whether they were its last.
+	Piece(id uint32, data []byte) (last bool)
+}
+
+// Drain is the receiving half of the pipeline: it empties the slots that are
+// full, and reports whether there were any.
+func (m *Mover) Drain(sink PieceSink) bool {
+	moved := false
+	for i := range m.next {
+		moved = m.drain(&m.pools[m.seat][i], &m.next[i], sink) || moved
+	}
+	return moved
+}
+
+func (m *Mover) drain(b *copyBuffer, next *int, sink PieceSink) bool {
+	for drained := range slots {
+		label := &b.labels[*next]
+		n := label.length.Load()
+		if n == 0 {
+			return drained > 0
+		}
+		owner := label.owner
+		last := sink.Piece(uint32(owner), b.data[*next][:n])
+		label.length.Store(0) // pairs with the Load in Fill
+		*next = (*next + 1) % slots
+		bell := m.segment.Bell(int(owner>>32) - 1)
+		bell.Ring()
+		if last {
+			if b.owner.CompareAndSwap(owner, 0) {
+				*next = 0
+			}
+			break
+		}
+	}
+	return true
+}

@@ -1,0 +1,58 @@
+// Package nemesis delivers packets to a peer, in order. It moves bytes and
+// knows nothing of what they mean.
+//
+// Link is what the layer above sees of any transport. Shm is the one for ranks
+// of one host. There each rank has an inbox in the shared segment. A sender's
+// first packets go in cells that it takes from the inbox and pushes on the
+// inbox's lock-free queue. Once it has sent a few it claims one of the inbox's
+// rings, if any is left, says so in a last cell, and uses only the ring from
+// then on; so one order holds across both. All the memory belongs to the
+// receiver, so a stopped rank holds up only what is sent to it.
+//
+// It is part of nempi's engine and offers programs nothing: its exports may
+// change in any release.
+package nemesis
+
+// MaxPayload is the most bytes that one packet carries. Past it, the two
+// extra hops of a rendezvous cost less than copying in and out one after the
+// other.
+const MaxPayload = 16 << 10
+
+// A Header travels with each packet. Its fields belong to the layer above.
+type Header struct {
+	Context, Sig uint64
+	Source, Tag  int32
+	Count        uint16
+	Kind         uint8
+}
+
+// A Sink takes packets from a Link.
+type Sink interface {
+	// Deliver takes one packet, whose payload is valid until it returns. It
+	// may send. It returns false to ask that the poll end soon.
+	Deliver(from int, h Header, payload []byte) bool
+}
+
+// A Link carries packets between this rank and some of its peers, which it
+// names by their rank in the job. One goroutine at a time may use it, and no
+// method blocks.
+type Link interface {
+	// Reserve returns room for the payload of the next packet to a peer; n is
+	// at most MaxPayload. The caller fills it and calls Commit before any other
+	// method. If there is no room, this rank's bell rings when there may be.
+	Reserve(to, n int) (payload []byte, ok bool)
+
+	// Commit sends the reserved packet.
+	Commit(to int, h Header)
+
+	// Poll delivers packets that have arrived, and reports whether there were
+	// any. After it returns false, the next arrival rings this rank's bell.
+	Poll(sink Sink) bool
+
+	// Throttle asks peers to stop sending data that this rank has not asked
+	// for, or lets them start again.
+	Throttle(on bool)
+
+	// Throttled reports whether a peer has asked that.
+	Throttled(to int) bool
+}

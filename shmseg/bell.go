@@ -1,0 +1,133 @@
+package shmseg
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/nempi/nempi/internal/hw"
+)
+
+// bellWords is one rank's part of the bells.
+//
+//	0    state    bit 0, armed: the rank is asleep, or about to be; bit 1: rung; then a count of naps
+//	128  asleep   in seat 0 only: how many states are armed
+type bellWords struct {
+	// The rank sets armed. A waker sets rung, so that a sleep that has not yet
+	// begun never does; wakes the rank; and only then ends the nap, clearing
+	// both. So a waker that is stopped half way leaves the bell armed for the next.
+	state atomic.Uint32
+	_     [hw.Apart - 4]byte
+	// Whoever ends a nap lowers this, so a rank that was rung and is waiting
+	// for a core counts as awake.
+	asleep atomic.Int32
+	_      [hw.Apart - 4]byte
+}
+
+const (
+	armed, rung = 1, 2
+	napFlags    = armed | rung
+)
+
+type bells struct {
+	words Table[bellWords]
+	rooms []room // on the heap only
+}
+
+// A room stands in for a futex where the ranks are goroutines.
+type room struct {
+	sync.Mutex
+	rung sync.Cond
+}
+
+func newRooms(n int) []room {
+	rooms := make([]room, n)
+	for i := range rooms {
+		rooms[i].rung.L = &rooms[i].Mutex
+	}
+	return rooms
+}
+
+// A Bell wakes one rank. The rank arms it, looks once more for work, and
+// sleeps; others publish work with an atomic write, and then ring. Since both
+// sides write before they read, one of them always sees the other.
+type Bell struct {
+	state  *atomic.Uint32
+	asleep *atomic.Int32
+	room   *room
+}
+
+// A Nap names one sleep, from Arm until it is rung or disarmed.
+type Nap uint32
+
+// Bell returns the bell of the rank in the given seat.
+func (s *Segment) Bell(seat int) Bell {
+	b := Bell{state: &s.bells.words[seat].state, asleep: &s.bells.words[0].asleep}
+	if s.bells.rooms != nil {
+		b.room = &s.bells.rooms[seat]
+	}
+	return b
+}
+
+// Ring wakes the rank if it sleeps, and costs one load if it does not.
+func (b *Bell) Ring() {
+	if b.state.Load()&armed != 0 { // pairs with the Or in Arm
+		b.wake()
+	}
+}
+
+func (b *Bell) wake() {
+	state := b.state.Load()
+	if state&armed == 0 {
+		return
+	}
+	// If this fails the nap is rung already, or over; a later one was armed
+	// after the caller's write, and will see it.
+	b.state.CompareAndSwap(state, state|rung)
+	if b.room == nil {
+		futexWake(b.state)
+	} else {
+		b.room.Lock()
+		b.room.rung.Broadcast()
+		b.room.Unlock()
+	}
+	b.Disarm(Nap(state))
+}
+
+// Arm announces a sleep, and ends any earlier one. Only the bell's own rank
+// calls it, one goroutine at a time.
+func (b *Bell) Arm() Nap {
+	b.Ring()
+	b.asleep.Add(1)
+	return Nap(b.state.Or(armed) | armed)
+}
+
+// Disarm ends a nap without waking anyone, unless it is over already.
+func (b *Bell) Disarm(nap Nap) {
+	for {
+		state := b.state.Load()
+		if state|napFlags != uint32(nap)|napFlags {
+			return
+		}
+		if b.state.CompareAndSwap(state, (state|napFlags)+1) {
+			b.asleep.Add(-1)
+			return
+		}
+	}
+}
+
+// Sleep returns once the bell has been rung, with the nap over.
+func (b *Bell) Sleep(nap Nap) {
+	if b.room == nil {
+		futexWait(b.state, uint32(nap))
+	} else {
+		b.room.Lock()
+		for b.state.Load() == uint32(nap) {
+			b.room.rung.Wait()
+		}
+		b.room.Unlock()
+	}
+	b.Disarm(nap)
+}
+
+// Sleepers returns about how many of the host's ranks are asleep.
+func (b *Bell) Sleepers() int { return int(b.asleep.Load()) }

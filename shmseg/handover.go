@@ -1,0 +1,163 @@
+package shmseg
+
+import (
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nempi/nempi/internal/job"
+)
+
+// secretWait bounds how long a caller may take to say the secret. A rank says
+// it as it connects, but may be descheduled on a very crowded host.
+const secretWait = 30 * time.Second
+
+// An Offer hands a segment to the other ranks of the host, over a Unix socket.
+// A caller must have this process's user id, and know the ticket's secret: the
+// socket's name is visible to the whole host, and in a user namespace without
+// a mapping every user has the same id.
+type Offer struct {
+	segment      *Segment
+	listener     int
+	name, secret string
+}
+
+// Offer starts to listen. The caller must Close the offer.
+func (s *Segment) Offer() (*Offer, error) {
+	fd, err := unixSocket()
+	if err != nil {
+		return nil, err
+	}
+	o := &Offer{segment: s, listener: fd, name: rand.Text(), secret: rand.Text()}
+	if err = unix.Bind(fd, &unix.SockaddrUnix{Name: socketPath(o.name)}); err == nil {
+		err = unix.Listen(fd, job.MaxNeighbours)
+	}
+	if err != nil {
+		o.Close()
+		return nil, fmt.Errorf("offering shared memory: %w", err)
+	}
+	return o, nil
+}
+
+// Ticket returns what Fetch needs: one short word.
+func (o *Offer) Ticket() string { return o.name + "." + o.secret }
+
+// Serve returns once every other rank of the host has the segment. Strangers
+// are dropped.
+func (o *Offer) Serve() error {
+	for left := o.segment.seats - 1; left > 0; {
+		conn, _, err := unix.Accept(o.listener)
+		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ECONNABORTED) {
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("handing over shared memory: %w", err)
+		}
+		unix.CloseOnExec(conn)
+		if o.serve(conn) {
+			left--
+		}
+	}
+	return nil
+}
+
+// serve closes conn, and reports whether it was a rank and now has the segment.
+func (o *Offer) serve(conn int) bool {
+	user, err := peerUser(conn)
+	if err != nil || user != os.Geteuid() || unix.SetNonblock(conn, true) != nil {
+		_ = unix.Close(conn)
+		return false
+	}
+	file := os.NewFile(uintptr(conn), "handover")
+	defer func() { _ = file.Close() }()
+	secret := make([]byte, len(o.secret))
+	_ = file.SetReadDeadline(time.Now().Add(secretWait)) // it fails only for a file that cannot be polled
+	if _, err := io.ReadFull(file, secret); err != nil || subtle.ConstantTimeCompare(secret, []byte(o.secret)) != 1 {
+		return false
+	}
+	rights := unix.UnixRights(int(o.segment.file.Fd()))
+	return uninterrupted(func() error { return unix.Sendmsg(conn, []byte{0}, rights, nil, 0) }) == nil
+}
+
+// Close stops listening.
+func (o *Offer) Close() {
+	_ = unix.Close(o.listener)
+	removeSocket(socketPath(o.name))
+}
+
+// Fetch maps the segment that the ticket's Offer holds.
+func Fetch(p *job.Place, ticket string) (*Segment, error) {
+	fd, err := receive(ticket)
+	if err != nil {
+		return nil, fmt.Errorf("fetching shared memory from rank %d: %w", p.Neighbours[0], err)
+	}
+	return attach(os.NewFile(uintptr(fd), "segment"), len(p.Neighbours))
+}
+
+func receive(ticket string) (int, error) {
+	name, secret, _ := strings.Cut(ticket, ".")
+	conn, err := unixSocket()
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = unix.Close(conn) }()
+	err = uninterrupted(func() error { return unix.Connect(conn, &unix.SockaddrUnix{Name: socketPath(name)}) })
+	if err != nil && !errors.Is(err, unix.EISCONN) {
+		return 0, os.NewSyscallError("connect", err)
+	}
+	if user, err := peerUser(conn); err != nil || user != os.Geteuid() {
+		return 0, errors.Join(err, errors.New("it runs as another user"))
+	}
+	if err := uninterrupted(func() error { return unix.Sendmsg(conn, []byte(secret), nil, nil, 0) }); err != nil {
+		return 0, os.NewSyscallError("sendmsg", err)
+	}
+	return receiveDescriptor(conn)
+}
+
+func receiveDescriptor(conn int) (int, error) {
+	control, length := make([]byte, unix.CmsgSpace(4)), 0
+	err := uninterrupted(func() (err error) {
+		_, length, _, _, err = unix.Recvmsg(conn, make([]byte, 1), control, 0)
+		return err
+	})
+	if err != nil {
+		return 0, os.NewSyscallError("recvmsg", err)
+	}
+	messages, err := unix.ParseSocketControlMessage(control[:length])
+	if err != nil || len(messages) != 1 {
+		return 0, errors.New("it refused, or has ended")
+	}
+	fds, err := unix.ParseUnixRights(&messages[0])
+	if err != nil || len(fds) != 1 {
+		return 0, errors.New("it sent no descriptor")
+	}
+	unix.CloseOnExec(fds[0])
+	return fds[0], nil
+}
+
+func unixSocket() (int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return 0, os.NewSyscallError("socket", err)
+	}
+	unix.CloseOnExec(fd)
+	return fd, nil
+}
+
+func uninterrupted(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,101 @@
+// Package shmseg makes, shares and carves up the one segment of memory that
+// the ranks of a host have in common, and lets them sleep on words in it.
+//
+// A host's lowest rank calls Create and hands the descriptor to the others
+// (Offer, Fetch). The segment has no name, so no crash leaves it behind. Each
+// layer above then takes its Table of one struct for each rank. All-zero is the
+// empty state of every such struct, so nothing is initialised and a page is
+// touched only when it is used.
+//
+// It is part of nempi's engine and offers programs nothing: its exports may
+// change in any release.
+package shmseg
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/edsrzf/mmap-go"
+
+	"github.com/nempi/nempi/internal/job"
+)
+
+const (
+	// share is the segment's size for each rank, so that it grows with the
+	// host's ranks and not with their pairs.
+	share = 2 << 20
+
+	// page aligns each table, so that bulk data starts on a page.
+	page = 4096
+)
+
+// A Segment is one rank's handle on the host's shared memory. The mapping
+// lasts as long as the process: a goroutine may still be asleep on it.
+type Segment struct {
+	mem    []byte
+	file   *os.File // nil on the heap
+	seats  int
+	carved int
+	bells  bells
+}
+
+// Create makes and maps a zeroed segment for p's neighbours.
+func Create(p *job.Place) (*Segment, error) {
+	file, err := nameless(int64(len(p.Neighbours)) * share)
+	if err != nil {
+		return nil, fmt.Errorf("making shared memory: %w", err)
+	}
+	return attach(file, len(p.Neighbours))
+}
+
+// OnHeap returns a handle for each of p's neighbours on one segment of Go
+// memory, in which the race detector sees every access.
+func OnHeap(p *job.Place) []*Segment {
+	seats := len(p.Neighbours)
+	mem, rooms := alignedHeap(seats*share), newRooms(seats)
+	handles := make([]*Segment, seats)
+	for i := range handles {
+		handles[i] = newSegment(mem, seats, rooms)
+	}
+	return handles
+}
+
+// attach maps file, and closes it on failure.
+func attach(file *os.File, seats int) (*Segment, error) {
+	mem, err := mapWhole(file, seats*share)
+	if err != nil {
+		_ = file.Close()
+		return nil, fmt.Errorf("mapping shared memory: %w", err)
+	}
+	s := newSegment(mem, seats, nil)
+	s.file = file
+	return s, nil
+}
+
+func mapWhole(file *os.File, size int) ([]byte, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() != int64(size) {
+		return nil, fmt.Errorf("it has %d bytes, not %d", info.Size(), size)
+	}
+	return mmap.MapRegion(file, size, mmap.RDWR, 0, 0)
+}
+
+func newSegment(mem []byte, seats int, rooms []room) *Segment {
+	s := &Segment{mem: mem, seats: seats}
+	s.bells = bells{words: Carve[bellWords](s), rooms: rooms}
+	return s
+}
+
+// Seal closes the segment's descriptor. The mapping stays, but can no longer
+// be offered.
+func (s *Segment) Seal() error {
+	if s.file == nil {
+		return nil
+	}
+	file := s.file
+	s.file = nil
+	return file.Close()
+}

@@ -1,0 +1,33 @@
+package shmseg
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/nempi/nempi/internal/hw"
+)
+
+// A Table is one T in shared memory for each rank of the host, indexed by seat.
+type Table[T any] []T
+
+// Carve takes the segment's next table. Every rank must carve the same tables
+// in the same order. T must hold no pointers, and its size must be a multiple
+// of hw.Apart. A table that does not fit is a fault in the engine, and panics.
+func Carve[T any](s *Segment) Table[T] {
+	var zero *T
+	size := int(unsafe.Sizeof(*zero))
+	end := s.carved + size*s.seats
+	if size%hw.Apart != 0 || end > len(s.mem) {
+		panic(fmt.Sprintf("shmseg: a table of %T, %d bytes each, does not fit at offset %d of %d", zero, size, s.carved, len(s.mem)))
+	}
+	table := unsafe.Slice((*T)(unsafe.Pointer(&s.mem[s.carved])), s.seats)
+	s.carved = (end + page - 1) &^ (page - 1)
+	return table
+}
+
+// alignedHeap returns n zeroed bytes that start on a page.
+func alignedHeap(n int) []byte {
+	mem := make([]byte, n+page)
+	skip := int(-uintptr(unsafe.Pointer(&mem[0])) % page)
+	return mem[skip : skip+n]
+}
