@@ -1,0 +1,116 @@
+package ch3
+
+import (
+	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/nemesis"
+)
+
+// The shortcuts in this file move a short message between a slice and a ring,
+// with no request, index or interface call. Each does all of its job or nothing,
+// accepts any rank and tag, and lets no buffer escape. When one returns false,
+// Start or Do has the general path and the errors.
+
+const (
+	// shortcutSpins is a few round trips between distant cores. While it
+	// spins, the rank looks at one ring and nothing else.
+	shortcutSpins = 100
+
+	// shortcutsPerPoll makes one receive in so many take the general path, so
+	// that a rank which always finds its message still serves the others.
+	shortcutsPerPoll = 128
+)
+
+// TrySend sends data, which is count elements of elem, if it can go at once.
+func (c *Channel) TrySend(data []byte, elem *layout.Type, count, to, tag int) bool {
+	e := c.engine
+	e.loop.Lock()
+	sent := c.put(data, elem, count, to, tag)
+	e.loop.Unlock()
+	return sent
+}
+
+// TryIsend is TrySend that returns a complete request.
+func (c *Channel) TryIsend(data []byte, elem *layout.Type, count, to, tag int) (Request, bool) {
+	var handle Request
+	e := c.engine
+	e.loop.Lock()
+	sent := c.put(data, elem, count, to, tag)
+	if sent {
+		r := e.takeRequest()
+		r.done = true
+		handle = r.handle()
+	}
+	e.loop.Unlock()
+	return handle, sent
+}
+
+func (c *Channel) put(data []byte, elem *layout.Type, count, to, tag int) bool {
+	e := c.engine
+	if uint(to) >= uint(len(c.members)) || uint(tag) > MaxTag || len(data) > eagerLimit || c.closed || e.refusal != nil {
+		return false
+	}
+	p := e.peers[c.members[to]]
+	if p == nil || p.writer == nil || !p.backlog.empty() {
+		return false
+	}
+	h := nemesis.Header{
+		Context: c.context, Sig: uint64(elem.Sig()), Source: c.rank, Tag: int32(tag),
+		Count: uint16(min(count, len(data))), Kind: kindEager,
+	}
+	if !p.writer.Put(&h, data) {
+		return false
+	}
+	p.count(wayEager, len(data))
+	return true
+}
+
+// TryRecv receives into dst, a slice of elem, if the next packet from that rank
+// comes within moments, is the message asked for, and has at least atLeast
+// bytes. It returns the number of bytes.
+func (c *Channel) TryRecv(dst []byte, elem *layout.Type, atLeast, from, tag int) (int, bool) {
+	if uint(from) >= uint(len(c.members)) || uint(tag) > MaxTag {
+		return 0, false
+	}
+	e := c.engine
+	e.loop.Lock()
+	n := -1
+	if reader := c.awaitRing(from, tag); reader != nil {
+		var h nemesis.Header
+		payload := reader.Peek(&h)
+		if h.Kind == kindEager && h.Context == c.context && int(h.Tag) == tag &&
+			len(payload) <= len(dst) && len(payload) >= atLeast && elem.Accepts(layout.Sig(h.Sig), len(payload)) {
+			n = copy(dst, payload)
+			reader.Next(n)
+			e.received++
+			e.bytesReceived += int64(n)
+		}
+	}
+	e.loop.Unlock()
+	return n, n >= 0
+}
+
+// awaitRing returns the ring from a rank once it has a packet, provided that a
+// receive posted now would be the first in line for that tag.
+func (c *Channel) awaitRing(from, tag int) *nemesis.RingReader {
+	e := c.engine
+	e.shortcuts++
+	reader := e.shm.Reader(int(c.members[from]))
+	if reader == nil || c.closed || e.refusal != nil || len(e.busy) > 0 || e.inbound > 0 ||
+		!e.pushing.empty() || e.shortcuts%shortcutsPerPoll == 0 {
+		return nil
+	}
+	if e.posted.count > 0 || e.unexpected.count > 0 {
+		k := key{c.context, int32(from), int32(tag)}
+		if e.posted.find(k) != nil || e.unexpected.find(k) != nil {
+			return nil
+		}
+	}
+	for spins := 0; !reader.Ready(); spins++ {
+		if spins == shortcutSpins || !e.loop.Alone() || !e.loop.MaySpin() {
+			return nil
+		}
+		hw.Pause()
+	}
+	return reader
+}

@@ -1,0 +1,117 @@
+package ch3
+
+import (
+	"github.com/nempi/nempi/lmt"
+	"github.com/nempi/nempi/nemesis"
+)
+
+// packetsPerRound keeps a message that goes as packets from holding the lock
+// for longer than one that goes through the pipeline.
+const packetsPerRound = 16
+
+// offered returns the send that the receiver names, in no list, or nil.
+func (e *Engine) offered(id uint64) *request {
+	r := e.transfers.get(id)
+	if r != nil && r.stage == stagePushing {
+		e.stopPushing(r)
+	}
+	if r == nil || r.stage != stageOffered {
+		return nil
+	}
+	return r
+}
+
+// onCTS starts the sender's half of a rendezvous.
+func (e *Engine) onCTS(id uint64, remoteID uint32, how way, w words) (sound bool) {
+	r := e.offered(id)
+	if r == nil || w[0] > uint64(r.op.Buf.Size()) {
+		return false
+	}
+	p := r.peer
+	r.remoteID, r.way, r.size = remoteID, how, int(w[0])
+	mem, dense := r.op.Buf.Contiguous()
+	switch {
+	case how == wayDirect && dense && e.neighbour(p) != nil:
+		r.stage, r.direct = stagePushing, p.large.StartPush(mem[:r.size], w[1], lmt.Ticket(w[2]))
+		e.pushing.push(&r.node)
+	case how != wayPackets && (how != wayPipeline || e.neighbour(p) == nil):
+		return false
+	case r.size == 0:
+		e.finishOutbound(r)
+	default:
+		r.stage = stageOutbound
+		p.outbound.push(&r.node)
+		e.markBusy(p)
+	}
+	return true
+}
+
+func (e *Engine) onDone(id uint64) (sound bool) {
+	r := e.offered(id)
+	if r != nil {
+		e.finishOutbound(r)
+	}
+	return r != nil
+}
+
+// flushOutbound moves the oldest cleared send on, as far as there is room.
+func (e *Engine) flushOutbound(p *peer) bool {
+	r := p.outbound.first()
+	if r == nil {
+		return false
+	}
+	before := r.at
+	if r.way == wayPipeline && !r.holdsBuffer {
+		if r.holdsBuffer = p.large.Acquire(r.remoteID); !r.holdsBuffer {
+			r.way = wayPackets
+		}
+	}
+	if r.way == wayPipeline {
+		r.at = p.large.Fill(&r.op.Buf, r.at, r.size)
+	} else {
+		p.sendPackets(r)
+	}
+	if r.at < r.size {
+		return r.at > before
+	}
+	p.outbound.remove(&r.node)
+	e.finishOutbound(r)
+	return true
+}
+
+func (p *peer) sendPackets(r *request) {
+	for range packetsPerRound {
+		if r.at == r.size {
+			return
+		}
+		payload, ok := p.link.Reserve(p.rank, min(r.size-r.at, nemesis.MaxPayload))
+		if !ok {
+			return
+		}
+		r.op.Buf.Pack(payload, r.at)
+		r.at += len(payload)
+		p.link.Commit(p.rank, nemesis.Header{Kind: kindData, Context: uint64(r.remoteID)})
+	}
+}
+
+// push copies one piece of a direct copy, and reports whether there was one.
+func (e *Engine) push() bool {
+	for r := e.pushing.first(); r != nil; r = e.pushing.first() {
+		if r.direct.Push() {
+			return true
+		}
+		e.stopPushing(r)
+	}
+	return false
+}
+
+func (e *Engine) stopPushing(r *request) {
+	e.pushing.remove(&r.node)
+	r.stage = stageOffered
+}
+
+func (e *Engine) finishOutbound(r *request) {
+	r.peer.count(r.way, r.op.Buf.Size())
+	e.transfers.remove(r)
+	e.complete(r)
+}

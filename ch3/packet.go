@@ -1,0 +1,102 @@
+package ch3
+
+import (
+	"encoding/binary"
+
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/nemesis"
+)
+
+// The kinds of packet, and how each uses the header and the payload.
+const (
+	// A whole message. The header is its envelope, and the payload its bytes.
+	kindEager uint8 = iota + 1
+	// Request to send. The header is the envelope; the words are the size,
+	// the count, the sender's id, and the bytes' address if they have no gaps.
+	kindRTS
+	// Clear to send. Context is the sender's id, Sig the receiver's, and Tag
+	// the way; the words are the size wanted, then an address and a ticket
+	// for direct copy. It comes a second time if a direct copy fails.
+	kindCTS
+	// The next bytes of the transfer whose receiver's id is in Context.
+	kindData
+	// A direct copy has ended. Context is the sender's id.
+	kindDone
+)
+
+// words is the payload of every packet that carries no message bytes. It fits
+// beside the header in one cache line.
+type words [4]uint64
+
+const wordsBytes = 32
+
+func (w *words) encode(payload []byte) {
+	for i, word := range w {
+		binary.LittleEndian.PutUint64(payload[8*i:], word)
+	}
+}
+
+func decodeWords(payload []byte) (w words) {
+	for i := range w {
+		w[i] = binary.LittleEndian.Uint64(payload[8*i:])
+	}
+	return w
+}
+
+// A way is how a message's bytes travel.
+type way uint8
+
+const (
+	wayEager way = iota
+	wayPipeline
+	wayPackets
+	wayDirect
+	ways
+)
+
+// An envelope is what a receiver knows of a message before it has the bytes.
+type envelope struct {
+	key
+	sig         layout.Sig
+	size, count int
+}
+
+// An offer is what the receiver needs to answer an RTS.
+type offer struct {
+	address uint64
+	from    int32 // the sender's rank in the job
+	id      uint32
+}
+
+// Deliver implements nemesis.Sink.
+func (d *driver) Deliver(from int, h nemesis.Header, payload []byte) bool {
+	e := (*Engine)(d)
+	env := envelope{key{h.Context, h.Source, h.Tag}, layout.Sig(h.Sig), len(payload), int(h.Count)}
+	sound := true
+	switch {
+	case e.failure != nil:
+	case h.Kind == kindEager:
+		e.onEager(&env, payload)
+	case h.Kind == kindData:
+		sound = e.onData(h.Context, payload)
+	case len(payload) != wordsBytes:
+		sound = false
+	case h.Kind == kindRTS:
+		w := decodeWords(payload)
+		env.size, env.count = int(w[0]), int(w[1])
+		if sound = env.size >= 0; sound {
+			e.onRTS(&env, offer{from: int32(from), id: uint32(w[2]), address: w[3]})
+		}
+	case h.Kind == kindCTS:
+		sound = e.onCTS(h.Context, uint32(h.Sig), way(h.Tag), decodeWords(payload))
+	case h.Kind == kindDone:
+		sound = e.onDone(h.Context)
+	default:
+		sound = false
+	}
+	if !sound {
+		e.fail(errs.New(errs.Aborted, "rank %d sent a packet of kind %d that makes no sense; memory is corrupt", from, h.Kind))
+	}
+	return !e.loop.Satisfied()
+}

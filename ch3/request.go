@@ -1,0 +1,171 @@
+package ch3
+
+import (
+	"time"
+
+	"github.com/nempi/nempi/lmt"
+	"github.com/nempi/nempi/progress"
+)
+
+// spareRequests bounds the pool, at about 24 MiB.
+const spareRequests = 1 << 16
+
+// A stage says where a request waits, and so which list holds its node.
+type stage uint8
+
+const (
+	stageNone     stage = iota
+	stagePosted         // a receive, in Engine.posted
+	stageMatched        // a receive, in peer.matched
+	stageFilling        // a receive that has answered CTS; in no list
+	stagePulling        // a receive, in Engine.pulling
+	stageBacklog        // a send, in peer.backlog
+	stageOffered        // a send that waits for CTS or Done; in no list
+	stageOutbound       // a send, in peer.outbound
+	stagePushing        // a send, in Engine.pushing
+	stageOwn            // a send to this rank, held by a message
+	stageTask           // a function that runs in a goroutine
+)
+
+// A request is the state of one operation. It is reused once spent.
+type request struct {
+	engine     *Engine // never changes, so it may be read without the lock
+	generation uint64  // rises when the request is spent
+	done       bool
+	detached   bool // nobody holds a handle
+	stage      stage
+	status     Status
+	err        error
+	channel    *Channel // nil unless op is in use
+
+	waiters []*progress.Waiter
+	closes  chan struct{} // made by Done
+
+	node     node[request]
+	op       Op
+	key      key
+	sequence uint64
+
+	peer    *peer
+	message *message // in stageOwn
+	transfer
+}
+
+// A transfer is the state of a rendezvous, on either side.
+type transfer struct {
+	id, remoteID uint32
+	way          way
+	timed        bool // the receiver will tell the Chooser how long it took
+	holdsBuffer  bool // the sender owns a copy buffer
+	size, at     int
+	address      uint64 // of the sender's bytes, if they have no gaps
+	began        time.Duration
+	direct       lmt.Direct
+}
+
+// A Request is a handle on an operation. It is safe to copy, and goes stale
+// when the operation is spent. The zero Request is spent.
+type Request struct {
+	r          *request
+	generation uint64
+}
+
+func (r *request) handle() Request { return Request{r, r.generation} }
+
+// live reports whether the handle is not spent. The caller holds the lock.
+func (h Request) live() bool { return h.r.generation == h.generation }
+
+// Failed returns a request that is complete, with the given error.
+func Failed(err error) Request {
+	r := new(Engine).takeRequest()
+	r.done, r.err = true, err
+	return r.handle()
+}
+
+func (e *Engine) takeRequest() *request {
+	last := len(e.spare) - 1
+	if last < 0 {
+		r := &request{engine: e, status: NoStatus()}
+		r.node.owner = r
+		return r
+	}
+	r := e.spare[last]
+	e.spare = e.spare[:last]
+	return r
+}
+
+// newRequest returns a request that must be completed.
+func (e *Engine) newRequest() *request {
+	e.pending++
+	return e.takeRequest()
+}
+
+// complete ends a request that is in no list, and tells everyone who waits.
+func (e *Engine) complete(r *request) {
+	e.pending--
+	r.done, r.stage = true, stageNone
+	for _, w := range r.waiters {
+		e.loop.Signal(w)
+	}
+	r.waiters = r.waiters[:0]
+	if r.closes != nil {
+		close(r.closes)
+		r.closes = nil
+	}
+	if r.detached {
+		r.detached = false
+		_, _ = e.spend(r)
+	}
+}
+
+// abandon completes a request that is in no list with an error.
+func (e *Engine) abandon(r *request, cause error) {
+	r.err = r.op.Explain(r.channel.Rank(), cause)
+	e.complete(r)
+}
+
+// spend reports a complete request, and recycles it.
+func (e *Engine) spend(r *request) (Status, error) {
+	status, err := r.status, r.err
+	r.generation++
+	r.done = false
+	if r.channel != nil || err != nil {
+		// Let go of the caller's memory.
+		r.status, r.err, r.channel, r.op = NoStatus(), nil, nil, Op{}
+	}
+	if len(e.spare) < spareRequests {
+		e.spare = append(e.spare, r)
+	}
+	return status, err
+}
+
+// transfers gives each request in a rendezvous a number by which the other side
+// can name it.
+type transfers struct {
+	byID []*request
+	free []uint32
+}
+
+func (t *transfers) add(r *request) {
+	if last := len(t.free) - 1; last >= 0 {
+		r.id, t.free = t.free[last], t.free[:last]
+		t.byID[r.id] = r
+		return
+	}
+	r.id = uint32(len(t.byID))
+	t.byID = append(t.byID, r)
+}
+
+// get returns nil for a number that is not in use.
+func (t *transfers) get(id uint64) *request {
+	if id >= uint64(len(t.byID)) {
+		return nil
+	}
+	return t.byID[id]
+}
+
+func (t *transfers) remove(r *request) {
+	t.byID[r.id] = nil
+	t.free = append(t.free, r.id)
+	r.transfer = transfer{}
+}

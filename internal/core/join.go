@@ -1,0 +1,189 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/internal/pmi"
+	"github.com/nempi/nempi/lmt"
+	"github.com/nempi/nempi/shmseg"
+)
+
+// protocol names the layout of the segment and the meaning of packets. Change
+// it with either. It is a variable so that a test can link a rank with another.
+var protocol = "1"
+
+// The keys that ranks publish through the launcher.
+const (
+	protocolKey = "nempi-protocol"
+	segmentKey  = "nempi-segment-%d" // of the host whose lowest rank this is
+)
+
+// A StartError is a failure to join a job, with the means to end that job.
+type StartError struct {
+	cause error
+	host  *process
+}
+
+func (e *StartError) Error() string { return e.cause.Error() }
+func (e *StartError) Unwrap() error { return e.cause }
+
+// Abort ends the job, whose other ranks may be waiting for this one, and never returns.
+func (e *StartError) Abort() { e.host.abort(0, 1, "could not start: "+e.Error()) }
+
+// Join makes this process a rank of its launcher's job, or of a job of one. Its
+// error is a *StartError.
+func Join() (*World, error) {
+	client, err := pmi.Connect()
+	h := &process{client: client}
+	var w *World
+	if err == nil {
+		w, err = h.join()
+	}
+	if err != nil {
+		return nil, &StartError{err, h}
+	}
+	return w, nil
+}
+
+// A process is the host of a rank that is a process of its own.
+type process struct {
+	client *pmi.Client // nil without a launcher
+}
+
+func (h *process) join() (*World, error) {
+	p := &job.Place{Size: 1, Neighbours: []int{0}}
+	if h.client != nil {
+		p.Rank, p.Size = h.client.Rank(), h.client.Size()
+		h.client.OnLost(func() {
+			fmt.Fprintf(os.Stderr, "nempi: rank %d ends, because its launcher has gone\n", p.Rank)
+			os.Exit(1)
+		})
+	}
+	settings, warnings, err := job.ReadSettings(os.Environ())
+	if err != nil {
+		return nil, err
+	}
+	for i := 0; p.Rank == 0 && i < len(warnings); i++ {
+		fmt.Fprintln(os.Stderr, "nempi: warning:", warnings[i])
+	}
+	segment, err := h.share(p, settings)
+	if err != nil {
+		return nil, err
+	}
+	cores := declareCores(p, segment)
+	if p.Size > 1 {
+		if err := h.client.Barrier(); err != nil {
+			return nil, err
+		}
+	}
+	cores.settle(p)
+	var copier lmt.Copier
+	if !settings.PipelineOnly {
+		copier = lmt.Kernel()
+	}
+	return newWorld(p, segment, copier, h, os.Stderr), nil
+}
+
+// share finds p's neighbours, and returns the segment that they have in common.
+func (h *process) share(p *job.Place, settings job.Settings) (*shmseg.Segment, error) {
+	if p.Size == 1 {
+		return shmseg.OnHeap(p)[0], nil
+	}
+	hosts, err := h.client.Hosts()
+	if err != nil {
+		return nil, err
+	}
+	p.Neighbours = nil
+	for rank := range p.Size {
+		if hosts == nil || hosts[rank] == hosts[p.Rank] {
+			p.Neighbours = append(p.Neighbours, rank)
+		}
+	}
+	switch {
+	case len(p.Neighbours) < p.Size || settings.TCPOnly:
+		return nil, errors.New("the job needs TCP, and nempi has only shared memory; run every rank on one host")
+	case len(p.Neighbours) > job.MaxNeighbours:
+		return nil, fmt.Errorf("%d ranks share this host, and the limit is %d", len(p.Neighbours), job.MaxNeighbours)
+	}
+	obtain := h.fetch
+	if p.Neighbours[0] == p.Rank {
+		obtain = h.offer
+	}
+	segment, err := obtain(p)
+	if err != nil {
+		return nil, err
+	}
+	return segment, segment.Seal()
+}
+
+func (h *process) offer(p *job.Place) (*shmseg.Segment, error) {
+	segment, err := shmseg.Create(p)
+	if err != nil {
+		return nil, err
+	}
+	offer, err := segment.Offer()
+	if err != nil {
+		return nil, err
+	}
+	defer offer.Close()
+	if err := h.client.Put(fmt.Sprintf(segmentKey, p.Rank), offer.Ticket()); err != nil {
+		return nil, err
+	}
+	if err := h.agree(p); err != nil {
+		return nil, err
+	}
+	return segment, offer.Serve()
+}
+
+func (h *process) fetch(p *job.Place) (*shmseg.Segment, error) {
+	if err := h.agree(p); err != nil {
+		return nil, err
+	}
+	ticket, err := h.client.Get(fmt.Sprintf(segmentKey, p.Neighbours[0]))
+	if err != nil {
+		return nil, err
+	}
+	return shmseg.Fetch(p, ticket)
+}
+
+// agree passes the barrier that makes all puts visible, and checks that this
+// rank speaks rank 0's protocol.
+func (h *process) agree(p *job.Place) error {
+	mine := protocol + "-" + shmseg.Flavour
+	if p.Rank == 0 {
+		if err := h.client.Put(protocolKey, mine); err != nil {
+			return err
+		}
+	}
+	if err := h.client.Barrier(); err != nil {
+		return err
+	}
+	theirs, err := h.client.Get(protocolKey)
+	switch {
+	case errors.Is(err, pmi.ErrNoKey):
+		return errors.New("rank 0 is not a nempi program; one job cannot mix nempi with another MPI")
+	case err == nil && theirs != mine:
+		return fmt.Errorf("ranks %d and 0 were built with incompatible versions of nempi (protocols %s and %s); rebuild both with one version",
+			p.Rank, mine, theirs)
+	}
+	return err
+}
+
+func (h *process) abort(rank, code int, reason string) {
+	if h.client != nil {
+		h.client.Abort(code, reason)
+	} else {
+		fmt.Fprintf(os.Stderr, "nempi: rank %d %s\n", rank, reason)
+	}
+	os.Exit(code)
+}
+
+func (h *process) leave() error {
+	if h.client == nil {
+		return nil
+	}
+	return h.client.Finalize()
+}

@@ -1,0 +1,105 @@
+package core
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"sync"
+
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/lmt"
+	"github.com/nempi/nempi/shmseg"
+)
+
+// Local describes a job whose ranks are goroutines of this process.
+type Local struct {
+	Size int
+
+	// Copier, if set, returns a rank's means of direct copy. Without it large
+	// messages take the pipeline, where the race detector sees every byte.
+	Copier func(rank int) lmt.Copier
+
+	// Warnings takes what a process would print, from any rank's goroutine.
+	// The default is standard error.
+	Warnings io.Writer
+}
+
+// Run calls main for every rank, closes the ranks, and returns once all have
+// ended. The first to fail, panic or exit its goroutine makes the others' calls
+// return ErrAborted, and is the one that the error names.
+func (l Local) Run(main func(*Comm) error) error {
+	if l.Size < 1 || l.Size > job.MaxNeighbours {
+		return errs.New(errs.Arg, "a job has from 1 to %d ranks, not %d", job.MaxNeighbours, l.Size)
+	}
+	if l.Warnings == nil {
+		l.Warnings = os.Stderr
+	}
+	h := &goroutines{}
+	shared := job.Place{Size: l.Size, Neighbours: make([]int, l.Size), Cores: runtime.GOMAXPROCS(0), InProcess: true}
+	for rank := range shared.Neighbours {
+		shared.Neighbours[rank] = rank
+	}
+	for rank, segment := range shmseg.OnHeap(&shared) {
+		p := shared
+		p.Rank = rank
+		var copier lmt.Copier
+		if l.Copier != nil {
+			copier = l.Copier(rank)
+		}
+		h.worlds = append(h.worlds, newWorld(&p, segment, copier, h, l.Warnings))
+	}
+	var ranks sync.WaitGroup
+	for _, w := range h.worlds {
+		ranks.Go(func() { h.run(w, main) })
+	}
+	ranks.Wait()
+	for _, w := range h.worlds {
+		w.engine.Stop()
+	}
+	h.once.Do(func() {}) // no later abort may write the failure
+	return h.failure
+}
+
+// goroutines is the host of a Local's ranks.
+type goroutines struct {
+	worlds  []*World
+	once    sync.Once
+	failure error
+}
+
+func (h *goroutines) run(w *World, main func(*Comm) error) {
+	rank, returned := w.place.Rank, false
+	defer func() {
+		if value := recover(); value != nil {
+			h.fail(rank, fmt.Errorf("panicked: %v\n\n%s", value, debug.Stack()))
+		} else if !returned {
+			h.fail(rank, fmt.Errorf("ended its goroutine before returning"))
+		}
+	}()
+	err := main(w.comm)
+	if err == nil {
+		err = w.Close()
+	}
+	if returned = true; err != nil {
+		h.fail(rank, fmt.Errorf("failed: %w", err))
+	}
+}
+
+func (h *goroutines) fail(rank int, cause error) {
+	h.once.Do(func() {
+		h.failure = fmt.Errorf("rank %d %w", rank, cause)
+		for _, w := range h.worlds {
+			w.engine.Fail(errs.New(errs.Aborted, "the job was aborted, because rank %d failed", rank))
+		}
+	})
+}
+
+func (h *goroutines) abort(rank, _ int, reason string) {
+	h.fail(rank, errs.New(errs.Aborted, "%s", reason))
+	runtime.Goexit()
+}
+
+func (*goroutines) leave() error { return nil }

@@ -1,0 +1,90 @@
+// Package core owns start-up, the end of a job, and communicators.
+//
+// Join makes this process a rank of the job that started it. RunLocal makes a
+// whole job out of goroutines, with the same engine on heap memory. Either way
+// a rank is a World, whose first Comm holds everyone.
+package core
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/lmt"
+	"github.com/nempi/nempi/shmseg"
+)
+
+// A host is what a rank runs under: a launcher's job, or RunLocal.
+type host interface {
+	// abort ends the job, and never returns. The reason follows "rank N ".
+	abort(rank, code int, reason string)
+	// leave says that the rank has finished.
+	leave() error
+}
+
+// A World is one rank of one job.
+type World struct {
+	place    *job.Place
+	engine   *ch3.Engine
+	host     host
+	warnings io.Writer
+	everyone []int32
+	comm     *Comm
+}
+
+func newWorld(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, h host, warnings io.Writer) *World {
+	w := &World{place: p, engine: ch3.New(p, segment, copier), host: h, warnings: warnings, everyone: make([]int32, p.Size)}
+	for rank := range w.everyone {
+		w.everyone[rank] = int32(rank)
+	}
+	w.comm = w.newComm(ch3.FirstContext, p.Rank, w.everyone)
+	return w
+}
+
+// Comm returns the communicator of all ranks.
+func (w *World) Comm() *Comm { return w.comm }
+
+// Abort ends the job with the exit status code, and never returns. The user
+// reads reason after "rank N ".
+func (w *World) Abort(code int, reason string) {
+	if code < 1 || code > 255 {
+		code = 1
+	}
+	w.host.abort(w.place.Rank, code, reason)
+}
+
+// Close ends the rank, together with all the others, and warns of messages that
+// it never received.
+func (w *World) Close() error {
+	unmatched, err := w.engine.Close(w.everyone)
+	w.warnOf(unmatched)
+	if err != nil {
+		return err
+	}
+	w.engine.Stop()
+	return w.host.leave()
+}
+
+// namedUnmatched is how many unmatched messages a warning describes.
+const namedUnmatched = 3
+
+func (w *World) warnOf(unmatched []ch3.Unmatched) {
+	if len(unmatched) == 0 {
+		return
+	}
+	var named []string
+	for _, m := range unmatched[:min(len(unmatched), namedUnmatched)] {
+		named = append(named, fmt.Sprintf("from rank %d, tag %d, %d bytes", m.Source, m.Tag, m.Bytes))
+	}
+	if more := len(unmatched) - len(named); more > 0 {
+		named = append(named, fmt.Sprintf("and %d more", more))
+	}
+	noun := "messages"
+	if len(unmatched) == 1 {
+		noun = "message"
+	}
+	fmt.Fprintf(w.warnings, "nempi: warning: rank %d dropped %d unmatched %s at Finalize: %s\n",
+		w.place.Rank, len(unmatched), noun, strings.Join(named, "; "))
+}

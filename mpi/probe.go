@@ -1,0 +1,58 @@
+package mpi
+
+import (
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/errs"
+)
+
+// A Message is one that [Comm.Mprobe] has claimed (MPI_Message). It is good for
+// one [Mrecv].
+type Message ch3.Claim
+
+// Probe waits for a message that [Recv] would match, and describes it without
+// receiving it (MPI_Probe). Where other goroutines receive too, use [Comm.Mprobe].
+func (c *Comm) Probe(from, tag int) (Status, error) {
+	_, _, status, err := c.probe("Probe", from, tag, ch3.Block)
+	return status, err
+}
+
+// Iprobe is [Comm.Probe] that returns false if there is no message yet (MPI_Iprobe).
+func (c *Comm) Iprobe(from, tag int) (bool, Status, error) {
+	found, _, status, err := c.probe("Iprobe", from, tag, 0)
+	return found, status, err
+}
+
+// Mprobe is [Comm.Probe] that claims the message, so that only [Mrecv] can
+// receive it (MPI_Mprobe).
+func (c *Comm) Mprobe(from, tag int) (Message, Status, error) {
+	_, m, status, err := c.probe("Mprobe", from, tag, ch3.Block|ch3.Take)
+	return m, status, err
+}
+
+// Improbe is [Comm.Mprobe] that returns false if there is no message yet (MPI_Improbe).
+func (c *Comm) Improbe(from, tag int) (bool, Message, Status, error) {
+	return c.probe("Improbe", from, tag, ch3.Take)
+}
+
+func (c *Comm) probe(call string, from, tag int, mode ch3.ProbeMode) (bool, Message, Status, error) {
+	op := receiving(call, View{}, from, tag)
+	if err := c.check(&op); err != nil {
+		return false, Message{}, noStatus(), err
+	}
+	claim, found, err := c.channel().Probe(&op.Op, mode)
+	return found, Message(claim), Status(claim.Status()), err
+}
+
+// Mrecv receives a claimed message, as [Recv] does (MPI_Mrecv).
+func Mrecv[T any](m Message, dst []T) (Status, error) {
+	claim := (*ch3.Claim)(&m)
+	if claim.Channel() == nil {
+		return noStatus(), errs.New(ErrArg, "mpi: Mrecv: the message did not come from a successful Mprobe or Improbe")
+	}
+	op := receiving("Mrecv", whole(dst), claim.Status().Source, claim.Status().Tag)
+	if op.err != nil {
+		return noStatus(), op.Explain(claim.Channel().Rank(), op.err)
+	}
+	status, err := claim.Receive(&op.Op)
+	return Status(status), err
+}

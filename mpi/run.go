@@ -1,0 +1,119 @@
+package mpi
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"sync"
+
+	"github.com/nempi/nempi/internal/core"
+	"github.com/nempi/nempi/internal/errs"
+)
+
+// process is this process's one world.
+var process struct {
+	sync.Mutex
+	world     *core.World
+	err       error // of the first Init
+	finalized bool
+}
+
+// Run is [Init], main and [Finalize]. An error or a panic in main ends the whole
+// job with status 1, and names the rank.
+func Run(main func(world *Comm) error) {
+	world, err := Init()
+	if failed := (*core.StartError)(nil); errors.As(err, &failed) {
+		failed.Abort()
+	} else if err != nil {
+		panic(err)
+	}
+	reason := "ended its goroutine before returning"
+	defer func() {
+		if value := recover(); value != nil {
+			fmt.Fprintf(os.Stderr, "panic: %v\n\n%s", value, debug.Stack())
+			reason = fmt.Sprint("panicked: ", value)
+		}
+		if reason != "" {
+			world.core().World().Abort(1, reason)
+		}
+	}()
+	if err = main(world); err == nil {
+		if w, closed := claimWorld(); closed == nil { // else main has called Finalize itself
+			err = w.Close()
+		}
+	}
+	if reason = ""; err != nil {
+		reason = "failed: " + err.Error()
+	}
+}
+
+// Init joins the job that started this process, and returns the communicator of
+// all its ranks (MPI_Init_thread with MPI_THREAD_MULTIPLE, and MPI_COMM_WORLD).
+// Without a launcher the job has one rank. A process calls it once.
+//
+// Unless the program or its user has set GOMAXPROCS, Init sets it to the rank's
+// share of the cores, plus one.
+func Init() (*Comm, error) {
+	process.Lock()
+	defer process.Unlock()
+	switch {
+	case process.finalized:
+		return nil, errs.New(ErrClosed, "mpi: Init: Finalize has been called, and a process joins a job only once")
+	case process.world != nil:
+		return nil, errs.New(ErrArg, "mpi: Init: it has been called already; pass on the communicator that it returned")
+	case process.err == nil:
+		process.world, process.err = core.Join()
+	}
+	if process.err != nil {
+		return nil, fmt.Errorf("mpi: Init: %w", process.err)
+	}
+	return (*Comm)(process.world.Comm()), nil
+}
+
+// Finalize leaves the job (MPI_Finalize). Every rank must call it. It finishes
+// every transfer that has matched, drops the messages that have not with a
+// warning on standard error, and ends their requests with [ErrClosed].
+//
+// When a panic runs it, as a deferred call, it returns [ErrAborted] at once, so
+// that the panic ends the job where it would otherwise wait for ever.
+func Finalize() error {
+	if panicking() {
+		return errs.New(ErrAborted, "mpi: Finalize: skipped, because this goroutine is panicking")
+	}
+	w, err := claimWorld()
+	if err == nil {
+		err = w.Close()
+	}
+	if err != nil {
+		return fmt.Errorf("mpi: Finalize: %w", err)
+	}
+	return nil
+}
+
+// claimWorld returns the world to the one caller that is to close it.
+func claimWorld() (*core.World, error) {
+	process.Lock()
+	defer process.Unlock()
+	switch {
+	case process.world == nil:
+		return nil, errs.New(ErrClosed, "Init has not been called, or has failed")
+	case process.finalized:
+		return nil, errs.New(ErrClosed, "it has been called already")
+	}
+	process.finalized = true
+	return process.world, nil
+}
+
+// panicking reports whether the caller runs in a call that a panic deferred to.
+func panicking() bool {
+	callers := make([]uintptr, 64)
+	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers)])
+	for {
+		frame, more := frames.Next()
+		if frame.Function == "runtime.gopanic" || !more {
+			return more
+		}
+	}
+}

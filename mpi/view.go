@@ -1,0 +1,69 @@
+package mpi
+
+import (
+	"github.com/nempi/nempi/datatype"
+	"github.com/nempi/nempi/internal/layout"
+)
+
+// A View is part of a slice: MPI's triple of buffer, count and datatype. It is
+// packed straight into the transport, with no copy of its own. It is checked
+// against the slice's length when it is made, and an error comes out of the
+// call that uses it. The zero View is empty.
+type View struct {
+	buf layout.Buffer
+	err error
+}
+
+// Strided returns the view of count blocks of block elements, which start
+// stride elements apart (MPI_Type_vector). buf needs (count-1)*stride+block
+// elements. Status.Count is in elements.
+func Strided[T any](buf []T, count, block, stride int) View {
+	v := whole(buf)
+	if v.err == nil {
+		v.buf, v.err = layout.Strided(v.buf.Span(), v.buf.Item(), count, block, stride)
+	}
+	return v
+}
+
+// Typed returns the view of count items of t, whose offset 0 is the start of
+// buf. The view's kinds are those of t, whatever T is. Status.Count is in whole
+// items of t.
+func Typed[T any](buf []T, count int, t *datatype.Type) View {
+	v := whole(buf)
+	if v.err == nil {
+		v.buf, v.err = layout.Typed(v.buf.Span(), count, (*layout.Type)(t))
+	}
+	return v
+}
+
+// SendView is [Send] of a view (MPI_Send with a derived datatype).
+func SendView(c *Comm, src View, to, tag int) error {
+	return c.send("SendView", src, to, tag, 0)
+}
+
+// RecvView is [Recv] into a view (MPI_Recv with a derived datatype). It writes
+// nothing in the view's gaps.
+func RecvView(c *Comm, dst View, from, tag int) (Status, error) {
+	op := receiving("RecvView", dst, from, tag)
+	return c.do(&op)
+}
+
+// SendrecvView is [Sendrecv] of views (MPI_Sendrecv with derived datatypes). If
+// the stretches of memory that the two lie in overlap, src is packed first.
+func SendrecvView(c *Comm, dst View, from, recvTag int, src View, to, sendTag int) (Status, error) {
+	const call = "SendrecvView"
+	in, out := receiving(call, dst, from, recvTag), sending(call, src, to, sendTag)
+	return c.exchange(&in, dst.buf.Span(), &out)
+}
+
+// IsendView starts a [SendView] (MPI_Isend with a derived datatype).
+func IsendView(c *Comm, src View, to, tag int) Request {
+	op := sending("IsendView", src, to, tag)
+	return c.start(&op)
+}
+
+// IrecvView starts a [RecvView] (MPI_Irecv with a derived datatype).
+func IrecvView(c *Comm, dst View, from, tag int) Request {
+	op := receiving("IrecvView", dst, from, tag)
+	return c.start(&op)
+}
