@@ -6,6 +6,21 @@
 // source in SI and that side's stride in R9, and the blocks that are left in CX.
 // None reads or writes a byte outside the blocks.
 
+// A packed destination is usually a slot that another core read last. Stores
+// would take its lines back one after the other; asking for them this many
+// bytes ahead overlaps the waits.
+#define AHEAD 1024
+
+// CLAIM asks to own the line R11 bytes past at, but none past R12: what follows
+// the destination may be in use. The bytes are PREFETCHW (DX), which the
+// assembler lacks.
+#define CLAIM(at) \
+	LEAQ    at, DX;  \
+	ADDQ    R11, DX; \
+	CMPQ    DX, R12; \
+	CMOVQHI R12, DX; \
+	BYTE    $0x0f; BYTE $0x0d; BYTE $0x0a
+
 // GATHER2 loads two 8-byte blocks into x.
 #define GATHER2(x) \
 	VMOVQ   (SI), x;            \
@@ -22,6 +37,7 @@
 
 // STORELINE writes X0 to X3 as 64 consecutive bytes.
 #define STORELINE \
+	CLAIM((DI));                \
 	VINSERTI128 $1, X1, Y0, Y0; \
 	VINSERTI128 $1, X3, Y2, Y2; \
 	VMOVDQU     Y0, (DI);       \
@@ -36,6 +52,10 @@ TEXT ·gatherLines(SB), NOSPLIT, $0-40
 	MOVQ block+24(FP), AX
 	MOVQ lines+32(FP), CX
 	LEAQ (R9)(R9*2), R10
+	MOVQ $AHEAD, R11
+	MOVQ CX, R12
+	SHLQ $6, R12
+	LEAQ -1(DI)(R12*1), R12
 	CMPQ AX, $8
 	JLT  four
 	JGT  sixteen
@@ -84,7 +104,19 @@ TEXT ·copyWide(SB), NOSPLIT, $0-48
 	MOVQ srcStride+24(FP), R9
 	MOVQ block+32(FP), BX
 	MOVQ count+40(FP), CX
-	SUBQ $32, BX              // where a block's last 32 bytes start
+
+	// A destination with gaps is claimed only as it is written.
+	XORL  R11, R11
+	MOVQ  $-1, R12
+	CMPQ  R8, BX
+	JNE   choose
+	MOVQ  $AHEAD, R11
+	MOVQ  CX, R12
+	IMULQ BX, R12
+	LEAQ  -1(DI)(R12*1), R12
+
+choose:
+	SUBQ $32, BX // where a block's last 32 bytes start
 	JZ   one
 	CMPQ BX, $32
 	JGT  many
@@ -92,6 +124,7 @@ TEXT ·copyWide(SB), NOSPLIT, $0-48
 	PCALIGN $32
 
 two:
+	CLAIM((DI))
 	VMOVDQU (SI), Y0
 	VMOVDQU (SI)(BX*1), Y1
 	VMOVDQU Y0, (DI)
@@ -104,6 +137,7 @@ two:
 	RET
 
 one:
+	CLAIM((DI))
 	VMOVDQU (SI), Y0
 	VMOVDQU Y0, (DI)
 	ADDQ    R9, SI
@@ -120,6 +154,7 @@ block:
 	XORL AX, AX
 
 line:
+	CLAIM((DI)(AX*1))
 	VMOVDQU (SI)(AX*1), Y0
 	VMOVDQU 32(SI)(AX*1), Y1
 	VMOVDQU Y0, (DI)(AX*1)
@@ -127,6 +162,7 @@ line:
 	ADDQ    $64, AX
 	CMPQ    AX, BX
 	JLT     line
+	CLAIM((DI)(BX*1))
 	VMOVDQU (SI)(BX*1), Y0
 	VMOVDQU 32(SI)(BX*1), Y1
 	VMOVDQU Y0, (DI)(BX*1)
