@@ -171,7 +171,7 @@ func (c *Channel) Detach(op *Op) error {
 		_, err := e.spend(r)
 		return err
 	}
-	r.detached = true
+	r.detached, r.watched = true, true
 	return nil
 }
 
@@ -186,7 +186,7 @@ func (c *Channel) start(op *Op) *request {
 		r.status.Source = ProcNull
 		e.complete(r)
 	case op.Mode&Receive != 0:
-		e.startReceive(r)
+		e.startReceive(r, c.key(op))
 	default:
 		e.startSend(r)
 	}

@@ -63,7 +63,7 @@ func New(p *job.Place, segment *shmseg.Segment, copier lmt.Copier) *Engine {
 		peers:   make([]*peer, p.Size),
 		claimed: map[*message]struct{}{},
 	}
-	e.loop.Start(p, segment.Bell(p.OwnSeat()), (*driver)(e))
+	e.loop.Start(p, segment, (*driver)(e))
 	return e
 }
 

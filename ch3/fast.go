@@ -38,7 +38,7 @@ func (c *Channel) TryIsend(data []byte, elem *layout.Type, count, to, tag int) (
 	sent := c.put(data, elem, count, to, tag)
 	if sent {
 		r := e.takeRequest()
-		r.done = true
+		r.done, r.status = true, NoStatus()
 		handle = r.handle()
 	}
 	e.loop.Unlock()
@@ -63,6 +63,28 @@ func (c *Channel) put(data []byte, elem *layout.Type, count, to, tag int) bool {
 	}
 	p.count(wayEager, len(data))
 	return true
+}
+
+// TryIrecv starts a receive into dst, a slice of elem, from one rank with one
+// tag. Unlike the others it keeps its buffer; it saves only the copying of an Op.
+func (c *Channel) TryIrecv(call string, dst []byte, elem *layout.Type, from, tag int) (Request, bool) {
+	if uint(from) >= uint(len(c.members)) || uint(tag) > MaxTag {
+		return Request{}, false
+	}
+	e := c.engine
+	e.loop.Lock()
+	if c.closed || e.refusal != nil {
+		e.loop.Unlock()
+		return Request{}, false
+	}
+	e.pending++
+	r := e.takeRequest()
+	r.channel, r.op.Call, r.op.Rank, r.op.Tag, r.op.Mode = c, call, from, tag, Receive
+	r.op.Buf.SetDense(dst, elem)
+	e.startReceive(r, key{c.context, int32(from), int32(tag)})
+	handle := r.handle()
+	e.leave()
+	return handle, true
 }
 
 // TryRecv receives into dst, a slice of elem, if the next packet from that rank

@@ -101,6 +101,23 @@ func (x *index[T]) remove(k key, n *node[T]) {
 	}
 }
 
+// pop is first and remove, in one search.
+func (x *index[T]) pop(k key) *T {
+	if x.used == 0 {
+		return nil
+	}
+	i := x.locate(k)
+	l := &x.buckets[i].list
+	n := l.head
+	if n == nil {
+		return nil
+	}
+	if l.remove(n); l.empty() {
+		x.free(i)
+	}
+	return n.owner
+}
+
 // free closes the gap at i, so that no search stops short at it.
 func (x *index[T]) free(gap int) {
 	mask := len(x.buckets) - 1

@@ -10,12 +10,12 @@ type posted struct {
 	sequence uint64
 }
 
-func (p *posted) add(r *request) {
+func (p *posted) add(r *request, k key) {
 	p.sequence++
-	r.sequence, r.stage = p.sequence, stagePosted
-	p.index.push(r.key, &r.node)
+	r.key, r.sequence, r.stage = k, p.sequence, stagePosted
+	p.index.push(k, &r.node)
 	p.count++
-	p.byForm[r.key.form()]++
+	p.byForm[k.form()]++
 }
 
 func (p *posted) remove(r *request) {
@@ -44,6 +44,15 @@ func (p *posted) find(k key) *request {
 
 // take is find and remove.
 func (p *posted) take(k key) *request {
+	if p.byForm[0] == p.count {
+		r := p.index.pop(k)
+		if r != nil {
+			r.stage = stageNone
+			p.count--
+			p.byForm[0]--
+		}
+		return r
+	}
 	r := p.find(k)
 	if r != nil {
 		p.remove(r)

@@ -72,12 +72,32 @@ type offer struct {
 // Deliver implements nemesis.Sink.
 func (d *driver) Deliver(from int, h nemesis.Header, payload []byte) bool {
 	e := (*Engine)(d)
-	env := envelope{key{h.Context, h.Source, h.Tag}, layout.Sig(h.Sig), len(payload), int(h.Count)}
+	var r *request
+	if h.Kind == kindEager {
+		if r = e.posted.take(key{h.Context, h.Source, h.Tag}); r != nil && e.fit(r, layout.Sig(h.Sig), payload) {
+			r.status.Source, r.status.Tag = int(h.Source), int(h.Tag)
+			e.complete(r)
+			return !e.loop.Satisfied()
+		}
+	}
+	e.dispatch(from, &h, payload, r)
+	return !e.loop.Satisfied()
+}
+
+// dispatch handles any packet. r is the receive that an eager one has matched, if any.
+func (e *Engine) dispatch(from int, h *nemesis.Header, payload []byte, r *request) {
+	var env envelope
+	env.context, env.source, env.tag = h.Context, h.Source, h.Tag
+	env.sig, env.size, env.count = layout.Sig(h.Sig), len(payload), int(h.Count)
 	sound := true
 	switch {
 	case e.failure != nil:
+	case r != nil:
+		e.receiveEager(r, &env, payload)
 	case h.Kind == kindEager:
-		e.onEager(&env, payload)
+		m := e.unexpected.newMessage(&env, len(payload))
+		copy(m.data, payload)
+		e.keep(m)
 	case h.Kind == kindData:
 		sound = e.onData(h.Context, payload)
 	case len(payload) != wordsBytes:
@@ -98,5 +118,4 @@ func (d *driver) Deliver(from int, h nemesis.Header, payload []byte) bool {
 	if !sound {
 		e.fail(errs.New(errs.Aborted, "rank %d sent a packet of kind %d that makes no sense; memory is corrupt", from, h.Kind))
 	}
-	return !e.loop.Satisfied()
 }

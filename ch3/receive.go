@@ -9,14 +9,15 @@ import (
 
 func (c *Channel) key(op *Op) key { return key{c.context, int32(op.Rank), int32(op.Tag)} }
 
-func (e *Engine) startReceive(r *request) {
-	r.key = r.channel.key(&r.op)
-	if m := e.unexpected.find(r.key); m != nil {
-		e.unexpected.remove(m)
-		e.receiveKept(r, m)
-		return
+func (e *Engine) startReceive(r *request, k key) {
+	if e.unexpected.count > 0 {
+		if m := e.unexpected.find(k); m != nil {
+			e.unexpected.remove(m)
+			e.receiveKept(r, m)
+			return
+		}
 	}
-	e.posted.add(r)
+	e.posted.add(r, k)
 }
 
 // receiveKept gives r a message that is in no list.
@@ -32,14 +33,19 @@ func (e *Engine) receiveKept(r *request, m *message) {
 	e.discard(m)
 }
 
-func (e *Engine) onEager(env *envelope, payload []byte) {
-	if r := e.posted.take(env.key); r != nil {
-		e.receiveEager(r, env, payload)
-		return
+// fit is receiveEager's copy and counts for the common case, a slice that simply
+// holds the message. Otherwise it does nothing.
+func (e *Engine) fit(r *request, sig layout.Sig, payload []byte) bool {
+	mem, dense := r.op.Buf.Contiguous()
+	item, n := r.op.Buf.Item(), len(payload)
+	if !dense || n == 0 || n > len(mem) || r.op.Grower != nil || !item.Accepts(sig, n) {
+		return false
 	}
-	m := e.unexpected.newMessage(env, len(payload))
-	copy(m.data, payload)
-	e.keep(m)
+	r.status.Count, r.status.Bytes = int(uint64(n)/uint64(item.Size())), n
+	e.received++
+	e.bytesReceived += int64(n)
+	copy(mem, payload)
+	return true
 }
 
 func (e *Engine) receiveEager(r *request, env *envelope, payload []byte) {
@@ -62,7 +68,7 @@ func (e *Engine) admit(r *request, env *envelope) int {
 		r.refuse(env, truncation(env, buf))
 		n = buf.Size()
 	}
-	r.status = Status{Source: int(env.source), Tag: int(env.tag), Count: n, Bytes: n}
+	r.status.Source, r.status.Tag, r.status.Count, r.status.Bytes = int(env.source), int(env.tag), n, n
 	if size := item.Size(); size > 1 {
 		r.status.Count = n / size
 	}

@@ -32,6 +32,7 @@ type request struct {
 	engine     *Engine // never changes, so it may be read without the lock
 	generation uint64  // rises when the request is spent
 	done       bool
+	watched    bool // it has had a waiter, a channel or been detached, so completing it is more than a flag
 	detached   bool // nobody holds a handle
 	stage      stage
 	status     Status
@@ -78,14 +79,14 @@ func (h Request) live() bool { return h.r.generation == h.generation }
 // Failed returns a request that is complete, with the given error.
 func Failed(err error) Request {
 	r := new(Engine).takeRequest()
-	r.done, r.err = true, err
+	r.done, r.status, r.err = true, NoStatus(), err
 	return r.handle()
 }
 
 func (e *Engine) takeRequest() *request {
 	last := len(e.spare) - 1
 	if last < 0 {
-		r := &request{engine: e, status: NoStatus()}
+		r := &request{engine: e}
 		r.node.owner = r
 		return r
 	}
@@ -97,13 +98,24 @@ func (e *Engine) takeRequest() *request {
 // newRequest returns a request that must be completed.
 func (e *Engine) newRequest() *request {
 	e.pending++
-	return e.takeRequest()
+	r := e.takeRequest()
+	r.status = NoStatus()
+	return r
 }
 
 // complete ends a request that is in no list, and tells everyone who waits.
 func (e *Engine) complete(r *request) {
 	e.pending--
 	r.done, r.stage = true, stageNone
+	if r.watched {
+		e.notify(r)
+	}
+}
+
+func (r *request) watch(w *progress.Waiter) { r.waiters, r.watched = append(r.waiters, w), true }
+
+func (e *Engine) notify(r *request) {
+	r.watched = false
 	for _, w := range r.waiters {
 		e.loop.Signal(w)
 	}
@@ -120,23 +132,30 @@ func (e *Engine) complete(r *request) {
 
 // abandon completes a request that is in no list with an error.
 func (e *Engine) abandon(r *request, cause error) {
-	r.err = r.op.Explain(r.channel.Rank(), cause)
+	r.status, r.err = NoStatus(), r.op.Explain(r.channel.Rank(), cause)
 	e.complete(r)
 }
 
 // spend reports a complete request, and recycles it.
 func (e *Engine) spend(r *request) (Status, error) {
-	status, err := r.status, r.err
+	err := r.err
+	r.err = nil
+	e.recycle(r)
+	return r.status, err
+}
+
+// recycle spends a complete request that has no error.
+func (e *Engine) recycle(r *request) {
 	r.generation++
 	r.done = false
-	if r.channel != nil || err != nil {
+	if r.channel != nil {
 		// Let go of the caller's memory.
-		r.status, r.err, r.channel, r.op = NoStatus(), nil, nil, Op{}
+		r.channel, r.op.Grower = nil, nil
+		r.op.Buf.SetDense(nil, nil)
 	}
 	if len(e.spare) < spareRequests {
 		e.spare = append(e.spare, r)
 	}
-	return status, err
 }
 
 // transfers gives each request in a rendezvous a number by which the other side

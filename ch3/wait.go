@@ -39,7 +39,7 @@ func (e *Engine) await(h Request) {
 	if h.r.stage == stageTask {
 		w.Role = progress.Bystander
 	}
-	h.r.waiters = append(h.r.waiters, w)
+	h.r.watch(w)
 	for h.pending() {
 		e.loop.Await(w)
 	}
@@ -89,7 +89,7 @@ func (h Request) Done() <-chan struct{} {
 		return closedChannel
 	}
 	if h.r.closes == nil {
-		h.r.closes = make(chan struct{})
+		h.r.closes, h.r.watched = make(chan struct{}), true
 	}
 	e.loop.Hurry()
 	return h.r.closes
@@ -130,7 +130,7 @@ func (h Request) Cancel() bool {
 	default:
 		return false
 	}
-	r.err = context.Canceled
+	r.status, r.err = NoStatus(), context.Canceled
 	e.complete(r)
 	return true
 }
@@ -149,7 +149,12 @@ func WaitAll[H Handle, S ~struct{ Source, Tag, Count, Bytes int }](statuses []S,
 	var failures []error
 	var held *Engine
 	for i, request := range requests {
-		h, status := Request(request), NoStatus()
+		h := Request(request)
+		if r := h.r; r != nil && r.engine == held && h.live() && r.done && r.err == nil && statuses == nil {
+			held.recycle(r)
+			continue
+		}
+		status := NoStatus()
 		if h.r != nil {
 			if h.r.engine != held {
 				held = relock(held, h.r.engine)
@@ -195,7 +200,7 @@ func (h Request) unwatch(w *progress.Waiter) {
 func (e *Engine) Go(f func() error) Request {
 	e.loop.Lock()
 	r := e.takeRequest()
-	r.stage = stageTask
+	r.stage, r.status = stageTask, NoStatus()
 	handle := r.handle()
 	e.loop.Unlock()
 	go func() {

@@ -54,7 +54,7 @@ func awaitAny[H Handle](ctx context.Context, e *Engine, requests []H) {
 			if complete = h.r.done; complete {
 				break
 			}
-			h.r.waiters = append(h.r.waiters, w)
+			h.r.watch(w)
 			watched++
 		}
 	}

@@ -67,6 +67,11 @@ func RecvValue[T any](c *Comm, from, tag int) (T, Status, error) {
 
 // Irecv starts a [Recv] (MPI_Irecv). dst must not be used until the request is done.
 func Irecv[T any](c *Comm, dst []T, from, tag int) Request {
+	if elem := layout.For[T](); elem != nil && c.exists() {
+		if r, started := c.channel().TryIrecv("Irecv", layout.Bytes(dst), elem, from, tag); started {
+			return Request(r)
+		}
+	}
 	op := receiving("Irecv", whole(dst), from, tag)
 	return c.start(&op)
 }

@@ -71,6 +71,9 @@ func (l *Loop) spinLimit() int {
 func (l *Loop) rest(w *Waiter, p *pace) {
 	p.yields++
 	gosched := l.sharesProcs
+	if p.yields == 1 && l.surplus <= 0 && !l.inProcess && w.Role == Caller {
+		l.spreader.spunOut()
+	}
 	// On a crowded host most waits end with the first yield, and skip the clock.
 	if p.yields > 1 {
 		now, limit := hw.Now(), yieldFor
@@ -123,18 +126,5 @@ func (l *Loop) sleep(w *Waiter) {
 	// A sleeping thread keeps its P, and with it any goroutine just readied.
 	runtime.Gosched()
 	l.bell.Sleep(nap)
-	l.Lock()
-}
-
-// giveWay lets a contender have the lock. Unlock readies a parked one on this
-// P, so it must be given the P as well.
-func (l *Loop) giveWay() {
-	l.Unlock()
-	for spins := 0; l.contenders.Load() != 0 && spins < sharedSpinRounds; spins++ {
-		hw.Pause()
-	}
-	if l.contenders.Load() != 0 {
-		runtime.Gosched()
-	}
 	l.Lock()
 }

@@ -13,8 +13,6 @@ package progress
 
 import (
 	"runtime"
-	"sync"
-	"sync/atomic"
 
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/shmseg"
@@ -33,10 +31,7 @@ type Source interface {
 // A Loop is one rank's lock and the goroutines that wait under it. Unless a
 // method says otherwise, its caller holds the lock.
 type Loop struct {
-	mu sync.Mutex
-	// contenders counts goroutines blocked on mu. The poller spins with the
-	// lock held, and lets go when it sees one.
-	contenders atomic.Int32
+	lock
 
 	source Source
 	bell   shmseg.Bell
@@ -55,31 +50,17 @@ type Loop struct {
 	inProcess   bool
 
 	background background
+	spreader   spreader
 }
 
 // Start makes the zero Loop drive source. The caller must Stop it.
-func (l *Loop) Start(p *job.Place, bell shmseg.Bell, source Source) {
-	l.source, l.bell = source, bell
+func (l *Loop) Start(p *job.Place, segment *shmseg.Segment, source Source) {
+	l.source, l.bell = source, segment.Bell(p.OwnSeat())
+	l.spreader = newSpreader(segment, p.OwnSeat())
 	l.surplus = len(p.Neighbours) - p.Cores
 	l.inProcess = p.InProcess
 	l.sharesProcs = p.InProcess || runtime.GOMAXPROCS(0) == 1
 }
-
-// Lock takes the rank's lock.
-func (l *Loop) Lock() {
-	if !l.mu.TryLock() {
-		l.contend()
-	}
-}
-
-func (l *Loop) contend() {
-	l.contenders.Add(1)
-	l.mu.Lock()
-	l.contenders.Add(-1)
-}
-
-// Unlock releases the rank's lock.
-func (l *Loop) Unlock() { l.mu.Unlock() }
 
 // Poll runs one round for a caller that will not wait, and reports whether
 // anything moved.

@@ -19,6 +19,11 @@ func Dense(mem []byte, elem *Type) Buffer {
 	return Buffer{mem: mem, item: elem, size: len(mem)}
 }
 
+// SetDense is *b = Dense(mem, elem), without the copy of a whole Buffer.
+func (b *Buffer) SetDense(mem []byte, elem *Type) {
+	b.mem, b.item, b.size, b.gaps, b.typed = mem, elem, len(mem), false, false
+}
+
 // Strided returns the buffer of count blocks of block elements, which start
 // stride elements apart in mem, a slice of elem.
 func Strided(mem []byte, elem *Type, count, block, stride int) (Buffer, error) {
