@@ -9,9 +9,11 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/nempi/nempi/internal/launch"
 )
@@ -37,7 +39,7 @@ func run(args []string) int {
 
 	job := &opts.job
 	job.Stdin, job.Stdout, job.Stderr = os.Stdin, os.Stdout, os.Stderr
-	job.HandleSignals = true
+	job.Standalone = true
 	f := launch.Run(job)
 	if f == nil {
 		return 0
@@ -59,6 +61,8 @@ func report(f *launch.Failure) {
 	if len(f.LastWords) > 0 {
 		b.WriteString("mpirun: its last words were:\n\t" + strings.Join(f.LastWords, "\n\t") + "\n")
 	}
+	// If nobody reads stderr the write never returns, and a signal must still end us.
+	time.AfterFunc(time.Second, func() { signal.Reset() })
 	fmt.Fprint(os.Stderr, b.String())
 }
 

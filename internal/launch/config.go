@@ -10,11 +10,14 @@ package launch
 import (
 	"fmt"
 	"os"
+	"slices"
 	"time"
+
+	engine "github.com/nempi/nempi/internal/job"
 )
 
 // MaxRanks is the most ranks that a job may have on one host.
-const MaxRanks = 4096
+const MaxRanks = engine.MaxNeighbours
 
 // Exit statuses of a job, other than those that its ranks report.
 const (
@@ -39,9 +42,9 @@ type Config struct {
 	BindToCore bool          // tie each rank to one core
 	Timeout    time.Duration // from the first rank's start; 0 is none
 
-	// HandleSignals has this process pass its signals on to the ranks. It is
-	// for a process that runs one job and exits: the handlers stay.
-	HandleSignals bool
+	// Standalone says that this process does nothing but run the job, and then
+	// exits. Its signals are passed on to the ranks, and the handlers stay.
+	Standalone bool
 }
 
 // A Program is a command, and how many ranks run it.
@@ -82,6 +85,10 @@ func (c *Config) check() *Failure {
 	for _, p := range c.Programs {
 		if p.Ranks < 1 || p.Ranks > MaxRanks {
 			return failf(StatusUsage, "cannot run %d ranks: a host takes 1 to %d", p.Ranks, MaxRanks)
+		}
+		// Every rank would refuse a bad value; rank 0 alone warns of an unknown name.
+		if _, _, err := engine.ReadSettings(mergeEnv(slices.Concat(c.Env, p.Env))); err != nil {
+			return failf(StatusUsage, "%v", err)
 		}
 		if p.Dir == "" {
 			continue

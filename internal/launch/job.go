@@ -36,7 +36,7 @@ type job struct {
 	over    int     // how many are both reaped and served
 
 	children chan os.Signal // SIGCHLD
-	signals  chan os.Signal // nil unless cfg.HandleSignals
+	signals  chan os.Signal // nil unless cfg.Standalone
 	served   chan served
 	barrier  chan struct{} // some rank has started to wait in a barrier
 	timeout  <-chan time.Time
@@ -75,9 +75,13 @@ func Run(cfg *Config) *Failure {
 	}
 	defer out.close()
 
-	// A rank's parent-death signal and its cores come from the thread that forks it.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
+	// A rank takes its cores from the thread that forks it, and is killed when
+	// that thread ends, which only other code in this process could bring about.
+	// Otherwise the lock is worth avoiding: it slows every wake-up.
+	if cfg.BindToCore || !cfg.Standalone {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+	}
 	sp, err := newSpawner(cfg, paths)
 	if err != nil {
 		return failf(StatusFailed, "cannot start the job: %v", err)
@@ -109,11 +113,12 @@ func offer[T any](c chan<- T, v T) {
 }
 
 func (j *job) run() *Failure {
-	signal.Notify(j.children, syscall.SIGCHLD)
-	defer signal.Stop(j.children)
-	if j.cfg.HandleSignals {
+	if j.cfg.Standalone {
 		j.signals = catchSignals()
+	} else {
+		defer signal.Stop(j.children)
 	}
+	signal.Notify(j.children, syscall.SIGCHLD)
 	if j.cfg.Timeout > 0 {
 		j.timeout = time.After(j.cfg.Timeout)
 	}

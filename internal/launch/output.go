@@ -64,8 +64,15 @@ func (o *output) attach(id int, stdout, stderr *stream) {
 	}
 	o.streams = append(o.streams, stdout, stderr)
 	o.errPumps = append(o.errPumps, errs)
-	o.pumping.Go(func() { out.run(stdout) })
-	o.pumping.Go(func() { errs.run(stderr) })
+	o.startPump(out, stdout)
+	o.startPump(errs, stderr)
+}
+
+func (o *output) startPump(p *pump, from *stream) {
+	o.pumping.Go(func() {
+		p.run(from)
+		_ = from.Close() // each open descriptor slows the start of every later rank
+	})
 }
 
 // finished returns a channel that closes once all output has been written.
@@ -93,9 +100,6 @@ func (o *output) lastWords(id int) []string {
 }
 
 func (o *output) close() {
-	for _, s := range o.streams {
-		_ = s.Close() // only read from
-	}
 	for _, s := range o.files {
 		_ = s.w.Close() // each write has been checked
 	}

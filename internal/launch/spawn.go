@@ -13,8 +13,8 @@ import (
 // pmiFD is where a rank finds its PMI socket: after its standard streams.
 const pmiFD = 3
 
-// A spawner starts ranks. All its calls come from one locked thread, which
-// lives as long as the ranks.
+// A spawner starts ranks. The thread that calls it must outlive them, and must
+// be locked if they are bound.
 type spawner struct {
 	commands []command // one for each program
 	apps     []int     // each rank's index in commands

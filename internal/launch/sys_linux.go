@@ -46,7 +46,8 @@ func newTether() (*tether, error) {
 }
 
 // forkExec starts a process that leads a group, and ties the group. Where the
-// system refuses that, as with no /proc, the parent-death signal has to do.
+// system refuses that, as with no /proc, and in the moment between the start
+// and the tying, the parent-death signal has to do.
 func (t *tether) forkExec(path string, argv []string, attr *syscall.ProcAttr) (int, error) {
 	fd, err := syscall.Open(t.path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
