@@ -102,7 +102,8 @@ func (c *Channel) TryRecv(dst []byte, elem *layout.Type, atLeast, from, tag int)
 		payload := reader.Peek(&h)
 		if h.Kind == kindEager && h.Context == c.context && int(h.Tag) == tag &&
 			len(payload) <= len(dst) && len(payload) >= atLeast && elem.Accepts(layout.Sig(h.Sig), len(payload)) {
-			n = copy(dst, payload)
+			n = len(payload)
+			hw.Copy(dst, payload)
 			reader.Next(n)
 			e.received++
 			e.bytesReceived += int64(n)

@@ -60,12 +60,19 @@ func (e *Engine) clear(r *request) {
 
 // chooseDirect starts a direct copy into dst, if that is possible and has been faster.
 func (e *Engine) chooseDirect(r *request, dst []byte) (started bool) {
-	n := r.peer.large
+	p, n := r.peer, r.peer.large
 	if r.address == 0 || r.size < lmt.MinDirect || !n.Reachable() {
 		return false
 	}
-	r.timed, r.began = true, hw.Now()
-	if n.Choose(r.size) == lmt.Copied {
+	// When large messages flow both ways, one rank's long system calls make the
+	// other's pipeline look slow, and both would settle on direct copy. So the
+	// lower rank measures for the pair, and the higher one follows.
+	direct := p.lastAsked == wayDirect
+	if p.sending == 0 || p.rank > e.place.Rank {
+		r.timed, r.began = true, hw.Now()
+		direct = n.Choose(r.size) == lmt.Copied
+	}
+	if direct {
 		r.direct, started = n.StartPull(dst, r.address)
 	}
 	return started

@@ -28,7 +28,10 @@ func (e *Engine) onCTS(id uint64, remoteID uint32, how way, w words) (sound bool
 		return false
 	}
 	p := r.peer
-	r.remoteID, r.way, r.size = remoteID, how, int(w[0])
+	if r.way == wayEager { // else this is the second CTS
+		p.sending++
+	}
+	r.remoteID, r.way, r.size, p.lastAsked = remoteID, how, int(w[0]), how
 	mem, dense := r.op.Buf.Contiguous()
 	switch {
 	case how == wayDirect && dense && e.neighbour(p) != nil:
@@ -111,6 +114,7 @@ func (e *Engine) stopPushing(r *request) {
 }
 
 func (e *Engine) finishOutbound(r *request) {
+	r.peer.sending--
 	r.peer.count(r.way, r.op.Buf.Size())
 	e.transfers.remove(r)
 	e.complete(r)

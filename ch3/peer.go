@@ -26,6 +26,9 @@ type peer struct {
 	cleared  int           // receives that have answered, and are not complete
 	lastDone time.Duration // when the last timed one completed
 
+	sending   int // sends that it has cleared, and that are not complete
+	lastAsked way // in its last CTS
+
 	sent      [ways]int64
 	bytesSent int64
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 )
 
@@ -44,7 +45,7 @@ func (e *Engine) fit(r *request, sig layout.Sig, payload []byte) bool {
 	r.status.Count, r.status.Bytes = int(uint64(n)/uint64(item.Size())), n
 	e.received++
 	e.bytesReceived += int64(n)
-	copy(mem, payload)
+	hw.Copy(mem, payload)
 	return true
 }
 

@@ -82,7 +82,7 @@ func (w *RingWriter) Put(h *Header, payload []byte) bool {
 	}
 	room, ok := w.reserve(len(payload))
 	if ok {
-		copy(room, payload)
+		hw.Copy(room, payload)
 		w.publish(h, len(payload))
 	}
 	return ok

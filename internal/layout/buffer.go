@@ -1,6 +1,9 @@
 package layout
 
-import "github.com/nempi/nempi/internal/errs"
+import (
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/hw"
+)
 
 // Buffer is user memory and its layout. It is a small value, safe to copy. The
 // zero Buffer is an empty buffer of bytes.
@@ -159,8 +162,8 @@ const maxCopy = 256 << 10
 // copyRun copies between slices of equal length.
 func copyRun(dst, src []byte) {
 	for len(src) > maxCopy {
-		copy(dst, src[:maxCopy])
+		hw.Copy(dst, src[:maxCopy])
 		dst, src = dst[maxCopy:], src[maxCopy:]
 	}
-	copy(dst, src)
+	hw.Copy(dst, src)
 }
