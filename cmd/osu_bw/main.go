@@ -1,0 +1,9 @@
+// Command osu_bw measures the bandwidth from one rank to another.
+// See docs/benchmarks.md for its flags and method.
+//
+//	mpirun -n 2 ./cmd/osu_bw
+package main
+
+import "github.com/nempi/nempi/internal/osu"
+
+func main() { osu.Bandwidth.Main() }

@@ -1,0 +1,9 @@
+// Command osu_latency measures the time that a message takes between two ranks.
+// See docs/benchmarks.md for its flags and method.
+//
+//	mpirun -n 2 ./cmd/osu_latency
+package main
+
+import "github.com/nempi/nempi/internal/osu"
+
+func main() { osu.Latency.Main() }

@@ -1,0 +1,155 @@
+// Package osu is the harness of the osu_ commands. It reads their flags, takes
+// a [Benchmark] through each message size, and prints the table on rank 0.
+package osu
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/nempi/nempi/mpi"
+)
+
+// Exit statuses of rank 0.
+const (
+	statusInvalid = 1 // -c found a wrong byte
+	statusUsage   = 2
+)
+
+// A Benchmark is what one command measures.
+type Benchmark struct {
+	name, title  string
+	columns      []string
+	small, large loops // the defaults, up to largeSize and above it
+	windowed     bool  // takes -W
+	strided      bool  // takes -D
+
+	// ranks says why a job of n ranks does not suit, if it does not.
+	ranks func(n int) error
+	// round is the step that is repeated and timed.
+	round func(*trial) error
+	// figures turns the mean time of a round into one value for each column.
+	figures func(t *trial, seconds float64) []float64
+}
+
+// loops are the numbers of rounds at one size.
+type loops struct{ warmup, timed int }
+
+// Main runs the benchmark as a command.
+func (b Benchmark) Main() {
+	status := 0
+	mpi.Run(func(world *mpi.Comm) (err error) {
+		status, err = b.run(world, os.Args[1:], os.Stdout, os.Stderr)
+		return err
+	})
+	os.Exit(status)
+}
+
+// run returns this rank's exit status. Every rank reaches the same verdict on
+// the flags and on validation, so rank 0 alone reports it.
+func (b Benchmark) run(c *mpi.Comm, args []string, stdout, stderr io.Writer) (int, error) {
+	if c.Rank() != 0 {
+		stdout = io.Discard
+	}
+	refuse := func(status int, cause error) (int, error) {
+		if c.Rank() != 0 {
+			return 0, nil
+		}
+		fmt.Fprintf(stderr, "%s: %v\n", b.name, cause)
+		return status, nil
+	}
+	o, err := b.parse(args, stdout)
+	if errors.Is(err, flag.ErrHelp) {
+		return 0, nil
+	} else if err == nil {
+		err = b.ranks(c.Size())
+	}
+	if err != nil {
+		return refuse(statusUsage, err)
+	}
+
+	b.printHead(stdout, o, c.Size())
+	buffers := newBuffers(o)
+	for _, size := range o.sizes() {
+		t, n := buffers.trial(c, size, false), o.loops(b, size)
+		seconds, err := b.measure(t, n)
+		if err != nil {
+			return 0, err
+		}
+		wrong := 0
+		if o.check {
+			if wrong, err = b.validate(buffers.trial(c, size, true), n.timed); err != nil {
+				return 0, err
+			}
+		}
+		printRow(stdout, o, size, b.figures(t, seconds), wrong == 0)
+		if wrong > 0 {
+			return refuse(statusInvalid, fmt.Errorf("validation failed at size %d: wrong bytes in %d of the messages", size, wrong))
+		}
+	}
+	return 0, nil
+}
+
+// measure returns the seconds that a round takes, as a mean over the senders.
+func (b Benchmark) measure(t *trial, n loops) (float64, error) {
+	repeat := func(rounds int) (err error) {
+		for i := 0; i < rounds && err == nil; i++ {
+			err = b.round(t)
+		}
+		return err
+	}
+	if err := repeat(n.warmup); err != nil {
+		return 0, err
+	}
+	if err := t.comm.Barrier(); err != nil {
+		return 0, err
+	}
+	start := time.Now()
+	if err := repeat(n.timed); err != nil {
+		return 0, err
+	}
+	share := time.Since(start).Seconds() / float64(n.timed) / float64(t.pairs)
+	if !t.leads {
+		share = 0
+	}
+	return mpi.AllreduceValue(t.comm, share, mpi.Sum)
+}
+
+func (b Benchmark) printHead(w io.Writer, o *options, ranks int) {
+	fmt.Fprintf(w, "# nempi %s\n", b.title)
+	if b.windowed {
+		fmt.Fprintf(w, "# [ pairs: %d ] [ window size: %d ]\n", ranks/2, o.window)
+	}
+	line := fmt.Sprintf("%-10s", "# Size")
+	for _, column := range b.columns {
+		line += fmt.Sprintf("%20s", column)
+	}
+	if o.check {
+		line += fmt.Sprintf("%20s", "Validation")
+	}
+	if o.layout.set() {
+		line += fmt.Sprintf("%20s", "Transmit Size")
+	}
+	fmt.Fprintln(w, line)
+}
+
+func printRow(w io.Writer, o *options, size int, figures []float64, valid bool) {
+	line := fmt.Sprintf("%-10d", size)
+	for _, figure := range figures {
+		line += fmt.Sprintf("%20.2f", figure)
+	}
+	if o.check {
+		verdict := "Fail"
+		if valid {
+			verdict = "Pass"
+		}
+		line += fmt.Sprintf("%20s", verdict)
+	}
+	if o.layout.set() {
+		line += fmt.Sprintf("%20d", size/o.layout.stride*o.layout.block)
+	}
+	fmt.Fprintln(w, line)
+}

@@ -1,0 +1,97 @@
+package osu
+
+import "github.com/nempi/nempi/mpi"
+
+// buffers are a rank's memory for a whole run.
+type buffers struct {
+	*options
+	out, in []byte
+}
+
+func newBuffers(o *options) buffers {
+	n := o.max
+	if o.check {
+		n *= o.window
+	}
+	b := buffers{o, make([]byte, n), make([]byte, n)}
+	// Pages never written all read as one page of zeros, which flatters a copy.
+	fill(b.out, 1)
+	fill(b.in, 2)
+	return b
+}
+
+// A trial is one rank's part in the rounds at one size. Each rank of the lower
+// half leads, and is paired with the rank at its place in the upper half.
+type trial struct {
+	comm        *mpi.Comm
+	pairs, peer int
+	leads       bool
+	size        int
+	layout      vector
+	out, in     [][]byte // one for each message of the window
+	requests    []mpi.Request
+	receives    bool // set by a round that fills in
+}
+
+// trial lays a window's messages over one buffer, as the OSU benchmarks do, or
+// apart, so that each can be checked.
+func (b buffers) trial(c *mpi.Comm, size int, apart bool) *trial {
+	pairs := c.Size() / 2
+	t := &trial{
+		comm: c, pairs: pairs, peer: (c.Rank() + pairs) % c.Size(), leads: c.Rank() < pairs,
+		size: size, layout: b.layout, requests: make([]mpi.Request, 0, 2*b.window),
+	}
+	for i := range b.window {
+		at := 0
+		if apart {
+			at = i * size
+		}
+		t.out, t.in = append(t.out, b.out[at:at+size]), append(t.in, b.in[at:at+size])
+	}
+	return t
+}
+
+const (
+	tagData = iota
+	tagAck
+)
+
+func (t *trial) view(buf []byte) mpi.View {
+	return mpi.Strided(buf, t.size/t.layout.stride, t.layout.block, t.layout.stride)
+}
+
+func (t *trial) send() error {
+	if t.layout.set() {
+		return mpi.SendView(t.comm, t.view(t.out[0]), t.peer, tagData)
+	}
+	return mpi.Send(t.comm, t.out[0], t.peer, tagData)
+}
+
+func (t *trial) recv() (err error) {
+	t.receives = true
+	if t.layout.set() {
+		_, err = mpi.RecvView(t.comm, t.view(t.in[0]), t.peer, tagData)
+	} else {
+		_, err = mpi.Recv(t.comm, t.in[0], t.peer, tagData)
+	}
+	return err
+}
+
+func (t *trial) startSends() {
+	for _, buf := range t.out {
+		t.requests = append(t.requests, mpi.Isend(t.comm, buf, t.peer, tagData))
+	}
+}
+
+func (t *trial) startReceives() {
+	t.receives = true
+	for _, buf := range t.in {
+		t.requests = append(t.requests, mpi.Irecv(t.comm, buf, t.peer, tagData))
+	}
+}
+
+func (t *trial) wait() error {
+	started := t.requests
+	t.requests = started[:0]
+	return mpi.WaitAll(started...)
+}
