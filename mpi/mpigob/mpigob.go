@@ -1,0 +1,58 @@
+// Package mpigob sends any Go value that [encoding/gob] carries: strings, maps,
+// nested slices, pointers. Package mpi is faster for types without pointers.
+//
+// A value travels as one message of bytes that is a whole gob stream, so it
+// matches and keeps its order like any other, and every call is safe from any
+// number of goroutines.
+//
+// The rules of gob apply. Only exported fields travel, and they match by name. A
+// concrete type inside an interface needs [gob.Register] on both ranks. A value
+// sent as an interface type is received as one, and only such a value is.
+package mpigob
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/nempi/nempi/mpi"
+)
+
+// Send sends v to a rank (MPI_Send of a serialised value). A value that gob
+// cannot carry gives [mpi.ErrArg], and nothing is sent. Such are a function, a
+// channel, a nil pointer, and a value that contains itself or nests
+// more than 200,000 deep.
+func Send[T any](c *mpi.Comm, v T, to, tag int) error {
+	message, err := encode(&v)
+	if err != nil {
+		return fmt.Errorf("mpigob: Send to rank %d, tag %d: %w: cannot encode %v: %w", to, tag, mpi.ErrArg, reflect.TypeFor[T](), err)
+	}
+	if err := mpi.Send(c, message, to, tag); err != nil {
+		return fmt.Errorf("mpigob: %w", err)
+	}
+	return nil
+}
+
+// Recv receives a value that [Send] sent (MPI_Mprobe and MPI_Mrecv of a
+// serialised value). from may be [mpi.AnySource], and tag [mpi.AnyTag];
+// [mpi.ProcNull] gives the zero value. The status counts one element, and the
+// bytes of its encoding.
+//
+// A message that does not decode as a T is consumed, and gives the zero value,
+// its source and tag, and [mpi.ErrTypeMismatch].
+func Recv[T any](c *mpi.Comm, from, tag int) (T, mpi.Status, error) {
+	var v, zero T
+	message, status, err := mpi.RecvAppend[byte](c, nil, from, tag)
+	if err != nil {
+		return zero, status, fmt.Errorf("mpigob: %w", err)
+	}
+	if from == mpi.ProcNull {
+		return zero, status, nil
+	}
+	if err := decode(&v, message); err != nil {
+		status.Count = 0
+		return zero, status, fmt.Errorf("mpigob: Recv from rank %d, tag %d: %w: cannot decode %d bytes as %v: %w; send that type, with mpigob.Send",
+			status.Source, status.Tag, mpi.ErrTypeMismatch, len(message), reflect.TypeFor[T](), err)
+	}
+	status.Count = 1
+	return v, status, nil
+}
