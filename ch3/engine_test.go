@@ -1,0 +1,282 @@
+package ch3
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"runtime"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/job/placetest"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/lmt"
+	"github.com/nempi/nempi/shmseg"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var errStopped = errors.New("the test has stopped the rank")
+
+// newJob returns each rank's end of a channel of them all.
+func newJob(t *testing.T, size int, copier lmt.Copier) (ranks []*Channel) {
+	members := make([]int32, size)
+	for rank, segment := range shmseg.OnHeap(placetest.Place(0, size)) {
+		members[rank] = int32(rank)
+		e := New(placetest.Place(rank, size), segment, copier)
+		c := e.Channel(FirstContext, rank, members)
+		ranks = append(ranks, &c)
+		t.Cleanup(func() {
+			e.Fail(errStopped)
+			e.Stop()
+		})
+	}
+	return ranks
+}
+
+func onEach(ranks []*Channel, main func(*Channel)) {
+	var all sync.WaitGroup
+	for _, c := range ranks {
+		all.Go(func() { main(c) })
+	}
+	all.Wait()
+}
+
+var noise = func() []byte {
+	b := make([]byte, 5<<20)
+	_, _ = rand.NewChaCha8([32]byte{1}).Read(b)
+	return b
+}()
+
+func sendOp(src []byte, to, tag int) *Op {
+	return &Op{Buf: layout.Dense(src, layout.Byte), Rank: to, Tag: tag}
+}
+
+func receiveOp(dst []byte, from, tag int) *Op {
+	return &Op{Buf: layout.Dense(dst, layout.Byte), Rank: from, Tag: tag, Mode: Receive}
+}
+
+// send takes the shortcut if it can, as the layer above does.
+func send(t *testing.T, c *Channel, src []byte, to, tag int) {
+	if !c.TrySend(src, layout.Byte, len(src), to, tag) {
+		_, err := c.Do(sendOp(src, to, tag))
+		assert.NoError(t, err)
+	}
+}
+
+// expect receives a message, by the shortcut if it can, and checks its bytes.
+func expect(t *testing.T, c *Channel, want []byte, from, tag int) {
+	dst := make([]byte, len(want))
+	n, got := c.TryRecv(dst, layout.Byte, 0, from, tag)
+	if !got {
+		status, err := c.Do(receiveOp(dst, from, tag))
+		assert.NoError(t, err)
+		n = status.Bytes
+	}
+	assert.True(t, bytes.Equal(want, dst[:n]), "wrong bytes from rank %d, tag %d: %d of %d", from, tag, n, len(want))
+}
+
+// inspect runs f under the rank's lock, after a poll.
+func inspect(c *Channel, f func(*Engine)) {
+	c.engine.loop.Lock()
+	defer c.engine.leave()
+	c.engine.loop.Poll()
+	f(c.engine)
+}
+
+// pollUntil polls the rank until state is true.
+func pollUntil(c *Channel, state func(*Engine) bool) {
+	for reached := false; !reached; runtime.Gosched() {
+		inspect(c, func(e *Engine) { reached = state(e) })
+	}
+}
+
+// onRings returns two ranks whose shortcuts are open from rank 0 to rank 1.
+func onRings(t *testing.T) []*Channel {
+	ranks := newJob(t, 2, nil)
+	for range 40 {
+		send(t, ranks[0], nil, 1, 0)
+		expect(t, ranks[1], nil, 0, 0)
+	}
+	require.True(t, ranks[0].TrySend(nil, layout.Byte, 0, 1, 0))
+	expect(t, ranks[1], nil, 0, 0)
+	return ranks
+}
+
+func TestShortcutOvertakesNothing(t *testing.T) {
+	ranks := onRings(t)
+	sender, receiver := ranks[0], ranks[1]
+
+	early := make([]byte, 8)
+	posted := receiver.Start(receiveOp(early, AnySource, AnyTag))
+	send(t, sender, noise[:8], 1, 7)
+	send(t, sender, noise[8:16], 1, 7)
+	expect(t, receiver, noise[8:16], 0, 7)
+	require.NoError(t, WaitAll([]Status(nil), []Request{posted}))
+	require.Equal(t, noise[:8], early, "a posted receive comes first")
+
+	send(t, sender, noise[:8], 1, 7)
+	pollUntil(receiver, func(e *Engine) bool { return e.unexpected.count == 1 })
+	send(t, sender, noise[8:16], 1, 7)
+	expect(t, receiver, noise[:8], 0, 7)
+	expect(t, receiver, noise[8:16], 0, 7)
+
+	// A short message would fit where the backlog's first does not.
+	var sends []Request
+	for i := range 20 {
+		sends = append(sends, sender.Start(sendOp(noise[i:][:eagerLimit-1000], 1, 7)))
+	}
+	require.False(t, sender.TrySend(nil, layout.Byte, 0, 1, 7))
+	for i := range sends {
+		expect(t, receiver, noise[i:][:eagerLimit-1000], 0, 7)
+	}
+}
+
+// Every goroutine has a tag of its own, and they all share pooled requests and waiters.
+func TestManyGoroutinesAndSizes(t *testing.T) {
+	sizes := []int{0, 8, 33, 3000, eagerLimit, eagerLimit + 1, 8, lmt.MinDirect, 300 << 10}
+	for name, copier := range map[string]lmt.Copier{"pipeline": nil, "direct": heapCopier(func(bool) error { return nil })} {
+		t.Run(name, func(t *testing.T) {
+			const size, goroutines, rounds = 4, 4, 120
+			onEach(newJob(t, size, copier), func(c *Channel) {
+				var all sync.WaitGroup
+				for tag := range goroutines {
+					message := func(from, round int) []byte { return noise[round<<8|from<<4|tag:][:sizes[(round+tag)%len(sizes)]] }
+					all.Go(func() {
+						for round := range rounds {
+							sent := c.Start(sendOp(message(c.Rank(), round), (c.Rank()+tag)%size, tag))
+							from := (c.Rank() - tag + size) % size
+							expect(t, c, message(from, round), from, tag)
+							_, err := sent.Wait()
+							assert.NoError(t, err)
+						}
+					})
+				}
+				all.Wait()
+			})
+		})
+	}
+}
+
+func TestTransfersCompleteWithNoFurtherCall(t *testing.T) {
+	ranks, dst := newJob(t, 2, nil), make([]byte, 1<<20)
+	sent := ranks[0].Start(sendOp(noise[:len(dst)], 1, 0))
+	received := ranks[1].Start(receiveOp(dst, 0, 0))
+	for ranks[1].engine.Stats().Received == 0 || ranks[0].engine.Stats().Sent == 0 { // Stats does not poll
+		runtime.Gosched()
+	}
+	<-sent.Done()
+	<-received.Done()
+	require.True(t, bytes.Equal(noise[:len(dst)], dst))
+}
+
+func TestStaleHandleLeavesTheNextOperationAlone(t *testing.T) {
+	c := newJob(t, 1, nil)[0]
+	stale := c.Start(receiveOp(nil, 0, 0))
+	require.True(t, stale.Cancel())
+	_, err := stale.Wait()
+	require.ErrorIs(t, err, context.Canceled)
+
+	next := c.Start(receiveOp(nil, 0, 1))
+	require.Same(t, stale.r, next.r)
+	require.False(t, stale.Cancel())
+	send(t, c, nil, 0, 1)
+	status, err := stale.Wait()
+	require.NoError(t, err)
+	require.Equal(t, NoStatus(), status)
+	status, err = next.Wait()
+	require.NoError(t, err)
+	require.Equal(t, 1, status.Tag)
+}
+
+func TestCancelledSendsLeaveTheRestInOrder(t *testing.T) {
+	ranks := newJob(t, 2, nil)
+	var kept [][]byte
+	for i := range 1000 {
+		message := noise[i:][:8]
+		if sent := ranks[0].Start(sendOp(message, 1, 0)); i%3 != 0 || !sent.Cancel() {
+			kept = append(kept, message)
+		}
+	}
+	require.Less(t, len(kept), 1000)
+	for _, message := range kept {
+		expect(t, ranks[1], message, 0, 0)
+	}
+}
+
+func TestUnexpectedDataIsBoundedAndALaterMessageStillMatches(t *testing.T) {
+	const bound, messages = 64 << 20, 80 << 20 / eagerLimit
+	ranks := newJob(t, 2, nil)
+	var sends []Request
+	for i := range messages {
+		sends = append(sends, ranks[0].Start(sendOp(noise[i:][:eagerLimit], 1, 0)))
+	}
+	sends = append(sends, ranks[0].Start(sendOp(noise[:8], 1, 1)))
+	expect(t, ranks[1], noise[:8], 0, 1)
+	inspect(ranks[1], func(e *Engine) {
+		held := 0
+		for _, m := range e.unexpected.all() {
+			held += cap(m.data)
+		}
+		require.Equal(t, messages, e.unexpected.count)
+		require.LessOrEqual(t, held, bound)
+	})
+	done, _, _ := sends[messages-1].Test()
+	require.False(t, done, "a send past the bound waits")
+	for i := range messages {
+		expect(t, ranks[1], noise[i:][:eagerLimit], 0, 0)
+	}
+	require.NoError(t, WaitAll([]Status(nil), sends))
+	require.False(t, ranks[0].engine.shm.Throttled(1))
+}
+
+func TestCloseFinishesWhatHasMatchedAndReportsTheRest(t *testing.T) {
+	const size, long = 3, 1 << 20
+	onEach(newJob(t, size, nil), func(c *Channel) {
+		to, from, dst := (c.Rank()+1)%size, (c.Rank()+size-1)%size, make([]byte, long)
+		for range 500 { // so that the rest start in the backlog
+			assert.NoError(t, c.Detach(sendOp(nil, to, 3)))
+		}
+		matched := []Request{c.Start(receiveOp(dst, from, 0)), c.Start(sendOp(noise[:long], to, 0))}
+		lonely := []Request{c.Start(receiveOp(nil, from, 1)), c.Start(sendOp(noise[:long], to, 2))}
+		unmatched, err := c.engine.Close(c.members)
+		assert.NoError(t, err)
+		assert.Len(t, unmatched, 501)
+		assert.Contains(t, unmatched, Unmatched{from, 2, long})
+		assert.NoError(t, WaitAll([]Status(nil), matched))
+		assert.True(t, bytes.Equal(noise[:long], dst))
+		for _, r := range lonely {
+			_, err := r.Wait()
+			assert.ErrorIs(t, err, errs.Closed)
+		}
+	})
+}
+
+func TestFailEndsRequestsAtEveryStage(t *testing.T) {
+	ranks, long := newJob(t, 2, nil), noise[:1<<20]
+	c := ranks[0]
+	for range clearedPerPeer + 2 {
+		ranks[1].Start(sendOp(long, 0, 0))
+	}
+	ranks[1].engine.Fail(errStopped) // it will never answer
+	requests := []Request{c.Start(receiveOp(nil, 1, 1)), c.Start(sendOp(long, 0, 2))}
+	for range clearedPerPeer + 2 {
+		requests = append(requests, c.Start(receiveOp(make([]byte, len(long)), 1, 0)))
+	}
+	pollUntil(c, func(e *Engine) bool { return e.inbound == clearedPerPeer+2 })
+	for range 1000 {
+		requests = append(requests, c.Start(sendOp(long, 1, 0)))
+	}
+	c.engine.Fail(errStopped)
+	for _, r := range requests {
+		_, err := r.Wait()
+		require.ErrorIs(t, err, errStopped)
+	}
+	inspect(c, func(e *Engine) { require.Zero(t, e.pending) })
+}

@@ -1,0 +1,131 @@
+package ch3
+
+import (
+	"bytes"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/nempi/nempi/lmt"
+)
+
+// fourPieces is the size of a message that direct copy moves in four.
+const fourPieces = 4 << 20
+
+// preferDirect makes the rank choose direct copy for its next messages of that size from a peer.
+func preferDirect(c *Channel, from int32, size int) {
+	inspect(c, func(e *Engine) {
+		n := e.neighbour(e.peer(from))
+		for range 10 {
+			n.Record(lmt.Pipelined, size, time.Hour)
+			n.Record(lmt.Copied, size, time.Microsecond)
+		}
+	})
+}
+
+func TestDirectCopyFailsAtAnyPieceOnEitherSide(t *testing.T) {
+	for _, failingWrite := range []bool{false, true} {
+		for failAt := int32(1); failAt <= 3; failAt++ {
+			t.Run(fmt.Sprintf("write=%v/piece=%d", failingWrite, failAt), func(t *testing.T) {
+				var pieces atomic.Int32
+				failed := make(chan struct{})
+				ranks := newJob(t, 2, heapCopier(func(write bool) error {
+					if write != failingWrite {
+						<-failed // so that the failing side gets its pieces
+					} else if pieces.Add(1) == failAt {
+						close(failed)
+						return syscall.EPERM
+					}
+					return nil
+				}))
+				preferDirect(ranks[1], 0, fourPieces)
+				onEach(ranks, func(c *Channel) {
+					for i := range 2 {
+						if message := noise[i:][:fourPieces]; c.Rank() == 0 {
+							send(t, c, message, 1, 0)
+						} else {
+							expect(t, c, message, 0, 0)
+						}
+					}
+				})
+				require.Equal(t, failAt, pieces.Load(), "direct copy is not tried again")
+				require.EqualValues(t, 2, ranks[0].engine.Stats().Pipelined)
+			})
+		}
+	}
+}
+
+func TestReceiverPullsAllFromAnAbsentSender(t *testing.T) {
+	ranks := newJob(t, 2, heapCopier(func(bool) error { return nil }))
+	preferDirect(ranks[1], 0, fourPieces)
+	sent := ranks[0].Start(sendOp(noise[:fourPieces], 1, 0))
+	ranks[0].engine.loop.Lock()
+	expect(t, ranks[1], noise[:fourPieces], 0, 0)
+	ranks[0].engine.loop.Unlock()
+	_, err := sent.Wait()
+	require.NoError(t, err)
+	require.EqualValues(t, 1, ranks[0].engine.Stats().Direct)
+}
+
+func TestFailedReceiveOutlastsTheSendersWrite(t *testing.T) {
+	writing, resume := make(chan struct{}), make(chan struct{})
+	var once sync.Once
+	var resumed atomic.Bool
+	ranks := newJob(t, 2, heapCopier(func(write bool) error {
+		if !write {
+			<-writing
+			return nil
+		}
+		once.Do(func() { close(writing) })
+		<-resume
+		resumed.Store(true)
+		return nil
+	}))
+	preferDirect(ranks[1], 0, fourPieces)
+	dst := make([]byte, fourPieces)
+	ranks[0].Start(sendOp(noise[:fourPieces], 1, 0))
+	received := ranks[1].Start(receiveOp(dst, 0, 0))
+	<-writing
+	go ranks[1].engine.Fail(errStopped)
+	go func() {
+		for range 1000 { // room for a Fail that does not wait to return
+			runtime.Gosched()
+		}
+		close(resume)
+	}()
+	<-received.Done()
+	require.True(t, resumed.Load())
+	clear(dst) // a race with any later write
+}
+
+func TestStoppedSendersHoldingEveryCopyBufferBlockNobody(t *testing.T) {
+	const stopped, long = 4, 1 << 20
+	ranks := newJob(t, stopped+2, nil)
+	receiver := ranks[0]
+	var receives []Request
+	var buffers [][]byte
+	for from := 1; from <= stopped; from++ {
+		sender := ranks[from]
+		sender.engine.Stop() // from now on it moves only when it is polled
+		buffers = append(buffers, make([]byte, long))
+		sender.Start(sendOp(noise[from:][:long], 0, 0))
+		receives = append(receives, receiver.Start(receiveOp(buffers[from-1], from, 0)))
+		pollUntil(receiver, func(e *Engine) bool { return e.inbound == from })
+		pollUntil(sender, func(e *Engine) bool { return !e.peers[0].outbound.empty() && e.peers[0].outbound.first().at > 0 })
+	}
+	ranks[stopped+1].Start(sendOp(noise[:long], 0, 0))
+	expect(t, receiver, noise[:long], stopped+1, 0)
+	for i, received := range receives {
+		pollUntil(ranks[i+1], func(e *Engine) bool { return e.pending == 0 })
+		_, err := received.Wait()
+		require.NoError(t, err)
+		assert.True(t, bytes.Equal(noise[i+1:][:long], buffers[i]), "from rank %d", i+1)
+	}
+}
