@@ -1,0 +1,155 @@
+// Package jobtest runs a test's function as the ranks of a real job.
+//
+// Each rank is the test binary itself, started by a freshly built mpirun. It
+// reruns the test up to the call that started the job, so a test or subtest
+// starts at most one such job, and does nothing before it that a rank must not.
+package jobtest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/nempi/nempi/mpi"
+)
+
+const (
+	// rankVariable is set in the ranks.
+	rankVariable = "JOBTEST_IS_RANK"
+
+	// defaultTimeout is far more than a job takes, and is reached only by a hang.
+	defaultTimeout = time.Minute
+
+	// grace is how long mpirun has to act on its own timeout before it is killed.
+	grace = 15 * time.Second
+)
+
+// binDir holds mpirun while Main runs.
+var binDir string
+
+// Main is the TestMain of a package that starts jobs.
+func Main(m *testing.M) {
+	if !isRank() {
+		var err error
+		if binDir, err = os.MkdirTemp("", "jobtest-"); err != nil {
+			panic(err)
+		}
+		defer os.RemoveAll(binDir) //nolint:errcheck // the tests are over
+	}
+	m.Run()
+}
+
+func isRank() bool { return os.Getenv(rankVariable) != "" }
+
+var mpirun = sync.OnceValues(func() (string, error) {
+	path := filepath.Join(binDir, "mpirun")
+	return path, build(path, "github.com/nempi/nempi/cmd/mpirun")
+})
+
+// Build returns the executable of a Go package, built with the test's own tags
+// and the given flags.
+func Build(t *testing.T, pkg string, flags ...string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), filepath.Base(pkg))
+	require.NoError(t, build(path, pkg, flags...))
+	return path
+}
+
+func build(path, pkg string, flags ...string) error {
+	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", path, "-tags", buildSetting("-tags")}, flags, []string{pkg})
+	if output, err := exec.Command("go", args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w\n%s", pkg, err, output)
+	}
+	return nil
+}
+
+func buildSetting(key string) string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, s := range info.Settings {
+			if s.Key == key {
+				return s.Value
+			}
+		}
+	}
+	return ""
+}
+
+// Race reports whether the race detector is on.
+func Race() bool { return buildSetting("-race") == "true" }
+
+// A Job says how to start ranks.
+type Job struct {
+	Ranks   int
+	Env     []string      // NAME=value entries; no NEMPI_ variable is inherited
+	Wrap    []string      // a command that each rank runs under
+	Timeout time.Duration // a minute by default
+}
+
+// A Result is how a job ended.
+type Result struct {
+	Status         int
+	Stdout, Stderr string
+}
+
+// Run passes main to mpi.Run in every rank. The job must succeed, with nothing
+// on standard error. What it prints on standard output goes to the test's log.
+func (j Job) Run(t *testing.T, main func(c *mpi.Comm) error) {
+	t.Helper()
+	result := j.Exec(t, func() { mpi.Run(main) })
+	if result.Stdout != "" {
+		t.Log(result.Stdout)
+	}
+	if result.Status != 0 || result.Stderr != "" {
+		t.Fatalf("status %d, and on standard error:\n%s", result.Status, result.Stderr)
+	}
+}
+
+// Exec makes main the whole program of every rank.
+func (j Job) Exec(t *testing.T, main func()) Result {
+	t.Helper()
+	if isRank() {
+		main()
+		os.Exit(0)
+	}
+	self, err := os.Executable()
+	require.NoError(t, err)
+	levels := strings.Split(t.Name(), "/")
+	for i, level := range levels {
+		levels[i] = "^" + regexp.QuoteMeta(level) + "$"
+	}
+	return j.Mpirun(t, slices.Concat([]string{"-n", strconv.Itoa(j.Ranks)}, j.Wrap, []string{self, "-test.run=" + strings.Join(levels, "/")})...)
+}
+
+// Mpirun runs mpirun with args, under j's Env and Timeout.
+func (j Job) Mpirun(t *testing.T, args ...string) Result {
+	t.Helper()
+	require.NotEmpty(t, binDir, "TestMain must call jobtest.Main")
+	path, err := mpirun()
+	require.NoError(t, err)
+	if j.Timeout == 0 {
+		j.Timeout = defaultTimeout
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), j.Timeout+grace)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, path, append([]string{"-timeout", j.Timeout.String()}, args...)...)
+	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "NEMPI_") })
+	cmd.Env = slices.Concat(inherited, []string{rankVariable + "=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1"}, j.Env)
+	var stdout, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, grace
+	if err := cmd.Run(); cmd.ProcessState == nil || ctx.Err() != nil {
+		t.Fatalf("mpirun: %v\n%s", err, &stderr)
+	}
+	return Result{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+}
