@@ -61,6 +61,12 @@ func TestMessagesDoNotAllocate(t *testing.T) {
 		"WaitAll": func(c *mpi.Comm, dst, src []int32, peer int) func() {
 			return func() { ok(0, mpi.WaitAll(mpi.Irecv(c, dst, peer, 0), mpi.Isend(c, src, peer, 0))) }
 		},
+		"WaitAllStatus": func(c *mpi.Comm, dst, src []int32, peer int) func() {
+			return func() {
+				var statuses [2]mpi.Status
+				ok(0, mpi.WaitAllStatus(statuses[:], mpi.Irecv(c, dst, peer, 0), mpi.Issend(c, src, peer, 0)))
+			}
+		},
 		"persistent and WaitAny": func(c *mpi.Comm, dst, src []int32, peer int) func() {
 			send, receive := ok(mpi.SendInit(c, src, peer, 0)), ok(mpi.RecvInit(c, dst, peer, 0))
 			return func() {

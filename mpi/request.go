@@ -40,7 +40,12 @@ func (r Request) Done() <-chan struct{} { return ch3.Request(r).Done() }
 func (r Request) Cancel() bool { return ch3.Request(r).Cancel() }
 
 // WaitAll waits for every request, and joins their errors (MPI_Waitall).
-func WaitAll(reqs ...Request) error { return ch3.WaitAll[Request, Status](nil, reqs) }
+//
+//go:noinline
+func WaitAll(reqs ...Request) error {
+	// Inlined into another package, this generic call would move reqs to the heap.
+	return ch3.WaitAll[Request, Status](nil, reqs)
+}
 
 // WaitAllStatus is [WaitAll] that puts the status of reqs[i] in dst[i]
 // (MPI_Waitall). If dst is too short it returns [ErrArg], and waits for nothing.
