@@ -41,17 +41,20 @@ var binDir string
 
 // Main is the TestMain of a package that starts jobs.
 func Main(m *testing.M) {
-	if !isRank() {
-		var err error
-		if binDir, err = os.MkdirTemp("", "jobtest-"); err != nil {
-			panic(err)
-		}
-		defer os.RemoveAll(binDir) //nolint:errcheck // the tests are over
+	if IsRank() {
+		m.Run()
+		panic("jobtest: this rank's test ended before the call that started the job")
 	}
+	var err error
+	if binDir, err = os.MkdirTemp("", "jobtest-"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(binDir) //nolint:errcheck // the tests are over
 	m.Run()
 }
 
-func isRank() bool { return os.Getenv(rankVariable) != "" }
+// IsRank reports whether this process is a rank, on its way to the call that started its job.
+func IsRank() bool { return os.Getenv(rankVariable) != "" }
 
 var mpirun = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(binDir, "mpirun")
@@ -119,7 +122,7 @@ func (j Job) Run(t *testing.T, main func(c *mpi.Comm) error) {
 // Exec makes main the whole program of every rank.
 func (j Job) Exec(t *testing.T, main func()) Result {
 	t.Helper()
-	if isRank() {
+	if IsRank() {
 		main()
 		os.Exit(0)
 	}
