@@ -105,6 +105,24 @@ func TestFailedReceiveOutlastsTheSendersWrite(t *testing.T) {
 	clear(dst) // a race with any later write
 }
 
+func TestReceiveNeverSucceedsWithMemoryThatAFailedSenderTookBack(t *testing.T) {
+	ranks := newJob(t, 2, heapCopier(func(bool) error { return nil }))
+	preferDirect(ranks[1], 0, fourPieces)
+	src := bytes.Clone(noise[:fourPieces])
+	sent := ranks[0].Start(sendOp(src, 1, 0))
+	ranks[0].engine.Fail(errStopped)
+	_, err := sent.Wait()
+	require.ErrorIs(t, err, errStopped)
+	clear(src)
+
+	received := ranks[1].Start(receiveOp(make([]byte, fourPieces), 0, 0))
+	pollUntil(ranks[1], func(e *Engine) bool { return e.received == 1 && e.pulling.empty() })
+	ranks[1].engine.Fail(errStopped)
+	_, err = received.Wait()
+	require.ErrorIs(t, err, errStopped)
+	runtime.KeepAlive(src)
+}
+
 func TestStoppedSendersHoldingEveryCopyBufferBlockNobody(t *testing.T) {
 	const stopped, long = 4, 1 << 20
 	ranks := newJob(t, stopped+2, nil)

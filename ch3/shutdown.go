@@ -125,6 +125,7 @@ func (e *Engine) fail(cause error) {
 		return
 	}
 	e.failure, e.refusal = cause, cause
+	e.mover.Withdraw()
 	e.dropUnmatched(cause)
 	for _, p := range e.peers {
 		if p == nil {

@@ -33,13 +33,15 @@ type Copier interface {
 // into it are shared out.
 //
 //	0    pid, then the address and value of its nonce; written once, before any packet
+//	32   withdrawn   set once, by the rank, before it takes back memory that it has offered
 //	128  claims, 128 bytes apart
 type desk struct {
-	pid     int64
-	address uint64
-	nonce   [nonceBytes]byte
-	_       [hw.Apart - 16 - nonceBytes]byte
-	claims  [deskClaims]struct {
+	pid       int64
+	address   uint64
+	nonce     [nonceBytes]byte
+	withdrawn atomic.Bool
+	_         [hw.Apart - 20 - nonceBytes]byte
+	claims    [deskClaims]struct {
 		atomic.Uint64
 		_ [hw.Apart - 8]byte
 	}
@@ -87,6 +89,10 @@ func (m *Mover) introduce() {
 	d := &m.desks[m.seat]
 	d.pid, d.address, d.nonce = int64(os.Getpid()), Address(m.nonce[:]), *m.nonce
 }
+
+// Withdraw makes every direct copy out of this rank fail from now on. Call it
+// before giving up on sends: a receiver may be reading their memory, or start to.
+func (m *Mover) Withdraw() { m.desks[m.seat].withdrawn.Store(true) } // pairs with the Load in End
 
 // Reachable reports whether direct copy works with the neighbour. The first
 // call reads its nonce, since across pid namespaces its pid may name another
@@ -179,6 +185,10 @@ func (d *Direct) End() (ended, whole bool) {
 	c := claim(d.word.Load()) // pairs with the And in Push
 	if c.open() || c&pushing != 0 {
 		return false, false
+	}
+	// Adding nothing orders the pieces' reads before the load, as a load alone would not on arm64.
+	if d.word.Add(0); d.with.desk.withdrawn.Load() {
+		c |= failed
 	}
 	d.with.mover.busy &^= 1 << (d.ticket % deskClaims)
 	if c&failed != 0 {

@@ -14,7 +14,8 @@ func TestSharedLayout(t *testing.T) {
 		unsafe.Offsetof(b.owner), unsafe.Offsetof(b.labels), unsafe.Sizeof(label{}), unsafe.Offsetof(b.data), unsafe.Sizeof(*b),
 	}, "copy buffer")
 	var d *desk
-	assert.Equal(t, []uintptr{0, 8, 16, 128, 128}, []uintptr{
-		unsafe.Offsetof(d.pid), unsafe.Offsetof(d.address), unsafe.Offsetof(d.nonce), unsafe.Offsetof(d.claims), unsafe.Sizeof(d.claims[0]),
+	assert.Equal(t, []uintptr{0, 8, 16, 32, 128, 128}, []uintptr{
+		unsafe.Offsetof(d.pid), unsafe.Offsetof(d.address), unsafe.Offsetof(d.nonce), unsafe.Offsetof(d.withdrawn),
+		unsafe.Offsetof(d.claims), unsafe.Sizeof(d.claims[0]),
 	}, "desk")
 }
