@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nempi/nempi/datatype"
+	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/internal/typecases"
 	"github.com/nempi/nempi/mpi"
 )
@@ -69,7 +70,10 @@ func TestDatatypeCases(t *testing.T) {
 						t.Logf("rank %d stopped at the case on %s", comm.Rank(), name)
 					}
 				}()
-				for _, c := range cases {
+				for i, c := range cases {
+					if size > 0 && i%16 != 0 && jobtest.Race() {
+						continue // the detector takes half a minute over all the long ones
+					}
 					name = c.Name
 					if c.Negative() {
 						v := mpi.Typed(make([]byte, c.Reach()), c.Count, c.Type)

@@ -96,6 +96,22 @@ func TestTruncationOfLongMessages(t *testing.T) {
 	})
 }
 
+// Package mpi counts allocations too, but its worlds have no direct copy and no futex.
+func TestLongMessagesDoNotAllocate(t *testing.T) {
+	eachLMT(t, jobtest.Job{Ranks: 2}, func(c *mpi.Comm) error {
+		peer, dst, src := 1-c.Rank(), make([]byte, 128*kib), make([]byte, 128*kib)
+		exchange := func() { ok(0, mpi.WaitAll(mpi.Irecv(c, dst, peer, 0), mpi.Isend(c, src, peer, 0))) }
+		// The first size warms up. The second starts a trial of its own, so half its messages go direct.
+		for _, size := range []int{64 * kib, 128 * kib} {
+			src = src[:size]
+			if allocations := testing.AllocsPerRun(untilDirect+3, exchange); size > 64*kib {
+				must.Zero(allocations)
+			}
+		}
+		return nil
+	})
+}
+
 // fanIn has every other rank send windows of messages to rank 0 at once.
 func fanIn(rounds, window int, sizes ...int) func(*mpi.Comm) error {
 	return func(c *mpi.Comm) error {
