@@ -4,6 +4,7 @@ import (
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/nemesis"
+	"github.com/nempi/nempi/progress"
 )
 
 // The shortcuts in this file move a short message between a slice and a ring,
@@ -15,6 +16,9 @@ const (
 	// shortcutSpins is a few round trips between distant cores. While it
 	// spins, the rank looks at one ring and nothing else.
 	shortcutSpins = 100
+
+	// shortcutYields replaces it on a crowded host: a few turns of every rank.
+	shortcutYields = 10
 
 	// shortcutsPerPoll makes one receive in so many take the general path, so
 	// that a rank which always finds its message still serves the others.
@@ -113,11 +117,35 @@ func (c *Channel) TryRecv(dst []byte, elem *layout.Type, atLeast, from, tag int)
 	return n, n >= 0
 }
 
-// awaitRing returns the ring from a rank once it has a packet, provided that a
-// receive posted now would be the first in line for that tag.
+// awaitRing returns the ring that firstInLine does, once it has a packet.
 func (c *Channel) awaitRing(from, tag int) *nemesis.RingReader {
 	e := c.engine
 	e.shortcuts++
+	reader := c.firstInLine(from, tag)
+	for spent := 0; reader != nil && !reader.Ready(); {
+		switch {
+		case spent >= shortcutSpins || !e.loop.Alone():
+			return nil
+		case e.loop.MaySpin():
+			spent++
+			hw.Pause()
+		case e.pending > 0:
+			return nil
+		default:
+			spent += shortcutSpins / shortcutYields
+			e.loop.Unlock()
+			e.loop.Breathe()
+			e.loop.Lock()
+			reader = c.firstInLine(from, tag)
+		}
+	}
+	return reader
+}
+
+// firstInLine returns the ring from a rank, provided that a receive posted now
+// would get its next message with that tag, and that no transfer needs polling.
+func (c *Channel) firstInLine(from, tag int) *nemesis.RingReader {
+	e := c.engine
 	reader := e.shm.Reader(int(c.members[from]))
 	if reader == nil || c.closed || e.refusal != nil || len(e.busy) > 0 || e.inbound > 0 ||
 		!e.pushing.empty() || e.shortcuts%shortcutsPerPoll == 0 {
@@ -129,11 +157,23 @@ func (c *Channel) awaitRing(from, tag int) *nemesis.RingReader {
 			return nil
 		}
 	}
-	for spins := 0; !reader.Ready(); spins++ {
-		if spins == shortcutSpins || !e.loop.Alone() || !e.loop.MaySpin() {
-			return nil
-		}
-		hw.Pause()
-	}
 	return reader
+}
+
+// Linger waits a moment for a change in shared memory, without the lock, and
+// reports whether it came. If not, the caller goes on with Await.
+func (e *Engine) Linger(cond progress.Condition) bool {
+	for spent := 0; spent < shortcutSpins; {
+		if e.loop.MaySpin() {
+			spent++
+			hw.Pause()
+		} else {
+			spent += shortcutSpins / shortcutYields
+			e.loop.Breathe()
+		}
+		if cond.Holds() {
+			return true
+		}
+	}
+	return false
 }

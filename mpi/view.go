@@ -38,12 +38,23 @@ func Typed[T any](buf []T, count int, t *datatype.Type) View {
 
 // SendView is [Send] of a view (MPI_Send with a derived datatype).
 func SendView(c *Comm, src View, to, tag int) error {
+	if mem, dense := src.buf.Contiguous(); dense && src.err == nil && c.exists() {
+		if item := src.buf.Item(); c.channel().TrySend(mem, item, len(mem)/max(item.Size(), 1), to, tag) {
+			return nil
+		}
+	}
 	return c.send("SendView", src, to, tag, 0)
 }
 
 // RecvView is [Recv] into a view (MPI_Recv with a derived datatype). It writes
 // nothing in the view's gaps.
 func RecvView(c *Comm, dst View, from, tag int) (Status, error) {
+	if mem, dense := dst.buf.Contiguous(); dense && dst.err == nil && c.exists() {
+		item := dst.buf.Item()
+		if n, got := c.channel().TryRecv(mem, item, 0, from, tag); got {
+			return Status{from, tag, n / max(item.Size(), 1), n}, nil
+		}
+	}
 	op := receiving("RecvView", dst, from, tag)
 	return c.do(&op)
 }

@@ -21,6 +21,9 @@ const (
 	// loses a few percent at most.
 	yieldFor = time.Millisecond
 
+	// yieldsPerClock lets most waits on a crowded host end without reading the clock.
+	yieldsPerClock = 8
+
 	// backgroundYieldFor is shorter, as the program is using the core.
 	backgroundYieldFor = 50 * time.Microsecond
 
@@ -74,10 +77,9 @@ func (l *Loop) rest(w *Waiter, p *pace) {
 	if p.yields == 1 && l.surplus <= 0 && !l.inProcess && w.Role == Caller {
 		l.spreader.spunOut()
 	}
-	// On a crowded host most waits end with the first yield, and skip the clock.
-	if p.yields > 1 {
+	if p.yields%yieldsPerClock == 0 {
 		now, limit := hw.Now(), yieldFor
-		if p.yields == 2 {
+		if p.yields == yieldsPerClock {
 			p.since, p.scheduled = now, now
 		}
 		if w.Role != Caller {

@@ -69,7 +69,8 @@ func (h *process) join() (*World, error) {
 	for i := 0; p.Rank == 0 && i < len(warnings); i++ {
 		fmt.Fprintln(os.Stderr, "nempi: warning:", warnings[i])
 	}
-	segment, err := h.share(p, settings)
+	p.Settings = settings
+	segment, err := h.share(p)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +89,7 @@ func (h *process) join() (*World, error) {
 }
 
 // share finds p's neighbours, and returns the segment that they have in common.
-func (h *process) share(p *job.Place, settings job.Settings) (*shmseg.Segment, error) {
+func (h *process) share(p *job.Place) (*shmseg.Segment, error) {
 	if p.Size == 1 {
 		return shmseg.OnHeap(p)[0], nil
 	}
@@ -103,7 +104,7 @@ func (h *process) share(p *job.Place, settings job.Settings) (*shmseg.Segment, e
 		}
 	}
 	switch {
-	case len(p.Neighbours) < p.Size || settings.TCPOnly:
+	case len(p.Neighbours) < p.Size || p.Settings.TCPOnly:
 		return nil, errors.New("the job needs TCP, and nempi has only shared memory; run every rank on one host")
 	case len(p.Neighbours) > job.MaxNeighbours:
 		return nil, fmt.Errorf("%d ranks share this host, and the limit is %d", len(p.Neighbours), job.MaxNeighbours)

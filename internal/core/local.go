@@ -16,7 +16,8 @@ import (
 
 // Local describes a job whose ranks are goroutines of this process.
 type Local struct {
-	Size int
+	Size     int
+	Settings job.Settings
 
 	// Copier, if set, returns a rank's means of direct copy. Without it large
 	// messages take the pipeline, where the race detector sees every byte.
@@ -38,7 +39,7 @@ func (l Local) Run(main func(*Comm) error) error {
 		l.Warnings = os.Stderr
 	}
 	h := &goroutines{}
-	shared := job.Place{Size: l.Size, Neighbours: make([]int, l.Size), Cores: runtime.GOMAXPROCS(0), InProcess: true}
+	shared := job.Place{Size: l.Size, Neighbours: make([]int, l.Size), Cores: runtime.GOMAXPROCS(0), InProcess: true, Settings: l.Settings}
 	for rank := range shared.Neighbours {
 		shared.Neighbours[rank] = rank
 	}

@@ -46,6 +46,9 @@ func newWorld(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, h host, 
 // Comm returns the communicator of all ranks.
 func (w *World) Comm() *Comm { return w.comm }
 
+// Place returns the rank's place in the job.
+func (w *World) Place() *job.Place { return w.place }
+
 // Abort ends the job with the exit status code, and never returns. The user
 // reads reason after "rank N ".
 func (w *World) Abort(code int, reason string) {

@@ -22,6 +22,8 @@ type Place struct {
 
 	// InProcess is set when the ranks are goroutines of one process.
 	InProcess bool
+
+	Settings Settings
 }
 
 // Seat returns rank's index among the neighbours, and whether it is one.

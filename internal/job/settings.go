@@ -15,6 +15,9 @@ type Settings struct {
 	PipelineOnly bool          // NEMPI_LMT=pipeline
 	Interface    string        // NEMPI_IFACE
 	Stall        time.Duration // NEMPI_STALL; 0 is never
+
+	// Check is mpirun's -check, which comes from the launcher and not from a variable.
+	Check bool
 }
 
 const defaultStall = time.Minute

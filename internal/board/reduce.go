@@ -1,0 +1,154 @@
+package board
+
+import (
+	"math/bits"
+
+	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/scratch"
+)
+
+// wholeBytes is the most that a member reads and combines by itself. Past it,
+// sharing out the work repays the second step.
+const wholeBytes = 16 << 10
+
+func (b *Board) reducesWhole(bytes int) bool {
+	return bytes <= b.room && bytes*len(b.members) <= wholeBytes
+}
+
+// share is the part of an area that is for one member, in whole cache lines.
+func (b *Board) share() int { return b.room / len(b.members) &^ (hw.Line - 1) }
+
+// Reduces reports whether Reduce is the faster way for that many bytes, in
+// elements of elemSize. A nil board is never.
+func (b *Board) Reduces(bytes, elemSize int) bool {
+	return b != nil && (b.reducesWhole(bytes) || b.streams() && elemSize <= b.share())
+}
+
+// Reduce combines every member's src into the root's dst, or into Everyone's.
+// dst may be src, and is not used elsewhere than at the root.
+//
+// It combines in the one order that every reduction in nempi uses. With p the
+// greatest power of two that is at most the size, the first size-p pairs of
+// ranks are combined, and the p results that are left form a balanced tree.
+func Reduce[T any](b *Board, dst, src []T, op func(dst, src []T), elem *layout.Type, root int) error {
+	from := layout.Bytes(src)
+	if err := b.enter(reduce, root, len(from), elem); err != nil {
+		return err
+	}
+	defer b.mu.Unlock()
+	listens := root == Everyone || root == b.rank
+	if !b.reducesWhole(len(from)) {
+		return reduceInShares(b, layout.Bytes(dst), from, op, listens)
+	}
+	if err := b.advance(); err != nil {
+		return err
+	}
+	hw.Copy(b.area(b.rank, b.step, len(from)), from)
+	if !listens {
+		b.publish(false)
+		return nil
+	}
+	if err := b.meet(); err != nil || len(from) == 0 {
+		return err
+	}
+	t := tree[T]{board: b, op: op, step: b.step, length: len(from)}
+	t.combine(layout.Bytes(dst))
+	return nil
+}
+
+// reduceInShares streams long data in rounds, each split into a share for every
+// member to combine. In one step a member writes the others' shares of a round
+// and, in the place of its own, its result for the round before.
+func reduceInShares[T any](b *Board, dst, src []byte, op func(dst, src []T), listens bool) error {
+	size, elemSize, stride := len(b.members), b.elem.Size(), b.share()
+	count := len(src) / elemSize
+	rounds := ceilDiv(count, size*(stride/elemSize))
+	share := ceilDiv(count, size*rounds) * elemSize
+	part := func(mem []byte, round, member int) []byte {
+		at := min((round*size+member)*share, len(mem))
+		return mem[at:min(at+share, len(mem))]
+	}
+	for round := 0; round <= rounds; round++ {
+		if err := b.advance(); err != nil {
+			return err
+		}
+		area := b.area(b.rank, b.step, b.room)
+		for i := range size {
+			if i != b.rank {
+				hw.Copy(area[i*stride:], part(src, round, i))
+			}
+		}
+		if round > 0 {
+			own := part(src, round-1, b.rank)
+			t := tree[T]{board: b, op: op, step: b.step - 1, length: b.room, offset: b.rank * stride, own: own}
+			t.combine(area[b.rank*stride:][:len(own)])
+		}
+		if err := b.meet(); err != nil {
+			return err
+		}
+		for i := 0; i < size && round > 0 && listens; i++ {
+			to := part(dst, round-1, i)
+			hw.Copy(to, b.area(i, b.step, b.room)[i*stride:][:len(to)])
+		}
+	}
+	return nil
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+// A tree combines what the members wrote in one step.
+type tree[T any] struct {
+	board          *Board
+	op             func(dst, src []T)
+	step           uint64
+	length, offset int    // of each area, and of the operand in it
+	own            []byte // this rank's operand, if it is not in its area
+	pairs          int    // how many of the first leaves are two ranks
+}
+
+func (t *tree[T]) combine(dst []byte) {
+	if len(dst) == 0 {
+		return
+	}
+	size := len(t.board.members)
+	depth := bits.Len(uint(size)) - 1
+	t.pairs = size - 1<<depth
+	if size <= 3 { // every right branch is one rank
+		t.branch(dst, nil, 0, 1<<depth)
+		return
+	}
+	spare := scratch.Get(depth * len(dst))
+	defer spare.Put()
+	t.branch(dst, spare.Bytes, 0, 1<<depth)
+}
+
+// branch combines count leaves, from first on, into dst.
+func (t *tree[T]) branch(dst, spare []byte, first, count int) {
+	n := len(dst)
+	if count == 1 {
+		rank := first + min(first, t.pairs)
+		hw.Copy(dst, t.operand(rank, n))
+		if first < t.pairs {
+			t.apply(dst, t.operand(rank+1, n))
+		}
+		return
+	}
+	half := count / 2
+	t.branch(dst, spare, first, half)
+	if right := first + half; half == 1 && right >= t.pairs {
+		t.apply(dst, t.operand(right+t.pairs, n))
+	} else {
+		t.branch(spare[:n], spare[n:], right, half)
+		t.apply(dst, spare[:n])
+	}
+}
+
+func (t *tree[T]) operand(rank, n int) []byte {
+	if t.own != nil && rank == t.board.rank {
+		return t.own
+	}
+	return t.board.area(rank, t.step, t.length)[t.offset:][:n]
+}
+
+func (t *tree[T]) apply(dst, src []byte) { t.op(layout.Elements[T](dst), layout.Elements[T](src)) }

@@ -1,0 +1,168 @@
+package board
+
+import (
+	"sync"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/shmseg"
+)
+
+// A Board is one rank's end of a communicator's slots. Every member must run the
+// same collectives on it, in the same order. Their errors give only the cause.
+//
+// Publishing step k says two things: my data for k is ready, and I have finished
+// reading everyone's data for k-1. So a member may write for k, over its data
+// for k-2, once everyone has published k-1.
+type Board struct {
+	table   *Table
+	channel *ch3.Channel
+	members []member
+	rank    int
+	slot    int
+	room    int // the most bytes that any member can write in one step
+
+	mu      sync.Mutex // held for a whole collective
+	closed  bool
+	step    uint64
+	reached uint64  // a step that everyone is known to have published
+	awaited arrival // here, so that waiting allocates nothing
+
+	// The collective in progress.
+	what uint64
+	elem *layout.Type
+}
+
+type member struct {
+	flags *[2]flag
+	data  []byte // one half for each flag
+	bell  shmseg.Bell
+}
+
+// An arrival is the condition that some members have published a step.
+type arrival struct {
+	members []member // those not yet seen to have
+	step    uint64
+}
+
+// Holds implements progress.Condition.
+func (a *arrival) Holds() bool {
+	for len(a.members) > 0 {
+		if a.members[0].flags[a.step%2].step.Load() < a.step { // pairs with the Store in publish
+			return false
+		}
+		a.members = a.members[1:]
+	}
+	return true
+}
+
+// A kind tells collectives apart, so that ranks in different ones get an error.
+type kind uint64
+
+const (
+	barrier kind = iota + 1
+	bcast
+	reduce
+	allgather
+	alltoall
+)
+
+// Everyone, as a root, gives a reduction's result to every member.
+const Everyone = -1
+
+// enter starts a collective. Unless it fails, the caller must unlock b.mu.
+func (b *Board) enter(k kind, root, bytes int, elem *layout.Type) error {
+	b.mu.Lock()
+	err := b.channel.Err()
+	if err == nil && b.closed {
+		err = errs.New(errs.Closed, "the communicator has been freed")
+	}
+	if err != nil {
+		b.mu.Unlock()
+		return err
+	}
+	b.what, b.elem = uint64(bytes)<<12|uint64(root+1)<<4|uint64(k), elem
+	return nil
+}
+
+// stamp differs from step to step, so that a flag which Close has only
+// renumbered is never taken for a collective.
+func (b *Board) stamp() uint64 { return b.what + b.step*0x9e3779b97f4a7c15 }
+
+// advance starts the next step, once this rank may write for it.
+func (b *Board) advance() error {
+	if err := b.awaitEveryone(); err != nil {
+		return err
+	}
+	b.step++
+	return nil
+}
+
+// area returns the n bytes that a member writes in a step.
+func (b *Board) area(member int, step uint64, n int) []byte {
+	m := &b.members[member]
+	if n <= inlineBytes {
+		return m.flags[step%2].inline[:n]
+	}
+	return m.data[int(step%2)*len(m.data)/2:][:n]
+}
+
+// publish ends this rank's writing for the step. The last member to publish
+// wakes the others, and so does one whose data they wait for alone.
+func (b *Board) publish(awaitedAlone bool) {
+	f := &b.members[b.rank].flags[b.step%2]
+	f.what, f.sig = b.stamp(), uint64(b.elem.Sig())
+	f.step.Store(b.step)
+	// Everyone stores before looking, so at least the last one sees them all.
+	b.awaited = arrival{b.members, b.step}
+	if awaitedAlone || b.awaited.Holds() {
+		b.ringAll()
+	}
+}
+
+func (b *Board) ringAll() {
+	for i := range b.members {
+		b.members[i].bell.Ring()
+	}
+}
+
+func (b *Board) await(members []member) error {
+	b.awaited = arrival{members, b.step}
+	if b.awaited.Holds() || b.channel.Engine().Linger(&b.awaited) {
+		return nil
+	}
+	return b.channel.Await(&b.awaited)
+}
+
+func (b *Board) awaitEveryone() error {
+	if b.reached < b.step {
+		if err := b.await(b.members); err != nil {
+			return err
+		}
+		b.reached = b.step
+	}
+	return nil
+}
+
+// meet publishes, and returns once everyone's data for the step may be read.
+func (b *Board) meet() error {
+	b.publish(false)
+	err := b.awaitEveryone()
+	for i := 0; i < len(b.members) && err == nil; i++ {
+		err = b.agrees(i)
+	}
+	return err
+}
+
+// agrees checks that a member which has published the step is in the same collective.
+func (b *Board) agrees(member int) error {
+	f := &b.members[member].flags[b.step%2]
+	if f.what == b.stamp() && (layout.Sig(f.sig) == b.elem.Sig() || b.elem.Accepts(layout.Sig(f.sig), b.elem.Size())) {
+		return nil
+	}
+	if f.what != b.stamp() {
+		return errs.New(errs.Arg, "rank %d passed another root or length, or is in another collective; run with mpirun -check to see which", member)
+	}
+	return errs.New(errs.TypeMismatch, "rank %d passed %v, and this rank %s", member, layout.Sig(f.sig), b.elem.Name())
+}

@@ -1,0 +1,164 @@
+// Package board runs the common collectives through shared memory, for a
+// communicator whose ranks are all on one host.
+//
+// Each member has a slot that only it writes. A collective is one or more steps:
+// a member writes its data, publishes the step's number, waits for the numbers
+// of those it listens to, and reads their data in place (step.go). So a barrier
+// or a small reduction costs one exchange of cache lines, whatever the size, and
+// on a crowded host one turn of each rank.
+//
+// A rank has a fixed table of slots. A communicator that cannot get one on
+// every member has no Board, and uses messages.
+package board
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/shmseg"
+)
+
+const (
+	// The first slots, of which the world takes one, have room to stream long
+	// data. The others serve only what fits in one step.
+	wideSlots, wideBytes     = 2, 64 << 10
+	narrowSlots, narrowBytes = 30, 2 << 10
+
+	// maxMembers bounds the lines that each member reads in a step. Past it,
+	// the logarithmic algorithms over messages do less work.
+	maxMembers = 64
+
+	inlineBytes = 40
+)
+
+// A flag is what a member says in one step. Steps alternate between two, so
+// that one can be written while the other is read.
+//
+//	0   step     the last step published here; it only rises, across communicators too
+//	8   what     the collective, its root and length, mixed with the step
+//	16  sig      the kinds of the data
+//	24  inline   the data, if it is this short
+type flag struct {
+	step      atomic.Uint64
+	what, sig uint64
+	inline    [inlineBytes]byte
+	_         [hw.Apart - hw.Line]byte
+}
+
+// A shelf is one rank's slots. Only that rank writes it.
+type shelf struct {
+	wide   [wideSlots][2 * wideBytes]byte
+	narrow [narrowSlots][2 * narrowBytes]byte
+	flags  [wideSlots + narrowSlots][2]flag
+}
+
+// A Table hands out one rank's slots. It is safe from any goroutine.
+type Table struct {
+	place   *job.Place
+	segment *shmseg.Segment
+	shelves shmseg.Table[shelf]
+
+	mu      sync.Mutex
+	taken   [wideSlots + narrowSlots]bool
+	closing []*Board // closed here, and perhaps still read by a slower member
+}
+
+// NewTable carves the slots out of the segment.
+func NewTable(p *job.Place, segment *shmseg.Segment) *Table {
+	return &Table{place: p, segment: segment, shelves: shmseg.Carve[shelf](segment)}
+}
+
+// An Offer is a slot that a rank has set aside for a new communicator. It holds
+// no pointers, so the members can exchange theirs. The zero Offer is none.
+type Offer struct {
+	Slot int64 // plus one
+	Step uint64
+}
+
+// Offer sets a slot aside, if one is free. The first on every rank is the same,
+// so the world needs no exchange. Pass the result to Open or Withdraw.
+func (t *Table) Offer() Offer {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.closing = slices.DeleteFunc(t.closing, func(b *Board) bool {
+		everyone := arrival{members: b.members, step: b.step}
+		if !everyone.Holds() {
+			return false
+		}
+		t.taken[b.slot] = false
+		return true
+	})
+	slot := slices.Index(t.taken[:], false)
+	if slot < 0 {
+		return Offer{}
+	}
+	t.taken[slot] = true
+	flags := &t.shelves[t.place.OwnSeat()].flags[slot]
+	return Offer{Slot: int64(slot + 1), Step: max(flags[0].step.Load(), flags[1].step.Load())}
+}
+
+// Withdraw frees the slot of an offer that no communicator will use.
+func (t *Table) Withdraw(o Offer) {
+	if o.Slot != 0 {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.taken[o.Slot-1] = false
+	}
+}
+
+// Open returns the board of a channel, whose member i is rank ranks[i] of the
+// job and made offer(i). Where there can be none, it withdraws this rank's offer
+// and returns nil, on every member alike.
+func (t *Table) Open(channel *ch3.Channel, ranks []int32, offer func(member int) Offer) *Board {
+	own := offer(channel.Rank())
+	if len(ranks) < 2 || len(ranks) > maxMembers {
+		t.Withdraw(own)
+		return nil
+	}
+	b := &Board{table: t, channel: channel, rank: channel.Rank(), slot: int(own.Slot - 1), room: wideBytes, members: make([]member, len(ranks))}
+	for i, rank := range ranks {
+		o := offer(i)
+		seat, near := t.place.Seat(int(rank))
+		if !near || o.Slot == 0 {
+			t.Withdraw(own)
+			return nil
+		}
+		b.members[i] = t.member(seat, int(o.Slot-1))
+		b.room = min(b.room, len(b.members[i].data)/2)
+		b.step = max(b.step, o.Step)
+	}
+	b.reached = b.step
+	return b
+}
+
+func (t *Table) member(seat, slot int) member {
+	s := &t.shelves[seat]
+	m := member{flags: &s.flags[slot], bell: t.segment.Bell(seat)}
+	if slot < wideSlots {
+		m.data = s.wide[slot][:]
+	} else {
+		m.data = s.narrow[slot-wideSlots][:]
+	}
+	return m
+}
+
+// Close gives the slot back, once every member has closed. It does not wait.
+func (b *Board) Close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed {
+		return
+	}
+	// Only the number changes: a slower member may have yet to read the rest.
+	b.closed = true
+	b.step++
+	b.members[b.rank].flags[b.step%2].step.Store(b.step)
+	b.ringAll()
+	b.table.mu.Lock()
+	defer b.table.mu.Unlock()
+	b.table.closing = append(b.table.closing, b)
+}
