@@ -25,7 +25,7 @@ linters:
           list-mode: lax
           files: ["**/shmseg/*.go", "**/internal/layout/*.go", "**/internal/pmi/*.go", "!$test"]
           deny: [{pkg: github.com/nempi/nempi, desc: imports point down only}]
-          allow: [github.com/nempi/nempi/internal/errs, github.com/nempi/nempi/internal/hw]
+          allow: [github.com/nempi/nempi/internal/errs, github.com/nempi/nempi/internal/job, github.com/nempi/nempi/internal/hw]
         movers:
           files: ["**/progress/*.go", "**/nemesis/**", "**/lmt/*.go", "**/datatype/*.go", "**/internal/launch/*.go", "!$test"]
           deny:

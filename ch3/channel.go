@@ -10,8 +10,10 @@ import (
 
 // The special ranks and tags, with the values that package mpi gives them.
 const (
-	AnySource, ProcNull, AnyTag = -2, -3, -4
-	MaxTag                      = 1<<31 - 1
+	AnySource = -2
+	ProcNull  = -3
+	AnyTag    = -4
+	MaxTag    = 1<<31 - 1
 )
 
 // closingContext is the one context that works during Close.

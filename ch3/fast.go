@@ -161,7 +161,8 @@ func (c *Channel) firstInLine(from, tag int) *nemesis.RingReader {
 }
 
 // Linger waits a moment for a change in shared memory, without the lock, and
-// reports whether it came. If not, the caller goes on with Await.
+// reports whether it came. If not, the caller goes on with Await. cond may read
+// only atomics, and what belongs to the calling goroutine.
 func (e *Engine) Linger(cond progress.Condition) bool {
 	for spent := 0; spent < shortcutSpins; {
 		if e.loop.MaySpin() {
