@@ -11,10 +11,10 @@ import (
 
 // Without futexes a sleeper looks at its word at growing intervals. The
 // longest keeps an idle rank well under 2% of a core.
-const firstNap, longestNap = 20 * time.Microsecond, 5 * time.Millisecond
+const firstNap, longestNap = 20 * time.Microsecond, 20 * time.Millisecond
 
 func futexWait(word *atomic.Uint32, value uint32) {
-	for nap := firstNap; word.Load() == value; nap = min(2*nap, longestNap) {
+	for nap := firstNap; word.Load() == value; nap = min(nap+nap/4, longestNap) {
 		time.Sleep(nap)
 	}
 }
