@@ -1,5 +1,7 @@
 package mpi
 
+import "math"
+
 // An Op combines two slices of equal length, setting dst[i] = dst[i] ∘ src[i],
 // where dst comes from the lower ranks (MPI_Op). It must be associative, and
 // need not commute.
@@ -27,6 +29,13 @@ func Sum[T Number](dst, src []T) {
 	}
 }
 
+// Prod is the [Op] that multiplies (MPI_PROD).
+func Prod[T Number](dst, src []T) {
+	for i, v := range src[:len(dst)] {
+		dst[i] *= v
+	}
+}
+
 // Min is the [Op] that keeps the least (MPI_MIN). NaN spreads, as with Go's min.
 func Min[T Real](dst, src []T) {
 	for i, v := range src[:len(dst)] {
@@ -39,4 +48,75 @@ func Max[T Real](dst, src []T) {
 	for i, v := range src[:len(dst)] {
 		dst[i] = max(dst[i], v)
 	}
+}
+
+// And is the [Op] that keeps the bits set in both (MPI_BAND).
+func And[T Integer](dst, src []T) {
+	for i, v := range src[:len(dst)] {
+		dst[i] &= v
+	}
+}
+
+// Or is the [Op] that keeps the bits set in either (MPI_BOR).
+func Or[T Integer](dst, src []T) {
+	for i, v := range src[:len(dst)] {
+		dst[i] |= v
+	}
+}
+
+// Xor is the [Op] that keeps the bits set in just one (MPI_BXOR).
+func Xor[T Integer](dst, src []T) {
+	for i, v := range src[:len(dst)] {
+		dst[i] ^= v
+	}
+}
+
+// All is the [Op] that is true where every rank is (MPI_LAND).
+func All(dst, src []bool) {
+	for i, v := range src[:len(dst)] {
+		dst[i] = dst[i] && v
+	}
+}
+
+// Any is the [Op] that is true where some rank is (MPI_LOR).
+func Any(dst, src []bool) {
+	for i, v := range src[:len(dst)] {
+		dst[i] = dst[i] || v
+	}
+}
+
+// A Loc is a value and where it was found, for [MinLoc] and [MaxLoc]
+// (MPI_DOUBLE_INT and its kin).
+type Loc[T Real] struct {
+	Value T
+	Index int
+}
+
+// MinLoc is the [Op] that keeps the least Value, with its Index (MPI_MINLOC).
+// A tie goes to the lowest Index; -0 ties with +0. NaN spreads, as with [Min],
+// and ties with NaN.
+func MinLoc[T Real](dst, src []Loc[T]) {
+	for i, v := range src[:len(dst)] {
+		if d := dst[i]; v.Value < d.Value || !(v.Value > d.Value) && v.winsDraw(d) {
+			dst[i] = v
+		}
+	}
+}
+
+// MaxLoc is the [Op] that keeps the greatest Value, with its Index (MPI_MAXLOC).
+// Ties and NaN go as in [MinLoc].
+func MaxLoc[T Real](dst, src []Loc[T]) {
+	for i, v := range src[:len(dst)] {
+		if d := dst[i]; v.Value > d.Value || !(v.Value < d.Value) && v.winsDraw(d) {
+			dst[i] = v
+		}
+	}
+}
+
+// winsDraw decides between two values of which neither is less than the other.
+func (l Loc[T]) winsDraw(other Loc[T]) bool {
+	if nan := math.IsNaN(float64(l.Value)); nan != math.IsNaN(float64(other.Value)) {
+		return nan
+	}
+	return l.Index < other.Index
 }
