@@ -1,6 +1,10 @@
 package mpi
 
-import "math"
+import (
+	"math"
+
+	"github.com/nempi/nempi/internal/kernel"
+)
 
 // An Op combines two slices of equal length, setting dst[i] = dst[i] ∘ src[i],
 // where dst comes from the lower ranks (MPI_Op). It must be associative, and
@@ -24,6 +28,9 @@ type Number interface {
 
 // Sum is the [Op] that adds (MPI_SUM).
 func Sum[T Number](dst, src []T) {
+	if len(dst) >= kernel.Least {
+		dst, src = vectorised(kernel.Sum, dst, src)
+	}
 	for i, v := range src[:len(dst)] {
 		dst[i] += v
 	}
@@ -38,6 +45,9 @@ func Prod[T Number](dst, src []T) {
 
 // Min is the [Op] that keeps the least (MPI_MIN). NaN spreads, as with Go's min.
 func Min[T Real](dst, src []T) {
+	if len(dst) >= kernel.Least {
+		dst, src = vectorised(kernel.Min, dst, src)
+	}
 	for i, v := range src[:len(dst)] {
 		dst[i] = min(dst[i], v)
 	}
@@ -45,6 +55,9 @@ func Min[T Real](dst, src []T) {
 
 // Max is the [Op] that keeps the greatest (MPI_MAX). NaN spreads, as with Go's max.
 func Max[T Real](dst, src []T) {
+	if len(dst) >= kernel.Least {
+		dst, src = vectorised(kernel.Max, dst, src)
+	}
 	for i, v := range src[:len(dst)] {
 		dst[i] = max(dst[i], v)
 	}
@@ -52,6 +65,9 @@ func Max[T Real](dst, src []T) {
 
 // And is the [Op] that keeps the bits set in both (MPI_BAND).
 func And[T Integer](dst, src []T) {
+	if len(dst) >= kernel.Least {
+		dst, src = vectorised(kernel.And, dst, src)
+	}
 	for i, v := range src[:len(dst)] {
 		dst[i] &= v
 	}
@@ -59,6 +75,9 @@ func And[T Integer](dst, src []T) {
 
 // Or is the [Op] that keeps the bits set in either (MPI_BOR).
 func Or[T Integer](dst, src []T) {
+	if len(dst) >= kernel.Least {
+		dst, src = vectorised(kernel.Or, dst, src)
+	}
 	for i, v := range src[:len(dst)] {
 		dst[i] |= v
 	}
@@ -66,6 +85,9 @@ func Or[T Integer](dst, src []T) {
 
 // Xor is the [Op] that keeps the bits set in just one (MPI_BXOR).
 func Xor[T Integer](dst, src []T) {
+	if len(dst) >= kernel.Least {
+		dst, src = vectorised(kernel.Xor, dst, src)
+	}
 	for i, v := range src[:len(dst)] {
 		dst[i] ^= v
 	}
@@ -73,6 +95,9 @@ func Xor[T Integer](dst, src []T) {
 
 // All is the [Op] that is true where every rank is (MPI_LAND).
 func All(dst, src []bool) {
+	if len(dst) >= kernel.Least {
+		dst, src = vectorised(kernel.And, dst, src)
+	}
 	for i, v := range src[:len(dst)] {
 		dst[i] = dst[i] && v
 	}
@@ -80,6 +105,9 @@ func All(dst, src []bool) {
 
 // Any is the [Op] that is true where some rank is (MPI_LOR).
 func Any(dst, src []bool) {
+	if len(dst) >= kernel.Least {
+		dst, src = vectorised(kernel.Or, dst, src)
+	}
 	for i, v := range src[:len(dst)] {
 		dst[i] = dst[i] || v
 	}
@@ -119,4 +147,10 @@ func (l Loc[T]) winsDraw(other Loc[T]) bool {
 		return nan
 	}
 	return l.Index < other.Index
+}
+
+// vectorised does what a kernel can of op, and returns what is left to do.
+func vectorised[T any](op kernel.Op, dst, src []T) (dstLeft, srcLeft []T) {
+	done := kernel.Apply(op, dst, src)
+	return dst[done:], src[done:len(dst)]
 }

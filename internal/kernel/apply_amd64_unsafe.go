@@ -1,0 +1,95 @@
+//go:build amd64 && !portable && !race
+
+package kernel
+
+import (
+	"reflect"
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
+
+const (
+	vector = 32 // bytes
+	// maxCall bounds the bytes of one call to assembly, which cannot be preempted:
+	// a garbage collection waits some microseconds for it at most.
+	maxCall = 64 << 10
+)
+
+// A loop combines a whole number of vectors, at any alignment.
+type loop func(dst, src unsafe.Pointer, bytes int)
+
+var loops = [reflect.UnsafePointer + 1][ops]loop{
+	reflect.Bool:       {And: andBits, Or: orBits},
+	reflect.Int8:       {sum8, minInt8, maxInt8, andBits, orBits, xorBits},
+	reflect.Int16:      {sum16, minInt16, maxInt16, andBits, orBits, xorBits},
+	reflect.Int32:      {sum32, minInt32, maxInt32, andBits, orBits, xorBits},
+	reflect.Int64:      {sum64, minInt64, maxInt64, andBits, orBits, xorBits},
+	reflect.Int:        {sum64, minInt64, maxInt64, andBits, orBits, xorBits},
+	reflect.Uint8:      {sum8, minUint8, maxUint8, andBits, orBits, xorBits},
+	reflect.Uint16:     {sum16, minUint16, maxUint16, andBits, orBits, xorBits},
+	reflect.Uint32:     {sum32, minUint32, maxUint32, andBits, orBits, xorBits},
+	reflect.Uint64:     {sum64, minUint64, maxUint64, andBits, orBits, xorBits},
+	reflect.Uint:       {sum64, minUint64, maxUint64, andBits, orBits, xorBits},
+	reflect.Uintptr:    {sum64, minUint64, maxUint64, andBits, orBits, xorBits},
+	reflect.Float32:    {Sum: sumFloat32, Min: minFloat32, Max: maxFloat32},
+	reflect.Float64:    {Sum: sumFloat64, Min: minFloat64, Max: maxFloat64},
+	reflect.Complex64:  {Sum: sumFloat32},
+	reflect.Complex128: {Sum: sumFloat64},
+}
+
+// Available reports whether this build and processor have kernels.
+func Available() bool { return cpu.X86.HasAVX2 }
+
+// Apply sets dst[i] = dst[i] ∘ src[i] for the first elements, and returns how
+// many: none, if it has no kernel for T's kind. src is as long as dst, and is
+// either dst itself or apart from it.
+func Apply[T any](op Op, dst, src []T) (done int) {
+	combine := loops[reflect.TypeFor[T]().Kind()][op]
+	if combine == nil || !Available() {
+		return 0
+	}
+	size := int(unsafe.Sizeof(dst[0]))
+	bytes := len(dst) * size &^ (vector - 1)
+	d, s := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(src[:len(dst)]))
+	for at := 0; at < bytes; at += maxCall {
+		combine.call(unsafe.Add(d, at), unsafe.Add(s, at), min(bytes-at, maxCall))
+	}
+	return bytes / size
+}
+
+// call stays a function for its stack check, where a goroutine that was asked to
+// yield does so. A signal alone would nearly always find it in assembly.
+//
+//go:noinline
+func (l loop) call(dst, src unsafe.Pointer, bytes int) { l(dst, src, bytes) }
+
+func sum8(dst, src unsafe.Pointer, bytes int)
+func sum16(dst, src unsafe.Pointer, bytes int)
+func sum32(dst, src unsafe.Pointer, bytes int)
+func sum64(dst, src unsafe.Pointer, bytes int)
+func sumFloat32(dst, src unsafe.Pointer, bytes int)
+func sumFloat64(dst, src unsafe.Pointer, bytes int)
+func minInt8(dst, src unsafe.Pointer, bytes int)
+func minInt16(dst, src unsafe.Pointer, bytes int)
+func minInt32(dst, src unsafe.Pointer, bytes int)
+func minInt64(dst, src unsafe.Pointer, bytes int)
+func minUint8(dst, src unsafe.Pointer, bytes int)
+func minUint16(dst, src unsafe.Pointer, bytes int)
+func minUint32(dst, src unsafe.Pointer, bytes int)
+func minUint64(dst, src unsafe.Pointer, bytes int)
+func minFloat32(dst, src unsafe.Pointer, bytes int)
+func minFloat64(dst, src unsafe.Pointer, bytes int)
+func maxInt8(dst, src unsafe.Pointer, bytes int)
+func maxInt16(dst, src unsafe.Pointer, bytes int)
+func maxInt32(dst, src unsafe.Pointer, bytes int)
+func maxInt64(dst, src unsafe.Pointer, bytes int)
+func maxUint8(dst, src unsafe.Pointer, bytes int)
+func maxUint16(dst, src unsafe.Pointer, bytes int)
+func maxUint32(dst, src unsafe.Pointer, bytes int)
+func maxUint64(dst, src unsafe.Pointer, bytes int)
+func maxFloat32(dst, src unsafe.Pointer, bytes int)
+func maxFloat64(dst, src unsafe.Pointer, bytes int)
+func andBits(dst, src unsafe.Pointer, bytes int)
+func orBits(dst, src unsafe.Pointer, bytes int)
+func xorBits(dst, src unsafe.Pointer, bytes int)
