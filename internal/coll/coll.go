@@ -1,85 +1,136 @@
 // Package coll owns the collective algorithms. Their arguments have been
 // checked, and their errors give only the cause.
+//
+// A blocking Call goes to the communicator's board, where that is faster.
+// Otherwise it takes a tag, and runs an algorithm over messages that is chosen
+// by what every rank knows: the length and the size. Each algorithm is a plain
+// blocking function of a round (round.go), and is correct even if every send
+// waits for its receive. A nonblocking Call runs the same function in a goroutine.
 package coll
 
 import (
-	"cmp"
-	"math/bits"
-
-	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/board"
 	"github.com/nempi/nempi/internal/core"
-	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/internal/scratch"
 )
 
-// A round is one collective's use of its communicator.
-type round struct {
-	*ch3.Channel
-	tag  int
-	elem *layout.Type
+// A Kind is a collective, whatever form it is called in.
+type Kind uint8
+
+// The collectives. Allreduce is Reduce to Everyone.
+const (
+	Barrier Kind = iota
+	Bcast
+	Reduce
+	ReduceScatter
+	Scan
+	Exscan
+	Gather
+	Scatter
+	Allgather
+	Alltoall
+)
+
+// Everyone is the root of a collective that has none.
+const Everyone = board.Everyone
+
+// A Call is one rank's arguments to a collective.
+type Call struct {
+	Name   string // as the program called it
+	Kind   Kind
+	Varied bool // the v form
+	Root   int
+	Elem   *layout.Type
+
+	// What this rank does not use is empty. Bcast has only Dst.
+	Dst, Src Parts
+
+	// Gapped, if set, is Bcast's buffer in the place of Dst.
+	Gapped *layout.Buffer
 }
 
-func begin(c *core.Comm, elem *layout.Type) (round, error) {
-	return round{c.Collective(), c.NextTag(), elem}, c.Collective().Err()
+// Parts is memory that is divided among the ranks, in their order.
+type Parts struct {
+	Mem     []byte
+	Block   int   // the length of each part, as far as Mem reaches, if Offsets is nil
+	Offsets []int // where each part starts, and where the last one ends
 }
 
-// exchange sends src and fills dst. Either rank may be ProcNull.
-func (r *round) exchange(dst []byte, from int, src []byte, to int) error {
-	sent := r.Start(&ch3.Op{Buf: layout.Dense(src, r.elem), Rank: to, Tag: r.tag})
-	status, err := r.Do(&ch3.Op{Buf: layout.Dense(dst, r.elem), Rank: from, Tag: r.tag, Mode: ch3.Receive})
-	if err == nil && from != ch3.ProcNull && status.Bytes != len(dst) {
-		err = errs.New(errs.Arg, "rank %d passed %d bytes, and this rank %d", from, status.Bytes, len(dst))
+func (p *Parts) offset(i int) int {
+	if p.Offsets != nil {
+		return p.Offsets[i]
 	}
-	_, sendErr := sent.Wait()
-	return cmp.Or(err, sendErr)
+	return min(i*p.Block, len(p.Mem))
 }
 
-// Barrier is a dissemination barrier.
-func Barrier(c *core.Comm) error {
-	r, err := begin(c, layout.Byte)
-	for distance, size := 1, r.Size(); distance < size && err == nil; distance *= 2 {
-		err = r.exchange(nil, (r.Rank()-distance+size)%size, nil, (r.Rank()+distance)%size)
-	}
-	return err
-}
+// span returns the parts from lo up to, but not including, hi.
+func (p *Parts) span(lo, hi int) []byte { return p.Mem[p.offset(lo):p.offset(hi)] }
 
-// Bcast sends buf down a binomial tree.
-func Bcast(c *core.Comm, buf []byte, elem *layout.Type, root int) error {
-	r, err := begin(c, elem)
-	size := r.Size()
-	me, reach := (r.Rank()-root+size)%size, 1<<bits.Len(uint(size))
-	if me != 0 && err == nil {
-		reach = me & -me
-		err = r.exchange(buf, (me-reach+root)%size, nil, ch3.ProcNull)
-	}
-	for reach /= 2; reach > 0 && err == nil; reach /= 2 {
-		if me+reach < size {
-			err = r.exchange(nil, ch3.ProcNull, buf, (me+reach+root)%size)
-		}
-	}
-	return err
-}
+// Part returns one rank's part.
+func (p *Parts) Part(i int) []byte { return p.span(i, i+1) }
 
-// Allreduce combines buf in place up a binomial tree, in rank order, and broadcasts the result.
-func Allreduce[T any](c *core.Comm, buf []T, op func(dst, src []T)) error {
-	r, err := begin(c, layout.For[T]())
-	mem := layout.Bytes(buf)
-	theirs := scratch.Get(len(mem))
-	defer theirs.Put()
-	for reach := 1; reach < r.Size() && err == nil; reach *= 2 {
-		if r.Rank()&reach != 0 {
-			err = r.exchange(nil, ch3.ProcNull, mem, r.Rank()-reach)
-			break
-		}
-		if r.Rank()+reach < r.Size() {
-			if err = r.exchange(theirs.Bytes, r.Rank()+reach, nil, ch3.ProcNull); err == nil && len(mem) > 0 {
-				op(buf, layout.Elements[T](theirs.Bytes))
-			}
-		}
-	}
-	if err != nil {
+// Do runs a collective to its end. op is nil unless it is a reduction.
+func Do[T any](c *core.Comm, call *Call, op func(dst, src []T)) error {
+	if err := c.Err(); err != nil {
 		return err
 	}
-	return Bcast(c, mem, r.elem, 0)
+	r := begin(c, call.Elem)
+	r.board = c.Board()
+	return run(&r, call, op)
+}
+
+// Prepare gives a collective its place in the communicator's order, and returns
+// the function that runs it, on any goroutine. That uses only messages, because
+// a board serves one collective at a time.
+func Prepare[T any](c *core.Comm, call Call, op func(dst, src []T)) (func() error, error) {
+	if err := c.Err(); err != nil {
+		return nil, err
+	}
+	r := begin(c, call.Elem)
+	return func() error { return run(&r, &call, op) }, nil
+}
+
+func run[T any](r *round, call *Call, op func(dst, src []T)) error {
+	if r.checked {
+		if err := verify(*r, call); err != nil {
+			return err
+		}
+	}
+	b, dst, src := r.board, call.Dst.Mem, call.Src.Mem
+	switch call.Kind {
+	case Barrier:
+		if b != nil {
+			return b.Barrier()
+		}
+		r.barrier()
+	case Bcast:
+		if call.Gapped != nil {
+			return r.bcastGapped(call.Gapped, call.Root)
+		}
+		return r.bcast(dst, call.Root)
+	case Reduce:
+		if b.Reduces(len(src), r.elem.Size()) {
+			return board.Reduce(b, layout.Elements[T](dst), layout.Elements[T](src), op, r.elem, call.Root)
+		}
+		reduce(r, dst, src, op, call.Root)
+	case ReduceScatter:
+		reduceScatter(r, dst, src, op)
+	case Scan, Exscan:
+		scan(r, dst, src, op, call.Kind == Exscan)
+	case Gather:
+		r.gather(call)
+	case Scatter:
+		r.scatter(call)
+	case Allgather:
+		if !call.Varied && b.Allgathers(len(src)) {
+			return b.Allgather(dst, src, r.elem)
+		}
+		r.allgather(&call.Dst, src)
+	case Alltoall:
+		if !call.Varied && b.Alltoalls(call.Src.Block) {
+			return b.Alltoall(dst, src, r.elem)
+		}
+		r.alltoall(&call.Dst, &call.Src)
+	}
+	return r.err
 }

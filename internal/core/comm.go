@@ -4,23 +4,53 @@ import (
 	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/board"
+	"github.com/nempi/nempi/internal/errs"
 )
 
 // A Comm is one rank's end of a communicator. Its collectives have a channel
 // of their own, so that no receive of the program's can match their messages.
+// That channel is never closed, so a started collective outlives Free.
 type Comm struct {
 	pointToPoint, collective ch3.Channel
 	world                    *World
-	collectives              atomic.Uint32 // how many have been started
+	members                  []int32 // each one's rank in the job; never written, so shared
+	board, shortcut          *board.Board
+	tags                     atomic.Uint32 // how many its collectives have taken
 }
 
-// newComm uses the given context and the next one.
-func (w *World) newComm(context uint64, rank int, members []int32) *Comm {
-	return &Comm{
+// A Bid is what a rank brings to a new communicator. It holds no pointers, so
+// the members can exchange theirs.
+type Bid struct {
+	Context uint64 // the communicator's, if the bidder becomes its rank 0
+	Offer   board.Offer
+}
+
+// Bid returns a context that no other Bid in the job has, and a slot if one is
+// free. Pass it to NewComm or Withdraw.
+func (w *World) Bid() Bid {
+	serial := w.bids.Add(1)*uint64(w.place.Size) + uint64(w.place.Rank)
+	return Bid{Context: ch3.FirstContext + 2*serial, Offer: w.boards.Offer()}
+}
+
+// Withdraw takes back a bid that no communicator will use.
+func (w *World) Withdraw(b Bid) { w.boards.Withdraw(b.Offer) }
+
+// NewComm returns this rank's end of the communicator whose member i is rank
+// members[i] of the job, and made bid(i). It keeps members.
+func (w *World) NewComm(rank int, members []int32, bid func(member int) Bid) *Comm {
+	context := bid(0).Context
+	c := &Comm{
 		pointToPoint: w.engine.Channel(context, rank, members),
 		collective:   w.engine.Channel(context+1, rank, members),
 		world:        w,
+		members:      members,
 	}
+	c.board = w.boards.Open(&c.collective, members, func(member int) board.Offer { return bid(member).Offer })
+	if !w.place.Settings.Check {
+		c.shortcut = c.board
+	}
+	return c
 }
 
 // PointToPoint returns the channel of the program's own messages.
@@ -32,6 +62,30 @@ func (c *Comm) Collective() *ch3.Channel { return &c.collective }
 // World returns the rank that the communicator belongs to.
 func (c *Comm) World() *World { return c.world }
 
-// NextTag returns the tag of the next collective. Every rank starts them in
-// one order, so they all agree on it.
-func (c *Comm) NextTag() int { return int(c.collectives.Add(1) & ch3.MaxTag) }
+// Members returns each member's rank in the job. The caller must not change it.
+func (c *Comm) Members() []int32 { return c.members }
+
+// Board returns the communicator's shared memory. It is nil on every member or on none.
+func (c *Comm) Board() *board.Board { return c.board }
+
+// Shortcut is Board, unless collectives must be checked before they run.
+func (c *Comm) Shortcut() *board.Board { return c.shortcut }
+
+// NextTag returns the tag of the next collective, which may use the one after
+// it too. Every rank starts them in one order, so they all agree on it.
+func (c *Comm) NextTag() int { return int(c.tags.Add(2) & ch3.MaxTag) }
+
+// Err returns why the communicator refuses new operations, or nil.
+func (c *Comm) Err() error { return c.pointToPoint.Err() }
+
+// Free refuses new operations, and lets started ones finish. It waits for no other rank.
+func (c *Comm) Free() error {
+	if c == c.world.comm {
+		return errs.New(errs.Arg, "the world cannot be freed; Finalize ends it")
+	}
+	err := c.pointToPoint.Close()
+	if err == nil && c.board != nil {
+		c.board.Close()
+	}
+	return err
+}

@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/board"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/shmseg"
@@ -32,6 +34,8 @@ type World struct {
 	warnings io.Writer
 	everyone []int32
 	comm     *Comm
+	boards   *board.Table
+	bids     atomic.Uint64 // how many contexts this rank has drawn
 }
 
 func newWorld(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, h host, warnings io.Writer) *World {
@@ -39,7 +43,9 @@ func newWorld(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, h host, 
 	for rank := range w.everyone {
 		w.everyone[rank] = int32(rank)
 	}
-	w.comm = w.newComm(ch3.FirstContext, p.Rank, w.everyone)
+	w.boards = board.NewTable(p, segment)
+	first := Bid{Context: ch3.FirstContext, Offer: w.boards.Offer()}
+	w.comm = w.NewComm(p.Rank, w.everyone, func(int) Bid { return first })
 	return w
 }
 

@@ -1,0 +1,172 @@
+package coll
+
+import (
+	"errors"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/board"
+	"github.com/nempi/nempi/internal/core"
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/layout"
+)
+
+// nobody is a rank with which an exchange moves nothing.
+const nobody = ch3.ProcNull
+
+// A round is one collective's use of its communicator. Its first error sticks,
+// and from then on it starts nothing.
+//
+// An algorithm sees only the numbers 0 to size-1, which rank turns into the
+// channel's ranks. So it can serve any root, or any subset of the members.
+type round struct {
+	channel  *ch3.Channel
+	board    *board.Board // nil if only messages may be used
+	elem     *layout.Type
+	me, size int
+	origin   int // the channel's rank of number 0
+	tag      int
+	sendMode ch3.Mode // Synchronous shows that an algorithm needs no buffering
+	checked  bool
+	err      error
+}
+
+func begin(c *core.Comm, elem *layout.Type) round {
+	channel := c.Collective()
+	return round{
+		channel: channel, elem: elem, me: channel.Rank(), size: channel.Size(),
+		tag: c.NextTag(), checked: c.World().Place().Settings.Check,
+	}
+}
+
+// wrap brings a number that is less than one size out of range into it.
+func (r *round) wrap(i int) int {
+	switch {
+	case i < 0:
+		return i + r.size
+	case i >= r.size:
+		return i - r.size
+	}
+	return i
+}
+
+// orNobody returns i if it is in range.
+func (r *round) orNobody(i int) int {
+	if uint(i) < uint(r.size) {
+		return i
+	}
+	return nobody
+}
+
+func (r *round) rank(i int) int { return r.wrap(i + r.origin) }
+
+// countFrom makes root number 0.
+func (r *round) countFrom(root int) { r.origin, r.me = root, r.wrap(r.me-root) }
+
+// useSecondTag keeps the messages of a collective's second algorithm from
+// matching those of its first, should the ranks disagree on the length.
+func (r *round) useSecondTag() { r.tag |= 1 }
+
+func (r *round) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+// startSend returns a spent request if the message has left already.
+func (r *round) startSend(src []byte, to int) ch3.Request {
+	if r.err != nil || to == nobody {
+		return ch3.Request{}
+	}
+	to = r.rank(to)
+	if r.sendMode == 0 && r.channel.TrySend(src, r.elem, len(src)/max(r.elem.Size(), 1), to, r.tag) {
+		return ch3.Request{}
+	}
+	return r.channel.Start(&ch3.Op{Buf: layout.Dense(src, r.elem), Rank: to, Tag: r.tag, Mode: r.sendMode})
+}
+
+func (r *round) finishSend(sent ch3.Request) {
+	_, err := sent.Wait()
+	r.fail(err)
+}
+
+func (r *round) send(src []byte, to int) { r.finishSend(r.startSend(src, to)) }
+
+// receive fills dst exactly.
+func (r *round) receive(dst []byte, from int) {
+	if r.err != nil || from == nobody {
+		return
+	}
+	from = r.rank(from)
+	if _, got := r.channel.TryRecv(dst, r.elem, len(dst), from, r.tag); !got {
+		status, err := r.channel.Do(&ch3.Op{Buf: layout.Dense(dst, r.elem), Rank: from, Tag: r.tag, Mode: ch3.Receive})
+		r.judge(status, err, len(dst))
+	}
+}
+
+// judge records the outcome of a receive of want bytes.
+func (r *round) judge(status ch3.Status, err error, want int) {
+	if errors.Is(err, errs.Truncated) || err == nil && status.Bytes != want {
+		err = errDisagree(status.Source)
+	}
+	r.fail(err)
+}
+
+func errDisagree(rank int) error {
+	return errs.New(errs.Arg, "rank %d passed another length or root, or is in another collective; run with mpirun -check to see which", rank)
+}
+
+// exchange sends src and fills dst, which do not overlap.
+func (r *round) exchange(dst []byte, from int, src []byte, to int) {
+	sent := r.startSend(src, to)
+	r.receive(dst, from)
+	r.finishSend(sent)
+}
+
+// window is how many peers a rank has transfers with at once. It hides their
+// latency, and bounds the requests and unexpected messages.
+const window = 16
+
+// A batch is up to a window of sends, and of receives, that go on together.
+type batch struct {
+	sends, receives [window]ch3.Request
+	wanted          [window]int
+	sent, posted    int
+}
+
+func (b *batch) send(r *round, src []byte, to int) {
+	b.sends[b.sent] = r.startSend(src, to)
+	b.sent++
+}
+
+func (b *batch) receive(r *round, dst []byte, from int) {
+	if r.err != nil || from == nobody {
+		return
+	}
+	from = r.rank(from)
+	request, started := r.channel.TryIrecv("", dst, r.elem, from, r.tag)
+	if !started {
+		request = r.channel.Start(&ch3.Op{Buf: layout.Dense(dst, r.elem), Rank: from, Tag: r.tag, Mode: ch3.Receive})
+	}
+	b.receives[b.posted], b.wanted[b.posted] = request, len(dst)
+	b.posted++
+}
+
+// finish waits for every transfer, even after an error, and empties the batch.
+func (b *batch) finish(r *round) {
+	for i, request := range b.receives[:b.posted] {
+		status, err := request.Wait()
+		r.judge(status, err, b.wanted[i])
+	}
+	for _, request := range b.sends[:b.sent] {
+		r.finishSend(request)
+	}
+	b.sent, b.posted = 0, 0
+}
+
+// place copies src to dst, which is as long, and is src or does not overlap it.
+func place(dst, src []byte) {
+	if !layout.Overlap(dst, src) {
+		from := layout.Dense(src, layout.Byte)
+		from.Pack(dst, 0)
+	}
+}

@@ -1,0 +1,161 @@
+package mpi
+
+import (
+	"slices"
+
+	"github.com/nempi/nempi/internal/errs"
+)
+
+// A Cart is a communicator whose ranks lie on a grid, in row-major order: the
+// last coordinate changes fastest (MPI's Cartesian topology).
+type Cart struct {
+	*Comm
+	dims     []int
+	periodic []bool
+}
+
+// Cart returns a new communicator of c's ranks, with the same numbers, on a grid
+// (MPI_Dims_create and MPI_Cart_create). It is collective. Zeros in dims are
+// chosen, as even as can be and the greatest first, so that the product is Size.
+// periodic says which dimensions wrap round; nil means none.
+func (c *Comm) Cart(dims []int, periodic []bool) (*Cart, error) {
+	if !c.exists() {
+		return nil, c.explain("Cart", errNoComm)
+	}
+	if periodic != nil && len(periodic) != len(dims) {
+		return nil, c.explain("Cart", errs.New(ErrArg, "dims has %d entries, and periodic %d", len(dims), len(periodic)))
+	}
+	chosen, err := chooseDims(dims, c.Size())
+	if err != nil {
+		return nil, c.explain("Cart", err)
+	}
+	g := &Cart{dims: chosen, periodic: make([]bool, len(dims))}
+	copy(g.periodic, periodic)
+	if g.Comm, err = c.split("Cart", 0, 0); err != nil {
+		return nil, err
+	}
+	return g, nil
+}
+
+func chooseDims(dims []int, size int) ([]int, error) {
+	rest, free := size, 0
+	for i, d := range dims {
+		switch {
+		case d < 0:
+			return nil, errs.New(ErrArg, "dims[%d] is %d, and may not be negative", i, d)
+		case d == 0:
+			free++
+		case rest%d != 0:
+			return nil, errs.New(ErrArg, "no grid with dims %v has %d ranks", dims, size)
+		default:
+			rest /= d
+		}
+	}
+	factors, found := factorise(rest, free, rest)
+	if !found {
+		return nil, errs.New(ErrArg, "a grid with dims %v has %d ranks, and the communicator %d", dims, size/rest, size)
+	}
+	chosen := slices.Clone(dims)
+	for i, d := range chosen {
+		if d == 0 {
+			chosen[i], factors = factors[0], factors[1:]
+		}
+	}
+	return chosen, nil
+}
+
+// factorise returns count factors of n in descending order, none above limit,
+// and each the least that it can be.
+func factorise(n, count, limit int) ([]int, bool) {
+	if n == 1 {
+		return slices.Repeat([]int{1}, count), true
+	}
+	for first := 2; first <= min(n, limit) && count > 0; first++ {
+		if n%first != 0 {
+			continue
+		}
+		if rest, found := factorise(n/first, count-1, first); found {
+			return append([]int{first}, rest...), true
+		}
+	}
+	return nil, false
+}
+
+// Dims returns the grid's length in each dimension (MPI_Cart_get).
+func (g *Cart) Dims() []int { return slices.Clone(g.dims) }
+
+// Coords returns a rank's place on the grid (MPI_Cart_coords), or nil if there
+// is no such rank.
+func (g *Cart) Coords(rank int) []int {
+	if uint(rank) >= uint(g.Size()) {
+		return nil
+	}
+	coords := make([]int, len(g.dims))
+	for dim, n := range slices.Backward(g.dims) {
+		coords[dim], rank = rank%n, rank/n
+	}
+	return coords
+}
+
+// RankAt returns the rank at a place (MPI_Cart_rank). Periodic dimensions wrap
+// round, and outside the others it is ProcNull. With the wrong number of
+// coordinates it is Undefined, which any send or receive refuses.
+func (g *Cart) RankAt(coords ...int) int {
+	if len(coords) != len(g.dims) {
+		return Undefined
+	}
+	rank := 0
+	for dim, at := range coords {
+		n := g.dims[dim]
+		if !g.periodic[dim] && uint(at) >= uint(n) {
+			return ProcNull
+		}
+		rank = rank*n + (at%n+n)%n
+	}
+	return rank
+}
+
+// Shift returns the ranks to receive from and send to, to move data by places
+// along a dimension (MPI_Cart_shift). Past an edge they are ProcNull. If there
+// is no such dimension they are Undefined, which any send or receive refuses.
+func (g *Cart) Shift(dim, by int) (from, to int) {
+	if uint(dim) >= uint(len(g.dims)) {
+		return Undefined, Undefined
+	}
+	n, stride := g.dims[dim], 1
+	for _, d := range g.dims[dim+1:] {
+		stride *= d
+	}
+	own := g.Rank() / stride % n
+	if g.periodic[dim] {
+		by %= n
+	}
+	neighbour := func(at int) int {
+		if !g.periodic[dim] && uint(at) >= uint(n) {
+			return ProcNull
+		}
+		return g.Rank() + ((at+n)%n-own)*stride
+	}
+	return neighbour(own - by), neighbour(own + by)
+}
+
+// Sub returns the grid of the dimensions to keep, made of the ranks that share
+// this one's other coordinates (MPI_Cart_sub). It is collective.
+func (g *Cart) Sub(keep []bool) (*Cart, error) {
+	if len(keep) != len(g.dims) {
+		return nil, g.explain("Sub", errs.New(ErrArg, "keep has %d entries, and the grid %d dimensions", len(keep), len(g.dims)))
+	}
+	sub, color := &Cart{}, 0
+	for dim, at := range g.Coords(g.Rank()) {
+		if keep[dim] {
+			sub.dims, sub.periodic = append(sub.dims, g.dims[dim]), append(sub.periodic, g.periodic[dim])
+		} else {
+			color = color*g.dims[dim] + at
+		}
+	}
+	var err error
+	if sub.Comm, err = g.split("Sub", color, 0); err != nil {
+		return nil, err
+	}
+	return sub, nil
+}

@@ -1,0 +1,115 @@
+package mpi
+
+import (
+	"slices"
+
+	"github.com/nempi/nempi/internal/coll"
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/layout"
+)
+
+// An extent is the length of a part. Ranks may differ in their element, so its
+// receiver counts by the bytes, unless an element has none.
+type extent struct{ count, bytes int }
+
+func extentOf[T any](s []T) extent { return extent{len(s), len(layout.Bytes(s))} }
+
+// BcastAppend appends the root's src, of any length, to every rank's dst, the
+// root's too (MPI_Bcast of the count, and then of the data). src is ignored on
+// the other ranks. On an error it returns dst as it was.
+func BcastAppend[T any](c *Comm, dst, src []T, root int) ([]T, error) {
+	const name = "BcastAppend"
+	x, extents := newCollective(c, name, coll.Bcast, nil, src), []extent{extentOf(src)}
+	if !x.rooted(root) {
+		src = nil
+	}
+	err := c.explain(name, x.err)
+	if err == nil {
+		err = bcast(c, name, extents, root)
+	}
+	dst, _, err = appendParts(&x, err, dst, src, extents, func(tail []T, _ []int, src []T) error {
+		copy(tail, src)
+		return bcast(c, name, tail, root)
+	})
+	return dst, err
+}
+
+// GatherAppend is [Gatherv] that appends to the root's dst, and returns the
+// counts there (MPI_Gather of the counts, and MPI_Gatherv). On the other ranks,
+// and on an error, it returns dst as it was and no counts.
+func GatherAppend[T any](c *Comm, dst, src []T, root int) ([]T, []int, error) {
+	const name = "GatherAppend"
+	x := newCollective(c, name, coll.Gather, nil, src)
+	var extents []extent
+	if x.rooted(root) {
+		extents = make([]extent, c.Size())
+	}
+	err := x.first(gathering(c, name, extents, []extent{extentOf(src)}, root))
+	return appendParts(&x, err, dst, src, extents, func(tail []T, counts []int, src []T) error {
+		return gatheringv(c, name, tail, counts, src, root).do()
+	})
+}
+
+// AllgatherAppend is [Allgatherv] that appends to dst, and returns the counts
+// (MPI_Allgather of the counts, and MPI_Allgatherv). On an error it returns dst as it was.
+func AllgatherAppend[T any](c *Comm, dst, src []T) ([]T, []int, error) {
+	const name = "AllgatherAppend"
+	x, extents := newCollective(c, name, coll.Allgather, nil, src), make([]extent, c.Size())
+	err := x.first(allgathering(c, name, extents, []extent{extentOf(src)}))
+	return appendParts(&x, err, dst, src, extents, func(tail []T, counts []int, src []T) error {
+		return allgatheringv(c, name, tail, counts, src).do()
+	})
+}
+
+// AlltoallAppend is [Alltoallv] that appends to dst, and returns how many
+// elements came from each rank (MPI_Alltoall of the counts, and MPI_Alltoallv).
+// On an error it returns dst as it was.
+func AlltoallAppend[T any](c *Comm, dst, src []T, sendCounts []int) ([]T, []int, error) {
+	const name = "AlltoallAppend"
+	x := newCollective(c, name, coll.Alltoall, nil, src)
+	x.divideBy(&x.Src, "src", len(src), "sendCounts", sendCounts)
+	going, extents := make([]extent, c.Size()), make([]extent, c.Size())
+	for rank := 0; rank < len(going) && x.err == nil; rank++ {
+		going[rank] = extent{sendCounts[rank], len(x.Src.Part(rank))}
+	}
+	err := x.first(transposing(c, name, extents, going))
+	return appendParts(&x, err, dst, src, extents, func(tail []T, counts []int, src []T) error {
+		return transposingv(c, name, tail, counts, src, sendCounts).do()
+	})
+}
+
+// first runs the collective that comes before x, if x's arguments are good.
+func (x *collective) first(before collective) error {
+	if x.err != nil {
+		before.err = x.err
+	}
+	return before.do()
+}
+
+// appendParts grows dst by the extents, and has fill write the new part, unless
+// err says that they are not known. src may lie in dst's spare capacity.
+func appendParts[T any](x *collective, err error, dst, src []T, extents []extent, fill func(tail []T, counts []int, src []T) error) ([]T, []int, error) {
+	if err != nil {
+		return dst, nil, err
+	}
+	counts, total := slices.Grow([]int(nil), len(extents)), 0
+	for _, e := range extents {
+		if size := x.Elem.Size(); size > 0 {
+			e.count = e.bytes / size
+		}
+		if e.count*x.Elem.Size() != e.bytes {
+			return dst, nil, x.comm.explain(x.Name, errs.New(ErrTypeMismatch,
+				"a part has %d bytes, which ends inside an element: each %s has %d bytes", e.bytes, x.Elem.Name(), x.Elem.Size()))
+		}
+		counts, total = append(counts, e.count), total+e.count
+	}
+	grown := slices.Grow(dst, total)[:len(dst)+total]
+	tail := grown[len(dst):]
+	if layout.Overlap(layout.Bytes(tail), layout.Bytes(src)) {
+		src = slices.Clone(src)
+	}
+	if err := fill(tail, counts, src); err != nil {
+		return dst, nil, err
+	}
+	return grown, counts, nil
+}
