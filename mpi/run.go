@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"sync"
 
 	"github.com/nempi/nempi/internal/core"
@@ -32,7 +33,7 @@ func Run(main func(world *Comm) error) {
 	reason := "ended its goroutine before returning"
 	defer func() {
 		if value := recover(); value != nil {
-			fmt.Fprintf(os.Stderr, "panic: %v\n\n%s", value, debug.Stack())
+			fmt.Fprintf(os.Stderr, "panic: %v\n\n%s", value, panicStack())
 			reason = fmt.Sprint("panicked: ", value)
 		}
 		if reason != "" {
@@ -47,6 +48,25 @@ func Run(main func(world *Comm) error) {
 	if reason = ""; err != nil {
 		reason = "failed: " + err.Error()
 	}
+	if len(reason) > longReason {
+		fmt.Fprintln(os.Stderr, err)
+	}
+}
+
+// longReason is a little less than the launcher's one line has room for. A longer
+// error is also printed whole, since its root cause is usually at its end.
+const longReason = 1000
+
+// panicStack returns the stack of a panicking goroutine from the frame that
+// panicked, as the runtime would print it.
+func panicStack() string {
+	stack := string(debug.Stack())
+	heading, _, _ := strings.Cut(stack, "\n")
+	_, frames, _ := strings.Cut(stack, "\npanic(")
+	if lines := strings.SplitN(frames, "\n", 3); len(lines) == 3 { // a frame takes two
+		return heading + "\n" + lines[2]
+	}
+	return stack
 }
 
 // Init joins the job that started this process, and returns the communicator of
