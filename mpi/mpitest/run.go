@@ -41,6 +41,9 @@ func Run(t testing.TB, n int, f func(c *mpi.Comm) error) {
 		fmt.Fprintln(log, "nempi: warning:", warning)
 	}
 	limit := timeLimit(t)
+	if limit > 0 {
+		settings.Stall = min(settings.Stall, limit/2) // so that a hang is explained before it is ended
+	}
 	err = core.Local{Size: n, Settings: settings, Warnings: log}.Run(func(c *core.Comm) error {
 		return runRank((*mpi.Comm)(c), f, limit)
 	})
