@@ -65,7 +65,7 @@ func TestOpLocations(t *testing.T) {
 }
 
 func benchmarkOp[T mpi.Real](b *testing.B, name string, op mpi.Op[T]) {
-	for _, n := range []int{1, 15, 16, 1024, 1 << 20} {
+	for _, n := range []int{1, 31, 32, 1024, 1 << 20} {
 		b.Run(fmt.Sprintf("%s/%T/%d", name, T(0), n), func(b *testing.B) {
 			dst, src := slices.Repeat([]T{1}, n), slices.Repeat([]T{2}, n)
 			for b.Loop() {

@@ -21,4 +21,4 @@ const (
 )
 
 // Least is the number of elements from which [Apply] repays its call.
-const Least = 16
+const Least = 32
