@@ -8,8 +8,8 @@ import (
 	"reflect"
 )
 
-// encode takes a pointer so that gob sees T itself, even if it is an interface.
-func encode[T any](v *T) (message []byte, err error) {
+// encode appends to head. It takes a pointer so that gob sees T itself, even if it is an interface.
+func encode[T any](head []byte, v *T) (message []byte, err error) {
 	defer catch(&err)
 	value := reflect.ValueOf(v).Elem()
 	if err := new(path).check(value); err != nil {
@@ -21,8 +21,8 @@ func encode[T any](v *T) (message []byte, err error) {
 	} else if value.IsNil() {
 		return nil, errors.New("it is a nil pointer")
 	}
-	var stream bytes.Buffer
-	err = gob.NewEncoder(&stream).EncodeValue(value)
+	stream := bytes.NewBuffer(head)
+	err = gob.NewEncoder(stream).EncodeValue(value)
 	return stream.Bytes(), err
 }
 

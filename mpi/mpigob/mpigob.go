@@ -5,6 +5,10 @@
 // matches and keeps its order like any other, and every call is safe from any
 // number of goroutines.
 //
+// In a collective every rank that gets a value gets a decoded copy, even of its
+// own, so all see the same. One that does not decode as a T gives
+// [mpi.ErrTypeMismatch]. A value that fails either way leaves no rank waiting.
+//
 // The rules of gob apply. Only exported fields travel, and they match by name. A
 // concrete type inside an interface needs [gob.Register] on both ranks. A value
 // sent as an interface type is received as one, and only such a value is.
@@ -22,7 +26,7 @@ import (
 // channel, a nil pointer, and a value that contains itself or nests
 // more than 200,000 deep.
 func Send[T any](c *mpi.Comm, v T, to, tag int) error {
-	message, err := encode(&v)
+	message, err := encode(nil, &v)
 	if err != nil {
 		return fmt.Errorf("mpigob: Send to rank %d, tag %d: %w: cannot encode %v: %w", to, tag, mpi.ErrArg, reflect.TypeFor[T](), err)
 	}

@@ -11,17 +11,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/mpigob"
+	"github.com/nempi/nempi/mpi/mpitest"
 )
 
 func run(t *testing.T, ranks int, f func(c *mpi.Comm)) {
 	t.Helper()
-	require.NoError(t, core.Local{Size: ranks}.Run(func(c *core.Comm) error {
-		f((*mpi.Comm)(c))
+	mpitest.Run(t, ranks, func(c *mpi.Comm) error {
+		f(c)
 		return nil
-	}))
+	})
 }
 
 type node struct {
