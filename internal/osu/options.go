@@ -28,7 +28,8 @@ type options struct {
 	min, max      int
 	warmup, timed int // negative for the benchmark's default
 	window        int
-	check         bool
+	unit          int // sizes are multiples of it
+	check, full   bool
 	layout        vector
 }
 
@@ -38,8 +39,8 @@ type vector struct{ stride, block int }
 func (v vector) set() bool { return v.stride > 0 }
 
 // parse reads the flags. For -h it writes to help, and returns [flag.ErrHelp].
-func (b Benchmark) parse(args []string, help io.Writer) (*options, error) {
-	o := &options{min: 1, max: defaultMax, warmup: -1, timed: -1, window: 1}
+func (b Benchmark) parse(args []string, ranks int, help io.Writer) (*options, error) {
+	o := &options{min: 1, max: defaultMax, warmup: -1, timed: -1, window: 1, unit: 1}
 	flags := flag.NewFlagSet(b.name, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	count := func(name, usage string, dst *int, least, most int) {
@@ -49,12 +50,28 @@ func (b Benchmark) parse(args []string, help io.Writer) (*options, error) {
 		})
 	}
 	defaults := func(small, large int) string {
+		if !b.sized() {
+			return fmt.Sprintf(" (default %d)", small)
+		}
 		return fmt.Sprintf(" (default %d; %d above %d bytes)", small, large, largeSize)
 	}
-	flags.Func("m", fmt.Sprintf("sizes in bytes, doubling: `MIN:MAX`, MIN: or MAX (default 1:%d)", defaultMax), o.setSizes)
+	parts := 1
+	if k := b.collective; k != nil {
+		o.max = collectiveMax
+		_, parts = k.parts(ranks)
+		if k.sums {
+			o.unit = termSize
+		}
+		flags.BoolVar(&o.full, "f", false, "also print the fastest and the slowest rank's time")
+	}
+	if b.sized() {
+		flags.Func("m", fmt.Sprintf("sizes in bytes, doubling: `MIN:MAX`, MIN: or MAX (default %d:%d)", o.unit, o.max), o.setSizes)
+		flags.BoolVar(&o.check, "c", false, "repeat the rounds untimed, and check every byte")
+	} else {
+		o.min, o.max = 0, 0
+	}
 	count("i", "time `N` rounds at each size"+defaults(b.small.timed, b.large.timed), &o.timed, 1, math.MaxInt32)
 	count("x", "warm up with `N` rounds"+defaults(b.small.warmup, b.large.warmup), &o.warmup, 0, math.MaxInt32)
-	flags.BoolVar(&o.check, "c", false, "repeat the rounds untimed, and check every byte")
 	if b.windowed {
 		o.window = defaultWindow
 		count("W", fmt.Sprintf("keep `N` messages in flight (default %d)", defaultWindow), &o.window, 1, maxWindow)
@@ -73,6 +90,10 @@ func (b Benchmark) parse(args []string, help io.Writer) (*options, error) {
 		return nil, fmt.Errorf("%w; -h lists the flags", err)
 	case flags.NArg() > 0:
 		return nil, fmt.Errorf("unexpected argument %q; -h lists the flags", flags.Arg(0))
+	case parts*o.max > maxBuffer:
+		return nil, fmt.Errorf("%d parts of %d bytes are over the limit of %d in all; lower -m", parts, o.max, maxBuffer)
+	case len(o.sizes()) == 0 && o.unit > 1:
+		return nil, fmt.Errorf("no size from %d to %d is a multiple of an element's %d bytes; change -m", o.min, o.max, o.unit)
 	case len(o.sizes()) == 0:
 		return nil, fmt.Errorf("no size from %d to %d holds a stride of %d bytes; raise -m", o.min, o.max, o.layout.stride)
 	case o.check && o.window*o.max > maxBuffer:
@@ -131,11 +152,12 @@ func (o *options) setLayout(s string) (err error) {
 	return nil
 }
 
-// sizes leaves out those too short for one stride, which would send nothing.
+// sizes leaves out those too short for one stride, which would send nothing,
+// and those that end inside an element.
 func (o *options) sizes() []int {
 	var sizes []int
 	for size := o.min; size <= o.max; size = max(2*size, 1) {
-		if size >= o.layout.stride {
+		if size >= o.layout.stride && size%o.unit == 0 {
 			sizes = append(sizes, size)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/nempi/nempi/mpi"
@@ -23,9 +24,10 @@ const (
 type Benchmark struct {
 	name, title  string
 	columns      []string
-	small, large loops // the defaults, up to largeSize and above it
-	windowed     bool  // takes -W
-	strided      bool  // takes -D
+	small, large loops       // the defaults, up to largeSize and above it
+	windowed     bool        // takes -W
+	strided      bool        // takes -D
+	collective   *collective // nil for point to point
 
 	// ranks says why a job of n ranks does not suit, if it does not.
 	ranks func(n int) error
@@ -61,7 +63,7 @@ func (b Benchmark) run(c *mpi.Comm, args []string, stdout, stderr io.Writer) (in
 		fmt.Fprintf(stderr, "%s: %v\n", b.name, cause)
 		return status, nil
 	}
-	o, err := b.parse(args, stdout)
+	o, err := b.parse(args, c.Size(), stdout)
 	if errors.Is(err, flag.ErrHelp) {
 		return 0, nil
 	} else if err == nil {
@@ -72,20 +74,16 @@ func (b Benchmark) run(c *mpi.Comm, args []string, stdout, stderr io.Writer) (in
 	}
 
 	b.printHead(stdout, o, c.Size())
-	buffers := newBuffers(o)
+	runSize := b.runCollective
+	if b.collective == nil {
+		runSize = b.pairRunner(newBuffers(o))
+	}
 	for _, size := range o.sizes() {
-		t, n := buffers.trial(c, size, false), o.loops(b, size)
-		seconds, err := b.measure(t, n)
+		figures, wrong, err := runSize(c, o, size)
 		if err != nil {
 			return 0, err
 		}
-		wrong := 0
-		if o.check {
-			if wrong, err = b.validate(buffers.trial(c, size, true), n.timed); err != nil {
-				return 0, err
-			}
-		}
-		printRow(stdout, o, size, b.figures(t, seconds), wrong == 0)
+		b.printRow(stdout, o, size, figures, wrong == 0)
 		if wrong > 0 {
 			return refuse(statusInvalid, fmt.Errorf("validation failed at size %d: wrong bytes in %d of the messages", size, wrong))
 		}
@@ -93,22 +91,38 @@ func (b Benchmark) run(c *mpi.Comm, args []string, stdout, stderr io.Writer) (in
 	return 0, nil
 }
 
+// pairRunner returns the point-to-point counterpart of runCollective.
+func (b Benchmark) pairRunner(memory buffers) func(*mpi.Comm, *options, int) ([]float64, int, error) {
+	return func(c *mpi.Comm, o *options, size int) (figures []float64, wrong int, err error) {
+		t, n := memory.trial(c, size, false), o.loops(b, size)
+		seconds, err := b.measure(t, n)
+		if err == nil && o.check {
+			wrong, err = b.validate(memory.trial(c, size, true), n.timed)
+		}
+		return b.figures(t, seconds), wrong, err
+	}
+}
+
+func (b Benchmark) repeat(t *trial, rounds int) (err error) {
+	for i := 0; i < rounds && err == nil; i++ {
+		err = b.round(t)
+	}
+	return err
+}
+
+// sized is false for a benchmark that moves no data.
+func (b Benchmark) sized() bool { return b.collective == nil || !b.collective.bare }
+
 // measure returns the seconds that a round takes, as a mean over the senders.
 func (b Benchmark) measure(t *trial, n loops) (float64, error) {
-	repeat := func(rounds int) (err error) {
-		for i := 0; i < rounds && err == nil; i++ {
-			err = b.round(t)
-		}
-		return err
-	}
-	if err := repeat(n.warmup); err != nil {
+	if err := b.repeat(t, n.warmup); err != nil {
 		return 0, err
 	}
 	if err := t.comm.Barrier(); err != nil {
 		return 0, err
 	}
 	start := time.Now()
-	if err := repeat(n.timed); err != nil {
+	if err := b.repeat(t, n.timed); err != nil {
 		return 0, err
 	}
 	share := time.Since(start).Seconds() / float64(n.timed) / float64(t.pairs)
@@ -123,8 +137,14 @@ func (b Benchmark) printHead(w io.Writer, o *options, ranks int) {
 	if b.windowed {
 		fmt.Fprintf(w, "# [ pairs: %d ] [ window size: %d ]\n", ranks/2, o.window)
 	}
-	line := fmt.Sprintf("%-10s", "# Size")
-	for _, column := range b.columns {
+	line, columns := "#", b.columns
+	if b.sized() {
+		line = fmt.Sprintf("%-10s", "# Size")
+	}
+	if o.full {
+		columns = slices.Concat(columns, []string{"Min Latency(us)", "Max Latency(us)"})
+	}
+	for _, column := range columns {
 		line += fmt.Sprintf("%20s", column)
 	}
 	if o.check {
@@ -136,8 +156,11 @@ func (b Benchmark) printHead(w io.Writer, o *options, ranks int) {
 	fmt.Fprintln(w, line)
 }
 
-func printRow(w io.Writer, o *options, size int, figures []float64, valid bool) {
-	line := fmt.Sprintf("%-10d", size)
+func (b Benchmark) printRow(w io.Writer, o *options, size int, figures []float64, valid bool) {
+	line := " "
+	if b.sized() {
+		line = fmt.Sprintf("%-10d", size)
+	}
 	for _, figure := range figures {
 		line += fmt.Sprintf("%20.2f", figure)
 	}

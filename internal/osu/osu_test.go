@@ -12,8 +12,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/mpitest"
 )
 
 type outcome struct {
@@ -26,13 +26,12 @@ type outcome struct {
 func launch(t *testing.T, b Benchmark, n int, args string) outcome {
 	t.Helper()
 	all := make([]outcome, n)
-	require.NoError(t, core.Local{Size: n}.Run(func(c *core.Comm) error {
+	mpitest.Run(t, n, func(world *mpi.Comm) error {
 		var stdout, stderr bytes.Buffer
-		world := (*mpi.Comm)(c)
 		status, err := b.run(world, strings.Fields(args), &stdout, &stderr)
 		all[world.Rank()] = outcome{status, stdout.String(), stderr.String(), world.Stats().BytesSent}
 		return err
-	}))
+	})
 	for _, other := range all[1:] {
 		require.Equal(t, outcome{sent: other.sent}, other)
 	}
@@ -70,6 +69,15 @@ func TestCommands(t *testing.T) {
 		out, _ = odd.CombinedOutput()
 		require.Equal(t, statusUsage, odd.ProcessState.ExitCode(), "%s", out)
 		require.Contains(t, string(out), "ranks, not 3")
+	}
+	for _, b := range []Benchmark{Barrier, Bcast, Allreduce, Allgather, Alltoall} {
+		args := []string{"-n", "3", filepath.Join(dir, b.name), "-i", "2", "-x", "1"}
+		if b.sized() {
+			args = append(args, "-m", "131072", "-c")
+		}
+		out, err := exec.CommandContext(ctx, filepath.Join(dir, "mpirun"), args...).CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		require.Contains(t, string(out), "# nempi "+b.title)
 	}
 }
 
@@ -178,6 +186,9 @@ func TestRefusals(t *testing.T) {
 		{Latency, 2, "-D vect:4:8", `block: "8" is not a whole number from 1 to 4`},
 		{Latency, 2, "-D vect:64:8 -m 32", "holds a stride of 64"},
 		{Bandwidth, 2, "-W 0", "-W"},
+		{Barrier, 2, "-m 8", "not defined: -m"},
+		{Allreduce, 2, "-m 3", "multiple of an element's 4 bytes"},
+		{Alltoall, 3, "-m 2147483648", "3 parts of 2147483648 bytes"},
 		{Bandwidth, 2, "-c -W 2000", "lower -W or -m"},
 	} {
 		got := launch(t, c.b, c.ranks, c.args)

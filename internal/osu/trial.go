@@ -20,8 +20,8 @@ func newBuffers(o *options) buffers {
 	return b
 }
 
-// A trial is one rank's part in the rounds at one size. Each rank of the lower
-// half leads, and is paired with the rank at its place in the upper half.
+// A trial is one rank's part in the rounds at one size. Point to point, each rank
+// of the lower half leads, and is paired with the rank at its place in the upper half.
 type trial struct {
 	comm        *mpi.Comm
 	pairs, peer int
@@ -30,7 +30,8 @@ type trial struct {
 	layout      vector
 	out, in     [][]byte // one for each message of the window
 	requests    []mpi.Request
-	receives    bool // set by a round that fills in
+	terms, sums []float32 // in place of out and in, for a reduction
+	receives    bool      // set by a round that fills in
 }
 
 // trial lays a window's messages over one buffer, as the OSU benchmarks do, or

@@ -1,0 +1,9 @@
+// Command osu_barrier measures the time that a barrier takes.
+// See docs/benchmarks.md for its flags and method.
+//
+//	mpirun -n 4 ./cmd/osu_barrier
+package main
+
+import "github.com/nempi/nempi/internal/osu"
+
+func main() { osu.Barrier.Main() }
