@@ -1,5 +1,5 @@
-// Command heat spreads heat over a square plate. Each rank owns a band of rows,
-// and trades its edge rows with its neighbours before every step.
+// Command heat spreads heat over a square plate. The ranks form a grid. Each owns
+// a tile, and trades its edge rows and columns with its neighbours before every step.
 //
 //	go run ./cmd/mpirun -n 4 ./examples/heat -o heat.png
 package main
@@ -40,48 +40,60 @@ func simulate(world *mpi.Comm, n, steps int, progress io.Writer) ([]float64, err
 		return nil, fmt.Errorf("-size must be 1 to %d and -steps at least 0; they are %d and %d", maxSize, n, steps)
 	}
 
-	// Ranks beyond the number of rows get none. A message to or from ProcNull
-	// does nothing, so they and the ranks at the edges need no special case.
-	rank, bands := world.Rank(), min(world.Size(), n)
-	first, end := min(rank*n/bands, n), min((rank+1)*n/bands, n)
-	up, down := mpi.ProcNull, mpi.ProcNull
-	if rank > 0 && rank < bands {
-		up = rank - 1
-	}
-	if rank+1 < bands {
-		down = rank + 1
+	grid, err := world.Cart([]int{0, 0}, []bool{false, false})
+	if err != nil {
+		return nil, err
 	}
 
-	b := newBand(n, first, end)
+	t := newTile(areaOf(grid, grid.Rank(), n), n)
 	for step := 1; step <= steps; step++ {
-		if _, err := mpi.Sendrecv(world, b.now[b.rows+1], down, 0, b.now[1], up, 0); err != nil {
+		if err := trade(grid, 0, t.row, t.rows); err != nil {
 			return nil, err
 		}
-		if _, err := mpi.Sendrecv(world, b.now[0], up, 0, b.now[b.rows], down, 0); err != nil {
+		if err := trade(grid, 1, t.column, t.cols); err != nil {
 			return nil, err
 		}
-		b.step()
+		t.step()
 
 		if step%max(steps/10, 1) == 0 {
-			residual, err := mpi.AllreduceValue(world, b.change(), mpi.Max)
+			residual, err := mpi.AllreduceValue(grid.Comm, t.change(), mpi.Max)
 			if err != nil {
 				return nil, err
 			}
-			if rank == 0 {
+			if grid.Rank() == 0 {
 				fmt.Fprintf(progress, "step %6d of %d   residual %.3e\n", step, steps, residual)
 			}
 		}
 	}
 
-	field := b.cells()
-	if rank != 0 {
-		return nil, mpi.Send(world, field, 0, 1)
+	field, err := collect(grid, t, n)
+	if err != nil {
+		return nil, err
 	}
-	for from := 1; from < world.Size(); from++ {
-		var err error
-		if field, _, err = mpi.RecvAppend(world, field, from, 1); err != nil {
-			return nil, err
+	return field, grid.Free()
+}
+
+// trade sends lines 1 and last to the neighbours along one dimension, and fills
+// the halo with theirs. Past the grid's edge lies ProcNull, which does nothing.
+func trade(grid *mpi.Cart, dim int, line func(int) mpi.View, last int) error {
+	before, after := grid.Shift(dim, 1)
+	if _, err := mpi.SendrecvView(grid.Comm, line(last+1), after, 0, line(1), before, 0); err != nil {
+		return err
+	}
+	_, err := mpi.SendrecvView(grid.Comm, line(0), before, 0, line(last), after, 0)
+	return err
+}
+
+// collect receives each tile straight into its place in rank 0's plate.
+func collect(grid *mpi.Cart, t *tile, n int) (field []float64, err error) {
+	requests := []mpi.Request{mpi.IsendView(grid.Comm, t.inside(), 0, 1)}
+	if grid.Rank() == 0 {
+		field = make([]float64, n*n)
+		for from := range grid.Size() {
+			a := areaOf(grid, from, n)
+			place := mpi.Strided(field[min(a.top*n+a.left, n*n):], a.rows, a.cols, n)
+			requests = append(requests, mpi.IrecvView(grid.Comm, place, from, 1))
 		}
 	}
-	return field, nil
+	return field, mpi.WaitAll(requests...)
 }

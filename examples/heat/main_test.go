@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"image/color"
 	"image/png"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,20 +15,21 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/mpitest"
 )
 
-func run(ranks, n, steps int) (field []float64, progress string, err error) {
+func run(t *testing.T, ranks, n, steps int) (field []float64, progress string) {
+	t.Helper()
 	var out strings.Builder
-	err = core.Local{Size: ranks}.Run(func(c *core.Comm) error {
-		got, err := simulate((*mpi.Comm)(c), n, steps, &out)
+	mpitest.Run(t, ranks, func(world *mpi.Comm) error {
+		got, err := simulate(world, n, steps, &out)
 		if got != nil {
 			field = got
 		}
 		return err
 	})
-	return field, out.String(), err
+	return field, out.String()
 }
 
 func digest(t *testing.T, field []float64) string {
@@ -39,13 +41,11 @@ func digest(t *testing.T, field []float64) string {
 
 func TestSameBitsOnAnyRanks(t *testing.T) {
 	for _, n := range []int{1, 3, 7, 45} { // the first two have fewer rows than ranks
-		want, wantProgress, err := run(1, n, 200)
-		require.NoError(t, err)
+		want, wantProgress := run(t, 1, n, 200)
 		require.Len(t, want, n*n)
 		require.Equal(t, 10, strings.Count(wantProgress, "residual"))
-		for _, ranks := range []int{2, 3, 4, 7} {
-			got, progress, err := run(ranks, n, 200)
-			require.NoError(t, err)
+		for _, ranks := range []int{2, 3, 4, 7, 9} { // 4 and 9 have columns to trade
+			got, progress := run(t, ranks, n, 200)
 			require.Equal(t, digest(t, want), digest(t, got), "size %d on %d ranks", n, ranks)
 			require.Equal(t, wantProgress, progress)
 		}
@@ -54,15 +54,17 @@ func TestSameBitsOnAnyRanks(t *testing.T) {
 
 // The digest comes from the same recurrence in plain IEEE 754 doubles, unfused.
 func TestSameBitsOnAnyProcessor(t *testing.T) {
-	field, _, err := run(4, 45, 200)
-	require.NoError(t, err)
+	field, _ := run(t, 4, 45, 200)
 	require.Equal(t, "614a489634741ff4", digest(t, field))
 }
 
 func TestBadFlags(t *testing.T) {
 	for _, c := range [][2]int{{0, 1}, {maxSize + 1, 1}, {8, -1}} {
-		_, _, err := run(2, c[0], c[1])
-		require.ErrorContains(t, err, "-size must be")
+		mpitest.Run(t, 2, func(world *mpi.Comm) error {
+			_, err := simulate(world, c[0], c[1], io.Discard)
+			require.ErrorContains(t, err, "-size must be")
+			return nil
+		})
 	}
 }
 
