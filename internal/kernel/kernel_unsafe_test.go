@@ -86,9 +86,7 @@ func agree[T any](t *testing.T, which kernel.Op, op mpi.Op[T]) {
 		twin(op, elements[T](want), elements[T](want))
 		require.Equal(t, want, same, "dst is src")
 
-		if kernel.Available() {
-			require.Equal(t, 5*lanes, kernel.Apply(which, elements[T](same), elements[T](want)), "no kernel ran")
-		}
+		require.Equal(t, 5*lanes, kernel.Apply(which, elements[T](same), elements[T](want)), "no kernel ran")
 	})
 }
 
@@ -106,6 +104,9 @@ func integers[T mpi.Integer](t *testing.T) {
 }
 
 func TestKernelsMatchTheirTwins(t *testing.T) {
+	if !kernel.Available() {
+		t.Skip("no kernels here, so each twin would meet itself")
+	}
 	type (
 		celsius float32
 		serial  uint64

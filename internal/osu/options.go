@@ -96,8 +96,8 @@ func (b Benchmark) parse(args []string, ranks int, help io.Writer) (*options, er
 		return nil, fmt.Errorf("no size from %d to %d is a multiple of an element's %d bytes; change -m", o.min, o.max, o.unit)
 	case len(o.sizes()) == 0:
 		return nil, fmt.Errorf("no size from %d to %d holds a stride of %d bytes; raise -m", o.min, o.max, o.layout.stride)
-	case o.check && o.window*o.max > maxBuffer:
-		return nil, fmt.Errorf("-c keeps %d messages of %d bytes, over the limit of %d in all; lower -W or -m", o.window, o.max, maxBuffer)
+	case (o.check || raceBuild) && o.window*o.max > maxBuffer:
+		return nil, fmt.Errorf("-c or -race keeps %d messages of %d bytes, over the limit of %d in all; lower -W or -m", o.window, o.max, maxBuffer)
 	}
 	return o, nil
 }

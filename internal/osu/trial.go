@@ -10,7 +10,7 @@ type buffers struct {
 
 func newBuffers(o *options) buffers {
 	n := o.max
-	if o.check {
+	if o.check || raceBuild {
 		n *= o.window
 	}
 	b := buffers{o, make([]byte, n), make([]byte, n)}
@@ -44,7 +44,7 @@ func (b buffers) trial(c *mpi.Comm, size int, apart bool) *trial {
 	}
 	for i := range b.window {
 		at := 0
-		if apart {
+		if apart || raceBuild {
 			at = i * size
 		}
 		t.out, t.in = append(t.out, b.out[at:at+size]), append(t.in, b.in[at:at+size])

@@ -1,0 +1,5 @@
+//go:build !race
+
+package osu
+
+const raceBuild = false
