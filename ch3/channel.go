@@ -148,7 +148,7 @@ func NoStatus() Status { return Status{Source: AnySource, Tag: AnyTag} }
 func (c *Channel) Start(op *Op) Request {
 	e := c.engine
 	e.loop.Lock()
-	handle := c.start(op).handle()
+	handle := c.start(op, byHandle).handle()
 	e.leave()
 	return handle
 }
@@ -157,7 +157,7 @@ func (c *Channel) Start(op *Op) Request {
 func (c *Channel) Do(op *Op) (Status, error) {
 	e := c.engine
 	e.loop.Lock()
-	status, err := e.wait(c.start(op).handle())
+	status, err := e.wait(c.start(op, blocking).handle())
 	e.leave()
 	return status, err
 }
@@ -168,7 +168,7 @@ func (c *Channel) Detach(op *Op) error {
 	e := c.engine
 	e.loop.Lock()
 	defer e.leave()
-	r := c.start(op)
+	r := c.start(op, never)
 	if r.done {
 		_, err := e.spend(r)
 		return err
@@ -177,11 +177,15 @@ func (c *Channel) Detach(op *Op) error {
 	return nil
 }
 
-func (c *Channel) start(op *Op) *request {
+func (c *Channel) start(op *Op, m manner) *request {
 	e := c.engine
 	r := e.newRequest()
 	r.op, r.channel = *op, c
-	switch err := c.refusal(); {
+	err := c.refusal()
+	if e.auditing(m) && err == nil && op.Rank != ProcNull {
+		e.beginAudit(r, m)
+	}
+	switch {
 	case err != nil:
 		e.abandon(r, err)
 	case op.Rank == ProcNull:

@@ -7,6 +7,9 @@
 // that has matched, the receiver answers clear to send and names the way
 // (inbound.go), and the bytes follow through lmt or as packets (outbound.go).
 //
+// Diagnostics stay off these paths until asked for: survey.go says what a rank
+// waits for, inspect.go times and traces, and audit.go checks for misuse.
+//
 // The lock of a progress.Loop guards all of it. Exported methods take the lock;
 // the others expect it held.
 //
@@ -32,13 +35,17 @@ type Engine struct {
 	// refusal is why new operations fail; failure is why nothing moves any
 	// more. A failure is also a refusal.
 	refusal, failure error
+	// detour closes the shortcuts: there is a refusal, or an inspector.
+	detour bool
+	// inspected is inspector != nil, for those who do not hold the lock.
+	inspected bool
 
 	peers []*peer // by rank, made on first use
 	busy  []*peer // those with something that waits to leave
 
 	posted     posted
 	unexpected unexpected
-	probers    []*progress.Waiter
+	probers    []prober
 	claimed    map[*message]struct{} // taken by a probe, and not yet received
 
 	spare     []*request
@@ -51,6 +58,12 @@ type Engine struct {
 	shortcuts               uint32 // receives that have skipped the poll
 	received, bytesReceived int64
 	bounce                  []byte // between two layouts of this rank
+
+	inspector     *inspector // nil without -check, -trace and -stats
+	audited       map[*request]struct{}
+	auditSequence uint64
+	receiving     footprints
+	loans         int //nolint:unused // only under the race detector
 }
 
 // New returns the engine of the rank at p. With a nil copier, large messages
@@ -62,6 +75,7 @@ func New(p *job.Place, segment *shmseg.Segment, copier lmt.Copier) *Engine {
 		mover:   lmt.NewMover(p, segment, copier),
 		peers:   make([]*peer, p.Size),
 		claimed: map[*message]struct{}{},
+		audited: map[*request]struct{}{},
 	}
 	e.loop.Start(p, segment, (*driver)(e))
 	return e
@@ -112,10 +126,10 @@ func (e *Engine) Stats() Stats {
 	s := Stats{Received: e.received, BytesReceived: e.bytesReceived}
 	for _, p := range e.peers {
 		if p != nil {
-			s.BytesSent += p.bytesSent
-			s.Eager += p.sent[wayEager]
-			s.Pipelined += p.sent[wayPipeline] + p.sent[wayPackets]
-			s.Direct += p.sent[wayDirect]
+			s.BytesSent += p.total().Bytes
+			s.Eager += p.sent[wayEager].Messages
+			s.Pipelined += p.sent[wayPipeline].Messages + p.sent[wayPackets].Messages
+			s.Direct += p.sent[wayDirect].Messages
 		}
 	}
 	s.Sent = s.Eager + s.Pipelined + s.Direct

@@ -37,6 +37,9 @@ func (c *Channel) TrySend(data []byte, elem *layout.Type, count, to, tag int) bo
 // TryIsend is TrySend that returns a complete request.
 func (c *Channel) TryIsend(data []byte, elem *layout.Type, count, to, tag int) (Request, bool) {
 	var handle Request
+	if raceBuild { // the request needs a loan
+		return handle, false
+	}
 	e := c.engine
 	e.loop.Lock()
 	sent := c.put(data, elem, count, to, tag)
@@ -51,7 +54,7 @@ func (c *Channel) TryIsend(data []byte, elem *layout.Type, count, to, tag int) (
 
 func (c *Channel) put(data []byte, elem *layout.Type, count, to, tag int) bool {
 	e := c.engine
-	if uint(to) >= uint(len(c.members)) || uint(tag) > MaxTag || len(data) > eagerLimit || c.closed || e.refusal != nil {
+	if uint(to) >= uint(len(c.members)) || uint(tag) > MaxTag || len(data) > eagerLimit || c.closed || e.detour {
 		return false
 	}
 	p := e.peers[c.members[to]]
@@ -72,12 +75,12 @@ func (c *Channel) put(data []byte, elem *layout.Type, count, to, tag int) bool {
 // TryIrecv starts a receive into dst, a slice of elem, from one rank with one
 // tag. Unlike the others it keeps its buffer; it saves only the copying of an Op.
 func (c *Channel) TryIrecv(call string, dst []byte, elem *layout.Type, from, tag int) (Request, bool) {
-	if uint(from) >= uint(len(c.members)) || uint(tag) > MaxTag {
+	if raceBuild || uint(from) >= uint(len(c.members)) || uint(tag) > MaxTag {
 		return Request{}, false
 	}
 	e := c.engine
 	e.loop.Lock()
-	if c.closed || e.refusal != nil {
+	if c.closed || e.detour {
 		e.loop.Unlock()
 		return Request{}, false
 	}
@@ -147,7 +150,7 @@ func (c *Channel) awaitRing(from, tag int) *nemesis.RingReader {
 func (c *Channel) firstInLine(from, tag int) *nemesis.RingReader {
 	e := c.engine
 	reader := e.shm.Reader(int(c.members[from]))
-	if reader == nil || c.closed || e.refusal != nil || len(e.busy) > 0 || e.inbound > 0 ||
+	if reader == nil || c.closed || e.detour || len(e.busy) > 0 || e.inbound > 0 ||
 		!e.pushing.empty() || e.shortcuts%shortcutsPerPoll == 0 {
 		return nil
 	}
@@ -164,7 +167,7 @@ func (c *Channel) firstInLine(from, tag int) *nemesis.RingReader {
 // reports whether it came. If not, the caller goes on with Await. cond may read
 // only atomics, and what belongs to the calling goroutine.
 func (e *Engine) Linger(cond progress.Condition) bool {
-	for spent := 0; spent < shortcutSpins; {
+	for spent := 0; spent < shortcutSpins && !e.inspected; {
 		if e.loop.MaySpin() {
 			spent++
 			hw.Pause()

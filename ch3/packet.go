@@ -23,6 +23,10 @@ const (
 	kindData
 	// A direct copy has ended. Context is the sender's id.
 	kindDone
+	// Under -check or -trace, the checksum and the time of the sender's next message.
+	kindNote
+	// A kindEager that follows a kindNote, and so must take no shortcut.
+	kindNotedEager
 )
 
 // words is the payload of every packet that carries no message bytes. It fits
@@ -60,6 +64,7 @@ type envelope struct {
 	key
 	sig         layout.Sig
 	size, count int
+	note        *note
 }
 
 // An offer is what the receiver needs to answer an RTS.
@@ -90,12 +95,20 @@ func (e *Engine) dispatch(from int, h *nemesis.Header, payload []byte, r *reques
 	env.context, env.source, env.tag = h.Context, h.Source, h.Tag
 	env.sig, env.size, env.count = layout.Sig(h.Sig), len(payload), int(h.Count)
 	sound := true
+	if e.inspector != nil && e.failure == nil && (h.Kind == kindNotedEager || h.Kind == kindRTS) {
+		p := e.peer(int32(from))
+		env.note, p.note = p.note, nil
+	}
+	if h.Kind == kindNotedEager {
+		r = e.posted.take(env.key)
+	}
 	switch {
 	case e.failure != nil:
 	case r != nil:
 		e.receiveEager(r, &env, payload)
-	case h.Kind == kindEager:
+	case h.Kind == kindEager || h.Kind == kindNotedEager:
 		m := e.unexpected.newMessage(&env, len(payload))
+		m.offer.from = int32(from)
 		copy(m.data, payload)
 		e.keep(m)
 	case h.Kind == kindData:
@@ -110,6 +123,8 @@ func (e *Engine) dispatch(from int, h *nemesis.Header, payload []byte, r *reques
 		}
 	case h.Kind == kindCTS:
 		sound = e.onCTS(h.Context, uint32(h.Sig), way(h.Tag), decodeWords(payload))
+	case h.Kind == kindNote:
+		e.onNote(from, decodeWords(payload))
 	case h.Kind == kindDone:
 		sound = e.onDone(h.Context)
 	default:

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nempi/nempi/internal/diag"
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/nemesis"
 )
@@ -29,8 +30,10 @@ type peer struct {
 	sending   int // sends that it has cleared, and that are not complete
 	lastAsked way // in its last CTS
 
-	sent      [ways]int64
-	bytesSent int64
+	sent        [ways]diag.Flow
+	sentClosing int64 // how many of the eager messages were Close's own
+
+	note *note // for its next message
 }
 
 // A control is a packet that has no place in the order of messages.
@@ -61,8 +64,15 @@ func (e *Engine) neighbour(p *peer) *lmt.Neighbour {
 }
 
 func (p *peer) count(w way, size int) {
-	p.sent[w]++
-	p.bytesSent += int64(size)
+	p.sent[w].Messages++
+	p.sent[w].Bytes += int64(size)
+}
+
+func (p *peer) total() (sum diag.Flow) {
+	for _, flow := range p.sent {
+		sum.Add(flow)
+	}
+	return sum
 }
 
 func (p *peer) putWords(h nemesis.Header, w words) bool {

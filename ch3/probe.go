@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/progress"
 )
 
 // listed reports whether m can still be matched: no probe has claimed it.
@@ -64,6 +65,12 @@ func (c *Channel) Probe(op *Op, mode ProbeMode) (claim Claim, found bool, err er
 
 func (c *Channel) search(op *Op, block bool) (*message, error) {
 	e := c.engine
+	var w *progress.Waiter
+	defer func() {
+		if w != nil {
+			e.dismissProber(w)
+		}
+	}()
 	for polled := false; ; polled = true {
 		if err := c.refusal(); err != nil || op.Rank == ProcNull {
 			return nil, err
@@ -71,20 +78,38 @@ func (c *Channel) search(op *Op, block bool) (*message, error) {
 		if m := e.unexpected.find(c.key(op)); m != nil || polled && !block {
 			return m, nil
 		}
-		if block {
-			e.awaitArrival()
-		} else {
+		if !block {
 			e.loop.Poll()
+			continue
 		}
+		if w == nil {
+			w = c.newProber(op)
+		}
+		e.block(w, op.Call, c)
 	}
 }
 
-// awaitArrival returns once another message has joined the unexpected.
-func (e *Engine) awaitArrival() {
+// A prober is a waiter that is signalled whenever a message joins the unexpected.
+type prober struct {
+	waiter    *progress.Waiter
+	channel   *Channel
+	call      string
+	rank, tag int
+}
+
+func (c *Channel) newProber(op *Op) *progress.Waiter {
+	e := c.engine
 	w := e.loop.NewWaiter()
-	e.probers = append(e.probers, w)
-	e.loop.Await(w)
-	i := slices.Index(e.probers, w)
+	e.probers = append(e.probers, prober{w, c, op.Call, op.Rank, op.Tag})
+	return w
+}
+
+func (e *Engine) proberOf(w *progress.Waiter) int {
+	return slices.IndexFunc(e.probers, func(p prober) bool { return p.waiter == w })
+}
+
+func (e *Engine) dismissProber(w *progress.Waiter) {
+	i := e.proberOf(w)
 	e.probers = slices.Delete(e.probers, i, i+1)
 	e.loop.Recycle(w)
 }
@@ -107,6 +132,9 @@ func (c *Claim) Receive(op *Op) (Status, error) {
 	case c.m.sequence != c.sequence:
 		e.abandon(r, errs.New(errs.Arg, "the message has been received already"))
 	default:
+		if e.auditing(blocking) {
+			e.beginAudit(r, blocking)
+		}
 		delete(e.claimed, c.m)
 		e.receiveKept(r, c.m)
 	}

@@ -73,6 +73,9 @@ func (e *Engine) admit(r *request, env *envelope) int {
 	if size := item.Size(); size > 1 {
 		r.status.Count = n / size
 	}
+	if r.audit != nil {
+		r.audit.note, r.audit.whole = env.note, n == env.size
+	}
 	e.received++
 	e.bytesReceived += int64(n)
 	return n

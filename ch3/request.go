@@ -32,12 +32,13 @@ type request struct {
 	engine     *Engine // never changes, so it may be read without the lock
 	generation uint64  // rises when the request is spent
 	done       bool
-	watched    bool // it has had a waiter, a channel or been detached, so completing it is more than a flag
+	watched    bool // it has had a waiter, a channel or an audit, or been detached, so completing it is more than a flag
 	detached   bool // nobody holds a handle
 	stage      stage
 	status     Status
 	err        error
 	channel    *Channel // nil unless op is in use
+	audit      *audit   // nil unless it is being checked or traced
 
 	waiters []*progress.Waiter
 	closes  chan struct{} // made by Done
@@ -116,6 +117,9 @@ func (r *request) watch(w *progress.Waiter) { r.waiters, r.watched = append(r.wa
 
 func (e *Engine) notify(r *request) {
 	r.watched = false
+	if r.audit != nil {
+		e.completeAudit(r)
+	}
 	for _, w := range r.waiters {
 		e.loop.Signal(w)
 	}
@@ -146,6 +150,9 @@ func (e *Engine) spend(r *request) (Status, error) {
 
 // recycle spends a complete request that has no error.
 func (e *Engine) recycle(r *request) {
+	if r.audit != nil {
+		e.release(r)
+	}
 	r.generation++
 	r.done = false
 	if r.channel != nil {

@@ -15,6 +15,7 @@ func (e *Engine) sendToSelf(s *request) {
 	}
 	if s.mayGoEagerly() && !e.unexpected.throttled {
 		m := e.unexpected.newMessage(&env, env.size)
+		m.offer.from = int32(e.place.Rank)
 		s.op.Buf.Pack(m.data, 0)
 		e.keep(m)
 		s.peer.count(wayEager, env.size)
@@ -22,6 +23,7 @@ func (e *Engine) sendToSelf(s *request) {
 		return
 	}
 	m := e.unexpected.newMessage(&env, 0)
+	m.offer.from = int32(e.place.Rank)
 	m.own, s.message, s.stage = s, m, stageOwn
 	e.keep(m)
 }
@@ -46,12 +48,17 @@ func (e *Engine) copyBetween(dst, src *layout.Buffer, n int) {
 		src.Pack(mem[:n], 0)
 		return
 	}
-	if e.bounce == nil {
-		e.bounce = make([]byte, bounceBytes)
-	}
 	for at := 0; at < n; at += bounceBytes {
-		piece := e.bounce[:min(bounceBytes, n-at)]
+		piece := e.bounceBuffer(n - at)
 		src.Pack(piece, at)
 		dst.Unpack(piece, at)
 	}
+}
+
+// bounceBuffer returns room for n bytes, or for bounceBytes if that is fewer.
+func (e *Engine) bounceBuffer(n int) []byte {
+	if e.bounce == nil {
+		e.bounce = make([]byte, bounceBytes)
+	}
+	return e.bounce[:min(bounceBytes, n)]
 }

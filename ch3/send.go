@@ -40,7 +40,11 @@ func (e *Engine) flushBacklog(p *peer) (moved bool) {
 // envelope returns the envelope of a send.
 func (r *request) envelope() envelope {
 	item, size := r.op.Buf.Item(), r.op.Buf.Size()
-	return envelope{key{r.channel.context, r.channel.rank, int32(r.op.Tag)}, item.Sig(), size, size / max(item.Size(), 1)}
+	env := envelope{key{r.channel.context, r.channel.rank, int32(r.op.Tag)}, item.Sig(), size, size / max(item.Size(), 1), nil}
+	if r.audit != nil {
+		env.note = r.audit.note
+	}
+	return env
 }
 
 func (r *request) mayGoEagerly() bool {
@@ -51,6 +55,9 @@ func (r *request) mayGoEagerly() bool {
 // RTS, which leaves r in stageOffered.
 func (e *Engine) announce(r *request) bool {
 	p, eager, length := r.peer, false, wordsBytes
+	if r.audit != nil && !r.sendNote() {
+		return false
+	}
 	if r.mayGoEagerly() && !p.link.Throttled(p.rank) {
 		eager, length = true, r.op.Buf.Size()
 	}
@@ -62,6 +69,9 @@ func (e *Engine) announce(r *request) bool {
 	h := nemesis.Header{Context: env.context, Sig: uint64(env.sig), Source: env.source, Tag: env.tag}
 	if eager {
 		h.Kind, h.Count = kindEager, uint16(env.count)
+		if env.note != nil {
+			h.Kind = kindNotedEager
+		}
 		r.op.Buf.Pack(payload, 0)
 	} else {
 		h.Kind, r.stage = kindRTS, stageOffered
@@ -83,6 +93,9 @@ func (e *Engine) announce(r *request) bool {
 func (e *Engine) announced(r *request) {
 	if r.stage != stageOffered {
 		r.peer.count(wayEager, r.op.Buf.Size())
+		if r.channel.context == closingContext {
+			r.peer.sentClosing++
+		}
 		e.complete(r)
 	}
 }

@@ -68,7 +68,10 @@ func (e *Engine) seal(closing *Channel) error {
 	if e.refusal != nil {
 		return e.refusal
 	}
-	e.refusal = errFinalized
+	if e.checking() {
+		e.checkWaitedFor()
+	}
+	e.refusal, e.detour = errFinalized, true
 	e.loop.SignalAll()
 	return e.until(conditionFunc(func() bool {
 		return !slices.ContainsFunc(e.busy, func(p *peer) bool { return !p.backlog.empty() })
@@ -124,7 +127,7 @@ func (e *Engine) fail(cause error) {
 	if e.failure != nil {
 		return
 	}
-	e.failure, e.refusal = cause, cause
+	e.failure, e.refusal, e.detour = cause, cause, true
 	e.mover.Withdraw()
 	e.dropUnmatched(cause)
 	for _, p := range e.peers {
@@ -147,6 +150,7 @@ func (e *Engine) fail(cause error) {
 		}
 	}
 	e.busy, e.pulling, e.pushing, e.inbound = nil, list[request]{}, list[request]{}, 0
+	e.releaseAll()
 	e.loop.SignalAll()
 }
 

@@ -33,7 +33,7 @@ type message struct {
 	// It holds its bytes, or else stands for an RTS or for a send of this rank.
 	data       []byte
 	rendezvous bool
-	offer      offer
+	offer      offer // its from is set for every message
 	own        *request
 }
 
@@ -141,8 +141,8 @@ func (e *Engine) keep(m *message) {
 	if !u.throttled && u.held >= throttleAt {
 		e.throttle(true)
 	}
-	for _, w := range e.probers {
-		e.loop.Signal(w)
+	for i := range e.probers {
+		e.loop.Signal(e.probers[i].waiter)
 	}
 }
 

@@ -41,7 +41,11 @@ func (e *Engine) await(h Request) {
 	}
 	h.r.watch(w)
 	for h.pending() {
-		e.loop.Await(w)
+		if e.inspector == nil {
+			e.loop.Await(w)
+		} else {
+			e.block(w, h.r.op.Call, h.r.channel)
+		}
 	}
 	e.loop.Recycle(w)
 }
@@ -85,6 +89,9 @@ func (h Request) Done() <-chan struct{} {
 	e := h.r.engine
 	e.loop.Lock()
 	defer e.loop.Unlock()
+	if h.live() {
+		e.releaseOnceDone(h.r)
+	}
 	if !h.pending() {
 		return closedChannel
 	}
@@ -131,6 +138,7 @@ func (h Request) Cancel() bool {
 		return false
 	}
 	r.status, r.err = NoStatus(), context.Canceled
+	e.releaseOnceDone(r)
 	e.complete(r)
 	return true
 }
@@ -200,7 +208,10 @@ func (h Request) unwatch(w *progress.Waiter) {
 func (e *Engine) Go(f func() error) Request {
 	e.loop.Lock()
 	r := e.takeRequest()
-	r.stage, r.status = stageTask, NoStatus()
+	r.stage, r.status, r.op.Call = stageTask, NoStatus(), ""
+	if e.checking() {
+		e.newAudit(r, byHandle)
+	}
 	handle := r.handle()
 	e.loop.Unlock()
 	go func() {
@@ -225,13 +236,13 @@ func (c *Channel) Await(cond progress.Condition) error {
 
 func (e *Engine) until(cond progress.Condition, c *Channel) error {
 	w := e.loop.NewWaiter()
-	w.Condition = cond
+	w.Condition, w.Subject = cond, c
 	var err error
 	for !cond.Holds() {
 		if err = c.refusal(); err != nil {
 			break
 		}
-		e.loop.Await(w)
+		e.block(w, "", c)
 	}
 	e.loop.Recycle(w)
 	return err

@@ -71,9 +71,10 @@ func awaitAny[H Handle](ctx context.Context, e *Engine, requests []H) {
 
 func (e *Engine) awaitOrEnd(ctx context.Context, w *progress.Waiter) {
 	if ctx.Done() == nil {
-		e.loop.Await(w)
+		e.block(w, "WaitAny", nil)
 		return
 	}
+	w.Subject = cancellable{}
 	waiting := true
 	stop := context.AfterFunc(ctx, func() {
 		e.loop.Lock()
@@ -82,7 +83,7 @@ func (e *Engine) awaitOrEnd(ctx context.Context, w *progress.Waiter) {
 			e.loop.Signal(w)
 		}
 	})
-	e.loop.Await(w)
+	e.block(w, "WaitAny", nil)
 	waiting = false
 	stop()
 }

@@ -112,13 +112,14 @@ func (l *Loop) tick(timer *time.Timer) bool {
 
 func (l *Loop) vacant() bool { return !l.background.stopped && l.poller == nil && l.needed() }
 
-// Stop ends the background goroutine, and waits for it. The caller does not
-// hold the lock.
+// Stop ends the background goroutine and the Watch, and waits for them. The
+// caller does not hold the lock.
 func (l *Loop) Stop() {
 	b := &l.background
 	l.Lock()
 	running := b.waiter != nil && !b.stopped
 	b.stopped = true
+	l.alarm.stop()
 	if running {
 		l.Signal(b.waiter)
 		nudge(b.hurry)
@@ -128,4 +129,5 @@ func (l *Loop) Stop() {
 	if running {
 		<-b.exited
 	}
+	l.alarm.calling.Wait()
 }

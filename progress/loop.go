@@ -51,6 +51,7 @@ type Loop struct {
 
 	background background
 	spreader   spreader
+	alarm      alarm
 }
 
 // Start makes the zero Loop drive source. The caller must Stop it.

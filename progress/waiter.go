@@ -1,6 +1,10 @@
 package progress
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/nempi/nempi/internal/diag"
+)
 
 // A Condition is a state of shared memory that a goroutine waits for. Whoever
 // makes it hold must then ring the waiting rank's bell.
@@ -28,8 +32,11 @@ const (
 type Waiter struct {
 	Role      Role
 	Condition Condition // optional: it signals the waiter when it holds
+	Subject   any       // optional: what it waits for, in the terms of whoever reports that
+	Record    *Record   // made by Blocked
 
 	signalled bool
+	asked     bool // signalled only so that it records its stack
 	parked    bool
 	index     int           // in Loop.waiting
 	wake      chan struct{} // holds a token only while an unparked goroutine has yet to take it
@@ -47,7 +54,7 @@ func (l *Loop) NewWaiter() *Waiter {
 
 // Recycle takes back a waiter that nothing will signal any more.
 func (l *Loop) Recycle(w *Waiter) {
-	w.Role, w.Condition, w.signalled = Caller, nil, false
+	w.Role, w.Condition, w.Subject, w.Record, w.signalled = Caller, nil, nil, nil, false
 	l.spare = append(l.spare, w)
 }
 
@@ -55,6 +62,20 @@ func (l *Loop) Recycle(w *Waiter) {
 // the lock while it waits.
 func (l *Loop) Await(w *Waiter) {
 	l.enlist(w)
+	if l.alarm.idle {
+		l.alarm.set()
+	}
+	for l.attend(w); w.asked; l.attend(w) {
+		w.asked, w.Record.Stack = false, diag.Here()
+	}
+	l.delist(w)
+	if l.poller == w {
+		l.handOver()
+	}
+}
+
+// attend polls or parks until w is signalled, and clears the signal.
+func (l *Loop) attend(w *Waiter) {
 	if w.Role != Bystander {
 		if l.poller != nil {
 			l.bell.Ring() // the old poller may be asleep, and must park instead
@@ -69,15 +90,11 @@ func (l *Loop) Await(w *Waiter) {
 		}
 	}
 	w.signalled = false
-	l.delist(w)
-	if l.poller == w {
-		l.handOver()
-	}
 }
 
 // Signal ends w's Await, or its next one.
 func (l *Loop) Signal(w *Waiter) {
-	w.signalled = true
+	w.signalled, w.asked = true, false
 	if w == l.poller {
 		l.bell.Ring()
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/pmi"
 	"github.com/nempi/nempi/lmt"
@@ -13,7 +14,7 @@ import (
 
 // protocol names the layout of the segment and the meaning of packets. Change
 // it with either. It is a variable so that a test can link a rank with another.
-var protocol = "1"
+var protocol = "2"
 
 // The keys that ranks publish through the launcher.
 const (
@@ -50,13 +51,17 @@ func Join() (*World, error) {
 
 // A process is the host of a rank that is a process of its own.
 type process struct {
-	client *pmi.Client // nil without a launcher
+	client  *pmi.Client // nil without a launcher
+	reports bool        // the launcher is nempi's mpirun, and collects diagnostics
+	options pmi.Options
+	engine  *ch3.Engine // nil until the rank has joined
 }
 
 func (h *process) join() (*World, error) {
 	p := &job.Place{Size: 1, Neighbours: []int{0}}
 	if h.client != nil {
 		p.Rank, p.Size = h.client.Rank(), h.client.Size()
+		h.options, h.reports = h.client.Options()
 		h.client.OnLost(func() {
 			fmt.Fprintf(os.Stderr, "nempi: rank %d ends, because its launcher has gone\n", p.Rank)
 			os.Exit(1)
@@ -69,6 +74,7 @@ func (h *process) join() (*World, error) {
 	for i := 0; p.Rank == 0 && i < len(warnings); i++ {
 		fmt.Fprintln(os.Stderr, "nempi: warning:", warnings[i])
 	}
+	settings.Check = h.options.Check
 	p.Settings = settings
 	segment, err := h.share(p)
 	if err != nil {
@@ -85,7 +91,9 @@ func (h *process) join() (*World, error) {
 	if !settings.PipelineOnly {
 		copier = lmt.Kernel()
 	}
-	return newWorld(p, segment, copier, h, os.Stderr), nil
+	w := newWorld(p, segment, copier, h, os.Stderr)
+	h.watch(w)
+	return w, nil
 }
 
 // share finds p's neighbours, and returns the segment that they have in common.
@@ -175,6 +183,7 @@ func (h *process) agree(p *job.Place) error {
 
 func (h *process) abort(rank, code int, reason string) {
 	if h.client != nil {
+		h.handIn()
 		h.client.Abort(code, reason)
 	} else {
 		fmt.Fprintf(os.Stderr, "nempi: rank %d %s\n", rank, reason)
@@ -186,5 +195,6 @@ func (h *process) leave() error {
 	if h.client == nil {
 		return nil
 	}
+	h.handIn()
 	return h.client.Finalize()
 }

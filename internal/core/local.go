@@ -52,15 +52,17 @@ func (l Local) Run(main func(*Comm) error) error {
 		}
 		h.worlds = append(h.worlds, newWorld(&p, segment, copier, h, l.Warnings))
 	}
+	h.watch()
 	var ranks sync.WaitGroup
 	for _, w := range h.worlds {
 		ranks.Go(func() { h.run(w, main) })
 	}
 	ranks.Wait()
+	h.once.Do(func() {}) // no later abort may write the failure
+	h.failing.Wait()
 	for _, w := range h.worlds {
 		w.engine.Stop()
 	}
-	h.once.Do(func() {}) // no later abort may write the failure
 	return h.failure
 }
 
@@ -69,6 +71,7 @@ type goroutines struct {
 	worlds  []*World
 	once    sync.Once
 	failure error
+	failing sync.WaitGroup
 }
 
 func (h *goroutines) run(w *World, main func(*Comm) error) {
@@ -90,12 +93,26 @@ func (h *goroutines) run(w *World, main func(*Comm) error) {
 }
 
 func (h *goroutines) fail(rank int, cause error) {
+	if h.blame(rank, cause) {
+		h.failEngines(rank)
+	}
+}
+
+// blame records a failure, and reports whether it is the first. The caller must
+// then call failEngines.
+func (h *goroutines) blame(rank int, cause error) (first bool) {
 	h.once.Do(func() {
-		h.failure = fmt.Errorf("rank %d %w", rank, cause)
-		for _, w := range h.worlds {
-			w.engine.Fail(errs.New(errs.Aborted, "the job was aborted, because rank %d failed", rank))
-		}
+		h.failure, first = fmt.Errorf("rank %d %w", rank, cause), true
+		h.failing.Add(1)
 	})
+	return first
+}
+
+func (h *goroutines) failEngines(rank int) {
+	defer h.failing.Done()
+	for _, w := range h.worlds {
+		w.engine.Fail(errs.New(errs.Aborted, "the job was aborted, because rank %d failed", rank))
+	}
 }
 
 func (h *goroutines) abort(rank, _ int, reason string) {

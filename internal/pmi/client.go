@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -28,7 +29,11 @@ type Client struct {
 	rank, size int
 	kvs        string // the job's name at the launcher
 	ours       bool   // the launcher is nempi's mpirun, and reports an abort's reason
+	options    Options
 	conn       *os.File
+
+	noting   sync.Mutex // held for all the lines of a note
+	onSurvey atomic.Pointer[func(int)]
 
 	turn    sync.Mutex   // held from a request until its reply
 	replies chan message // from listen to the holder of turn; closed when listen ends
@@ -62,6 +67,9 @@ func (c *Client) greet() error {
 		return err
 	}
 	c.ours = m.get("launcher") == launcherName
+	if c.ours {
+		c.options = optionsOf(m)
+	}
 	m, err = c.call("get_my_kvsname", "", "my_kvsname")
 	if err != nil {
 		return err
@@ -82,6 +90,9 @@ func (c *Client) listen() {
 			c.cause = errFinalized
 		case err != nil:
 			c.cause = errors.New("the launcher has gone")
+		case m.cmd() == "survey" && c.onSurvey.Load() != nil:
+			number, _ := strconv.Atoi(m.get("number")) // the launcher ignores a wrong one
+			go (*c.onSurvey.Load())(number)
 		default:
 			select {
 			case c.replies <- m:

@@ -41,6 +41,8 @@ func (a *Abort) Error() string { return a.Reason }
 type Server struct {
 	name      string
 	onBarrier func()
+	options   Options
+	onNote    func(rank int, topic Topic, data []byte) error
 
 	mu      sync.Mutex // guards the rest
 	peers   []peer
@@ -54,6 +56,9 @@ type peer struct {
 	stage     Stage
 	puts      int
 	inBarrier bool
+
+	listener   io.Writer // set once the rank answers surveys
+	beingAsked bool
 }
 
 // NewServer returns the server of the job called name, whose rank i runs
@@ -91,12 +96,19 @@ func (s *Server) Awaited(rank int) bool {
 // It returns nil when conn ends, an *Abort if the rank sends one, and any other
 // error if the rank breaks the protocol. An error's text follows "rank N ".
 func (s *Server) Serve(rank int, conn io.ReadWriter) error {
+	var note []byte
 	for d := newDecoder(conn); ; {
 		m, err := d.next()
 		if errors.Is(err, errMalformed) {
 			return fmt.Errorf("wrote to its PMI socket what is %w", err)
 		} else if err != nil {
 			return nil // a rank that dies with a reply unread resets the connection
+		}
+		if m.cmd() == "note" {
+			if note, err = s.note(rank, conn, m, note); err != nil {
+				return err
+			}
+			continue
 		}
 		reply, to, err := s.handle(rank, conn, m)
 		if err != nil {
@@ -134,8 +146,8 @@ func (s *Server) answer(p *peer, m message) (string, error) {
 		if v := m.get("pmi_version"); v != "1" {
 			return "", fmt.Errorf("asked for PMI version %.20q, but only 1 is served", v)
 		}
-		p.stage = Initialized
-		return "response_to_init pmi_version=1 pmi_subversion=1 rc=0 launcher=" + launcherName, nil
+		p.stage, p.listener = Initialized, nil
+		return "response_to_init pmi_version=1 pmi_subversion=1 rc=0 launcher=" + launcherName + s.options.words(), nil
 	case "get_maxes":
 		return fmt.Sprintf("maxes kvsname_max=256 keylen_max=%d vallen_max=%d rc=0", maxKey, maxValue), nil
 	case "get_appnum":

@@ -5,8 +5,10 @@
 // sends one request at a time over the socket that it inherited, and a [Server]
 // answers every rank of a job from one table of keys.
 //
-// The wire has one extension. Our server adds launcher=nempi to its answer to
-// init, and a client that has seen this adds reason=TEXT to an abort.
+// The wire has an extension. Our server adds launcher=nempi and its [Options] to
+// its answer to init. A client that has seen this adds reason=TEXT to an abort,
+// and may send notes, which get no reply. Once it has said so in a note, the
+// server may send it a survey at any time.
 package pmi
 
 import (

@@ -1,0 +1,102 @@
+package core
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/diag"
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/pmi"
+)
+
+// reportStall prints the rank's own report, where no launcher collects them.
+func (w *World) reportStall() {
+	if report := w.engine.Survey(); len(report.Waits) > 0 {
+		fmt.Fprintf(w.warnings, "nempi: rank %d has waited for over %v (NEMPI_STALL), and goes on waiting\n%s",
+			w.place.Rank, w.place.Settings.Stall, report.Text())
+	}
+}
+
+// watch connects a process's engine to nempi's mpirun, or else to standard error.
+func (h *process) watch(w *World) {
+	h.engine = w.engine
+	if !h.reports {
+		w.engine.Watch(ch3.Hooks{Stalled: func(bool) { w.reportStall() }})
+		return
+	}
+	hooks := ch3.Hooks{
+		TimeWaits: h.options.Stats,
+		Stalled: func(overdue bool) {
+			if overdue {
+				h.client.Note(pmi.Overdue, nil)
+			} else {
+				h.client.Note(pmi.Suspect, nil)
+			}
+		},
+		Misused: func(reason string) {
+			h.client.Abort(1, reason)
+			os.Exit(1)
+		},
+	}
+	if h.options.Trace {
+		hooks.Trace = func(batch []byte) { h.client.Note(pmi.Trace, batch) }
+	}
+	w.engine.Watch(hooks)
+	h.client.OnSurvey(func(number int) {
+		answer := diag.Answer{Survey: number, Report: w.engine.Survey()}
+		h.handIn()
+		h.note(pmi.Report, answer)
+	})
+}
+
+// handIn sends mpirun the trace and the figures so far, as the rank may be about to end.
+func (h *process) handIn() {
+	if h.engine == nil {
+		return
+	}
+	if h.options.Trace {
+		h.engine.FlushTrace()
+	}
+	if h.options.Stats {
+		h.note(pmi.Traffic, h.engine.Traffic())
+	}
+}
+
+func (h *process) note(topic pmi.Topic, value any) {
+	data, _ := json.Marshal(value) // diag's types all encode
+	h.client.Note(topic, data)
+}
+
+// watch connects the engines of a Local's ranks to its warnings and its failure.
+func (h *goroutines) watch() {
+	var turn sync.Mutex // guards the warnings and earlier
+	var earlier diag.Survey
+	for rank, w := range h.worlds {
+		w.engine.Watch(ch3.Hooks{
+			Stalled: func(overdue bool) {
+				turn.Lock()
+				defer turn.Unlock()
+				if overdue {
+					w.reportStall()
+					return
+				}
+				survey := make(diag.Survey, len(h.worlds))
+				for i, w := range h.worlds {
+					survey[i] = w.engine.Survey()
+				}
+				if survey.Deadlocked(earlier) {
+					h.fail(rank, errs.New(errs.Aborted, "failed -check: the job is deadlocked\n%s", survey.Text()))
+				}
+				earlier = survey
+			},
+			Misused: func(reason string) {
+				if h.blame(rank, errs.New(errs.Arg, "%s", reason)) {
+					go h.failEngines(rank) // one of whose locks is held
+				}
+			},
+		})
+	}
+}

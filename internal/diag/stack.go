@@ -1,0 +1,131 @@
+package diag
+
+import (
+	"path"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+const (
+	module = "github.com/nempi/nempi/"
+
+	// stackDepth reaches the program from the deepest wait of a collective.
+	stackDepth = 48
+)
+
+// libraryPackages are those whose frames lie between a program and its wait.
+var libraryPackages = []string{"progress.", "ch3.", "mpi.", "mpi/", "internal/core.", "internal/coll", "internal/board.", "internal/diag."}
+
+func inLibrary(function string) bool {
+	name, ours := strings.CutPrefix(function, module)
+	return ours && slices.ContainsFunc(libraryPackages, func(p string) bool { return strings.HasPrefix(name, p) })
+}
+
+// A Stack is the calls that a goroutine is in, innermost first.
+type Stack []uintptr
+
+// Here returns the caller's stack.
+func Here() Stack {
+	var pcs [stackDepth]uintptr
+	return slices.Clone(pcs[:runtime.Callers(2, pcs[:])])
+}
+
+// A Site is where a program called the library.
+type Site struct {
+	Call       string // the function that it called; empty in the Background
+	Line       string // "dir/file.go:12"; empty if the library made the call
+	Background bool   // the goroutine is a nonblocking collective's own
+}
+
+// Site finds the program's call in a stack that ends in the library.
+func (s Stack) Site() (site Site) {
+	closing := false
+	for frames, more := runtime.CallersFrames(s), len(s) > 0; more; {
+		var f runtime.Frame
+		f, more = frames.Next()
+		if !inLibrary(f.Function) || strings.HasSuffix(f.File, "_test.go") {
+			if !strings.HasPrefix(f.Function, "runtime.") && !strings.HasPrefix(f.Function, "sync.") {
+				site.Line = path.Join(path.Base(path.Dir(f.File)), path.Base(f.File)) + ":" + strconv.Itoa(f.Line)
+			}
+			break
+		}
+		switch {
+		case strings.Contains(f.Function, "ch3.(*Engine).Go."):
+			return Site{Background: true}
+		case strings.HasSuffix(f.Function, "ch3.(*Engine).Close"):
+			site.Call, closing = "Finalize", true // also where Run calls it
+		case !closing && exportedName(f.Function) != "":
+			site.Call = exportedName(f.Function)
+		}
+	}
+	return site
+}
+
+// exportedName returns the exported function or method that a frame lies in, or "".
+func exportedName(function string) string {
+	parts := strings.Split(strings.ReplaceAll(path.Base(function), "[...]", ""), ".")
+	for _, part := range slices.Backward(parts[1:]) {
+		if part != "" && unicode.IsLetter(rune(part[0])) && !strings.HasPrefix(part, "func") {
+			if unicode.IsUpper(rune(part[0])) {
+				return part
+			}
+			break
+		}
+	}
+	return ""
+}
+
+func (s Site) at() string {
+	if s.Line == "" {
+		return ""
+	}
+	return " at " + s.Line
+}
+
+// String returns "Recv at dir/file.go:12".
+func (s Site) String() string { return s.Call + s.at() }
+
+// maxDump bounds the stacks that OthersMayAct reads: some thousands of goroutines.
+const maxDump = 8 << 20
+
+// OthersMayAct reports whether any goroutine of the process could still do
+// something though no message came: one that computes, sleeps, does I/O, or
+// receives from a channel, which may be a timer's.
+func OthersMayAct() bool {
+	for size := 64 << 10; size <= maxDump; size *= 4 {
+		dump := make([]byte, size)
+		if n := runtime.Stack(dump, true); n < size {
+			return slices.ContainsFunc(strings.Split(string(dump[:n]), "\n\n")[1:], mayAct)
+		}
+	}
+	return true
+}
+
+var (
+	// passiveStates can be ended only by another goroutine.
+	passiveStates = []string{"[sync.", "[semacquire", "[chan send", "(no cases)", "(nil chan)"}
+
+	// passiveFrames mark a goroutine that waits in the library, or only serves it.
+	passiveFrames = []string{
+		module + "progress.(*Loop).Await(", module + "progress.(*Loop).runBackground(", module + "progress.(*Loop).sound",
+		module + "internal/pmi.", "os/signal.loop(",
+	}
+)
+
+// mayAct judges one goroutine, as runtime.Stack prints it.
+func mayAct(goroutine string) bool {
+	header, frames, _ := strings.Cut(goroutine, "\n")
+	in := func(text string) func(string) bool {
+		return func(part string) bool { return strings.Contains(text, part) }
+	}
+	if slices.ContainsFunc(passiveStates, in(header)) || slices.ContainsFunc(passiveFrames, in(frames)) {
+		return false
+	}
+	onChannel := strings.Contains(header, "[chan receive") || strings.Contains(header, "[select")
+	lines := strings.SplitN(frames, "\n", 3)
+	ours := inLibrary(frames) && len(lines) > 1 && !strings.Contains(lines[1], "_test.go:")
+	return !onChannel || !ours && !strings.HasPrefix(frames, "testing.")
+}

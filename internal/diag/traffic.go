@@ -1,0 +1,91 @@
+package diag
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+)
+
+// A Flow is an amount of traffic.
+type Flow struct{ Messages, Bytes int64 }
+
+// Add adds g to f.
+func (f *Flow) Add(g Flow) { f.Messages, f.Bytes = f.Messages+g.Messages, f.Bytes+g.Bytes }
+
+// Traffic is what one rank has sent, and how long it has waited.
+type Traffic struct {
+	Eager, Pipelined, Direct Flow
+	To                       map[int]Flow
+	Waited, Elapsed          time.Duration
+}
+
+// namedRows is how many pairs, and how many ranks, the summary lists.
+const namedRows = 32
+
+// Summary returns the tables of -stats. A rank that gave no figures is nil.
+func Summary(ranks []*Traffic) string {
+	type pair struct {
+		from, to int
+		Flow
+	}
+	var sum Traffic
+	var pairs []pair
+	var heard, silent []int
+	for rank, t := range ranks {
+		if t == nil {
+			silent = append(silent, rank)
+			continue
+		}
+		heard = append(heard, rank)
+		sum.Eager.Add(t.Eager)
+		sum.Pipelined.Add(t.Pipelined)
+		sum.Direct.Add(t.Direct)
+		for to, flow := range t.To {
+			pairs = append(pairs, pair{rank, to, flow})
+		}
+	}
+	total := sum.Eager
+	total.Add(sum.Pipelined)
+	total.Add(sum.Direct)
+	slices.SortFunc(pairs, func(a, b pair) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), a.from-b.from, a.to-b.to) })
+	if len(heard) > namedRows {
+		slices.SortStableFunc(heard, func(a, b int) int { return cmp.Compare(ranks[b].Waited, ranks[a].Waited) })
+	}
+
+	var b strings.Builder
+	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', tabwriter.AlignRight)
+	row := func(name string, f Flow) { fmt.Fprintf(w, "%s\t%d\t%d\t\n", name, f.Messages, f.Bytes) }
+	fmt.Fprint(w, "way\tmessages\tbytes\t\n")
+	row("eager", sum.Eager)
+	row("pipelined", sum.Pipelined)
+	row("direct", sum.Direct)
+	row("total", total)
+	fmt.Fprint(w, "pair\tmessages\tbytes\t\n")
+	var rest Flow
+	for i, p := range pairs {
+		if i < namedRows {
+			row(fmt.Sprintf("%d -> %d", p.from, p.to), p.Flow)
+		} else {
+			rest.Add(p.Flow)
+		}
+	}
+	if len(pairs) > namedRows {
+		row(fmt.Sprint(len(pairs)-namedRows, " more"), rest)
+	}
+	fmt.Fprint(w, "rank\twaiting\tof its time\t\n")
+	for _, rank := range heard[:min(len(heard), namedRows)] {
+		t := ranks[rank]
+		fmt.Fprintf(w, "%d\t%.3fs\t%.0f%%\t\n", rank, t.Waited.Seconds(), 100*float64(t.Waited)/float64(max(t.Elapsed, 1)))
+	}
+	_ = w.Flush() // a Builder takes everything
+	if len(heard) > namedRows {
+		fmt.Fprintf(&b, "  %d more ranks waited less\n", len(heard)-namedRows)
+	}
+	if silent != nil {
+		fmt.Fprintf(&b, "  no figures came from %v\n", RanksOf(silent...))
+	}
+	return b.String()
+}
