@@ -17,6 +17,11 @@ type Place struct {
 	// included, in ascending order. A rank's index here is its seat.
 	Neighbours []int
 
+	// Hosts gives the index of each rank's host, counted from 0 in the order of
+	// the hosts' lowest ranks. It is nil when all ranks share one segment. Under
+	// NEMPI_TRANSPORT=tcp each rank is a host of its own.
+	Hosts []int
+
 	// Cores is how many of the host's ranks can run at once.
 	Cores int
 
