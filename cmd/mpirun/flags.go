@@ -26,9 +26,11 @@ For the whole job:
   -l, -tag-output     put "[rank] " before each line of output
   -output-dir D       append each rank's output to D/rank-N.log
   -bind-to core|none  tie each rank to one core (default: none)
-  -timeout T          end the job with status 124 after T, such as 30s or 30
-  -version            print the version
-  -h, -help           print this text
+  -timeout T          after T (30s, or 30) say what ranks wait for, and end
+  -stats              print the messages and bytes sent, and the time waited
+  -trace F            write a trace of the messages to F, for Perfetto
+  -check              look for misuse: changed buffers, deadlocks and more
+  -version, -h, -help  print the version, or this text
   -oversubscribe, -allow-run-as-root  accepted, and not needed
 `
 
@@ -49,6 +51,9 @@ var flags = []flag{
 	{[]string{"output-dir"}, "D", func(o *options, v []string) error { return setPath(&o.job.OutputDir, v[0]) }},
 	{[]string{"bind-to"}, "core|none", setBinding},
 	{[]string{"timeout"}, "T", setTimeout},
+	{[]string{"stats"}, "", func(o *options, _ []string) error { o.job.Stats = true; return nil }},
+	{[]string{"trace"}, "F", func(o *options, v []string) error { return setPath(&o.job.Trace, v[0]) }},
+	{[]string{"check"}, "", func(o *options, _ []string) error { o.job.Check = true; return nil }},
 	{[]string{"version"}, "", func(o *options, _ []string) error { o.version = true; return nil }},
 	{[]string{"h", "help"}, "", func(o *options, _ []string) error { o.help = true; return nil }},
 	{[]string{"oversubscribe", "allow-run-as-root"}, "", func(*options, []string) error { return nil }},

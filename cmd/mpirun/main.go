@@ -57,7 +57,7 @@ func report(f *launch.Failure) {
 	if f.MidLine {
 		b.WriteByte('\n')
 	}
-	b.WriteString("mpirun: " + f.Message + "\n")
+	b.WriteString("mpirun: " + f.Message + "\n" + f.Details)
 	if len(f.LastWords) > 0 {
 		b.WriteString("mpirun: its last words were:\n\t" + strings.Join(f.LastWords, "\n\t") + "\n")
 	}

@@ -28,6 +28,13 @@ func TestKilledLauncherLeavesNoProcess(t *testing.T) {
 	j.ends(-1, "")
 }
 
+func TestLauncherKilledAsAWrapperStartsLeavesNoProcess(t *testing.T) {
+	t.Parallel()
+	for range 20 {
+		start(t, "-n", "1", "sh", "-c", "sleep 60 & kill -9 $PPID; wait").ends(-1, "")
+	}
+}
+
 func TestKilledLauncherLeavesNoBuild(t *testing.T) {
 	t.Parallel()
 	source := filepath.Join(t.TempDir(), "main.go")

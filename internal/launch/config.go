@@ -42,6 +42,10 @@ type Config struct {
 	BindToCore bool          // tie each rank to one core
 	Timeout    time.Duration // from the first rank's start; 0 is none
 
+	Check bool   // have the ranks look for misuse, and end a deadlock
+	Stats bool   // write a summary of the traffic to Stderr
+	Trace string // if set, the file for a trace of the messages
+
 	// Standalone says that this process does nothing but run the job, and then
 	// exits. Its signals are passed on to the ranks, and the handlers stay.
 	Standalone bool
@@ -60,6 +64,7 @@ type Program struct {
 type Failure struct {
 	Status    int      // the exit status that stands for it
 	Message   string   // the first cause, in a line; empty if the end should be quiet
+	Details   string   // whole lines to follow it, such as what each rank was waiting for
 	LastWords []string // the end of the failed rank's stderr, if the user would miss it
 	MidLine   bool     // the job's Stderr was left in the middle of a line
 }

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/nempi/nempi/internal/diag"
 	"github.com/nempi/nempi/internal/pmi"
 )
 
@@ -30,6 +31,8 @@ type job struct {
 	spawner *spawner
 	server  *pmi.Server
 	out     *output
+	notes   *notes
+	surveys surveys
 
 	ranks   []*rank // those started so far
 	running []*rank // those not yet reaped
@@ -87,13 +90,18 @@ func Run(cfg *Config) *Failure {
 		return failf(StatusFailed, "cannot start the job: %v", err)
 	}
 	defer sp.close()
-	return newJob(cfg, sp, out).run()
+	notes, f := newNotes(cfg)
+	if f != nil {
+		return f
+	}
+	return notes.close(newJob(cfg, sp, out, notes).run())
 }
 
-func newJob(cfg *Config, sp *spawner, out *output) *job {
+func newJob(cfg *Config, sp *spawner, out *output, notes *notes) *job {
 	size := cfg.Size()
 	j := &job{
-		cfg: cfg, size: size, spawner: sp, out: out,
+		cfg: cfg, size: size, spawner: sp, out: out, notes: notes,
+		surveys:  surveys{results: make(chan diag.Survey, 1)},
 		children: make(chan os.Signal, 1),
 		served:   make(chan served, size),
 		barrier:  make(chan struct{}, 1),
@@ -101,6 +109,7 @@ func newJob(cfg *Config, sp *spawner, out *output) *job {
 	// MPICH names files after the job, so no two jobs may share a name.
 	name := "nempi_" + strconv.Itoa(os.Getpid()) + "_" + strconv.FormatInt(time.Now().UnixNano(), 36)
 	j.server = pmi.NewServer(name, sp.apps, func() { offer(j.barrier, struct{}{}) })
+	j.server.Diagnose(pmi.Options{Check: cfg.Check, Stats: cfg.Stats, Trace: cfg.Trace != ""}, notes.take)
 	return j
 }
 
@@ -125,6 +134,9 @@ func (j *job) run() *Failure {
 	stdin := saveInput(j.cfg.Stdin, j.cfg.Stdout)
 
 	j.watchRanks()
+	if j.surveys.timedOut && !j.ending { // the ranks ended before their survey did
+		j.terminate()
+	}
 	j.finishOutput()
 	for _, r := range j.ranks {
 		r.close()
@@ -157,6 +169,12 @@ func (j *job) watchRanks() {
 			for _, r := range j.ranks {
 				j.checkAwaited(r)
 			}
+		case <-j.notes.overdue:
+			j.startSurvey()
+		case <-j.notes.suspect:
+			j.onSuspect()
+		case survey := <-j.surveys.results:
+			j.onSurvey(survey)
 		case err := <-j.out.broken:
 			j.onBrokenOutput(err)
 		case sig := <-j.signals:
@@ -172,7 +190,7 @@ func (j *job) watchRanks() {
 // finishOutput returns when the ranks' output has been passed on. What a
 // wrapper started may still be cleaning up, so its open pipes hold off the kill.
 func (j *job) finishOutput() {
-	done := j.out.finished()
+	done := j.out.finished(j.notes.summary())
 	linger := time.After(lingerTime)
 	var giveUp <-chan time.Time
 	for {

@@ -75,12 +75,20 @@ func (o *output) startPump(p *pump, from *stream) {
 	})
 }
 
-// finished returns a channel that closes once all output has been written.
-// No rank may be attached afterwards.
-func (o *output) finished() <-chan struct{} {
+// say writes whole lines of our own to stderr, without waiting for its reader.
+func (o *output) say(text string) {
+	o.pumping.Go(func() { o.stderr.write(&pump{}, []byte(text)) })
+}
+
+// finished returns a channel that closes once all output has been written, and
+// then epilogue, to stderr. Nothing may be attached or said afterwards.
+func (o *output) finished(epilogue string) <-chan struct{} {
 	done := make(chan struct{})
 	go func() {
 		o.pumping.Wait()
+		if epilogue != "" {
+			o.stderr.write(&pump{}, []byte(epilogue))
+		}
 		close(done)
 	}()
 	return done

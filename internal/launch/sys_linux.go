@@ -36,18 +36,19 @@ func processAttr(readsTerminal bool) *syscall.SysProcAttr {
 // in place of SIGIO, to the rank's group.
 type tether struct {
 	ends    [2]int
-	path    string // opening it gives a new reading end
-	readers []int  // our copies, through which to disarm them
+	path    string          // opening it gives a new reading end
+	readers []int           // our copies, through which to disarm them
+	holds   map[string]bool // worthHolding, by path
 }
 
 func newTether() (*tether, error) {
 	ends, err := pipe()
-	return &tether{ends: ends, path: "/proc/self/fd/" + strconv.Itoa(ends[0])}, err
+	return &tether{ends: ends, path: "/proc/self/fd/" + strconv.Itoa(ends[0]), holds: map[string]bool{}}, err
 }
 
 // forkExec starts a process that leads a group, and ties the group. Where the
-// system refuses that, as with no /proc, and in the moment between the start
-// and the tying, the parent-death signal has to do.
+// system refuses that, as with no /proc, the parent-death signal has to do. A
+// wrapper is held until it is tied, or it could start a child before then.
 func (t *tether) forkExec(path string, argv []string, attr *syscall.ProcAttr) (int, error) {
 	fd, err := syscall.Open(t.path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
@@ -55,16 +56,26 @@ func (t *tether) forkExec(path string, argv []string, attr *syscall.ProcAttr) (i
 	}
 	t.readers = append(t.readers, fd)
 	attr.Files = append(attr.Files, uintptr(fd))
-	pid, err := syscall.ForkExec(path, argv, attr)
-	if err != nil {
-		return 0, err
+	if _, known := t.holds[path]; !known {
+		t.holds[path] = worthHolding(path)
 	}
+	if t.holds[path] {
+		return forkExecHeld(path, argv, attr, func(pid int) { tie(fd, pid) })
+	}
+	pid, err := syscall.ForkExec(path, argv, attr)
+	if err == nil {
+		tie(fd, pid)
+	}
+	return pid, err
+}
+
+// tie makes the hang-up of fd kill the group that pid leads.
+func tie(fd, pid int) {
 	for _, step := range [][2]int{{unix.F_SETOWN, -pid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
 		if _, err := unix.FcntlInt(uintptr(fd), step[0], step[1]); err != nil {
 			break
 		}
 	}
-	return pid, nil
 }
 
 // release unties the groups, and kills nothing.

@@ -53,6 +53,11 @@ func (j *job) record(v verdict) {
 // fail records v, and ends the job.
 func (j *job) fail(v verdict) {
 	j.record(v)
+	if !j.ending && (j.cfg.Stats || j.cfg.Trace != "") {
+		for _, r := range j.running {
+			j.server.Survey(r.id, 0) // which makes it hand in its figures and events
+		}
+	}
 	j.end(settleTime)
 }
 
@@ -106,10 +111,7 @@ func (j *job) checkAwaited(r *rank) {
 	}
 }
 
-func (j *job) onTimeout() {
-	j.record(verdict{failure: failf(StatusTimeout, "timed out after %v", j.cfg.Timeout)})
-	j.interrupt(syscall.SIGTERM)
-}
+func (j *job) terminate() { j.interrupt(syscall.SIGTERM) }
 
 // onBrokenOutput ends a job whose output has nowhere to go. A reader that has
 // had enough, as head has, is no fault to speak of.

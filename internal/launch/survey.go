@@ -1,0 +1,158 @@
+package launch
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/nempi/nempi/internal/diag"
+	"github.com/nempi/nempi/internal/pmi"
+)
+
+const (
+	// answerTime is how long a survey goes on after its latest answer.
+	answerTime = time.Second
+	// suspectEvery spaces out the surveys of -check, however many ranks ask for one.
+	suspectEvery = 400 * time.Millisecond
+)
+
+// surveys is the job's state of asking its ranks what they wait for. One survey
+// runs at a time, in a goroutine.
+type surveys struct {
+	results chan diag.Survey
+	number  int
+	running bool
+	again   bool // another must follow
+	ended   time.Time
+
+	timedOut bool // the job ends with the next one's result
+	printed  map[waitID]bool
+	earlier  diag.Survey
+}
+
+type waitID struct {
+	rank int
+	id   uint64
+}
+
+func (j *job) onSuspect() {
+	if s := &j.surveys; !s.running && time.Since(s.ended) >= suspectEvery {
+		j.startSurvey()
+	}
+}
+
+func (j *job) startSurvey() {
+	s := &j.surveys
+	if s.again = s.running; s.running || j.ending {
+		return
+	}
+	s.running = true
+	s.number++
+	survey, awaited := make(diag.Survey, j.size), map[int]int{}
+	for id := range survey {
+		if survey[id].Absent = j.absence(id); survey[id].Absent != "" {
+			continue
+		}
+		if j.server.Survey(id, s.number) {
+			awaited[id], survey[id].Absent = j.ranks[id].pid, "does not answer; it may be stopped, or in a debugger"
+		} else {
+			survey[id].Absent = "is still in Init, or is not a nempi program"
+		}
+	}
+	go func(number int) { s.results <- collect(survey, number, awaited, j.notes.answers) }(s.number)
+}
+
+// absence says why a rank cannot be asked, or returns "".
+func (j *job) absence(id int) string {
+	switch stage := j.server.Stage(id); {
+	case id >= len(j.ranks):
+		return "has not been started"
+	case j.ranks[id].reaped:
+		return "has exited"
+	case stage == pmi.BeforeInit:
+		return "has not called Init"
+	case stage == pmi.Finalized:
+		return "has finalized, and still runs"
+	}
+	return ""
+}
+
+// collect fills in the answers of the awaited ranks, whose pids it is given.
+func collect(survey diag.Survey, number int, awaited map[int]int, answers <-chan diag.Answer) diag.Survey {
+	for id, pid := range awaited {
+		if stopped(pid) {
+			survey[id].Absent = "is stopped by a signal or a debugger"
+			delete(awaited, id)
+		}
+	}
+	for len(awaited) > 0 {
+		select {
+		case a := <-answers:
+			if a.Survey == number {
+				survey[a.Report.Rank] = a.Report
+				delete(awaited, a.Report.Rank)
+			}
+		case <-time.After(answerTime):
+			return survey
+		}
+	}
+	return survey
+}
+
+// stopped reports whether the system says that a process is stopped.
+func stopped(pid int) bool {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // without /proc, its silence has to tell
+	state := stat[bytes.LastIndexByte(stat, ')')+1:]
+	return bytes.HasPrefix(state, []byte(" T"))
+}
+
+func (j *job) onSurvey(survey diag.Survey) {
+	s := &j.surveys
+	s.running, s.ended = false, time.Now()
+	switch {
+	case j.ending:
+	case s.timedOut && !s.again:
+		j.verdict.failure.Details = survey.Text()
+		j.terminate()
+	case s.timedOut:
+	case j.cfg.Check && survey.Deadlocked(s.earlier):
+		f := failf(StatusFailed, "-check: the job is deadlocked")
+		f.Details = survey.Text()
+		j.fail(verdict{failure: f})
+	case s.isNews(survey):
+		j.out.say("mpirun: a wait has lasted longer than NEMPI_STALL; the job goes on\n" + survey.Text())
+	}
+	if s.earlier = survey; s.again {
+		j.startSurvey()
+	}
+}
+
+// isNews reports whether a survey has an overdue wait that the last one printed
+// did not show. If so, it is taken to be printed.
+func (s *surveys) isNews(survey diag.Survey) (news bool) {
+	shown := map[waitID]bool{}
+	for rank, report := range survey {
+		for _, w := range report.Waits {
+			id := waitID{rank, w.ID}
+			shown[id], news = true, news || w.Overdue && !s.printed[id]
+		}
+	}
+	if news {
+		s.printed = shown
+	}
+	return news
+}
+
+// onTimeout ends the job, after a survey if it uses MPI.
+func (j *job) onTimeout() {
+	first := j.verdict.failure == nil
+	j.record(verdict{failure: failf(StatusTimeout, "timed out after %v", j.cfg.Timeout)})
+	if first && slices.ContainsFunc(j.running, func(r *rank) bool { return j.server.Stage(r.id) != pmi.BeforeInit }) {
+		j.surveys.timedOut = true
+		j.startSurvey()
+	} else {
+		j.terminate()
+	}
+}

@@ -1,0 +1,138 @@
+package tests
+
+import (
+	"context"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/nempi/nempi/internal/core"
+	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/internal/jobtest"
+	"github.com/nempi/nempi/mpi"
+)
+
+var sourceLine = regexp.MustCompile(`tests/diagnostics_\w+_test\.go:\d+`)
+
+// diagnose runs a job under mpirun's flags. In its stderr, each line of these files reads HERE.
+func diagnose(t *testing.T, j jobtest.Job, flags string, main func(c *mpi.Comm) error) jobtest.Result {
+	t.Helper()
+	j.Wrap = strings.Fields(flags)
+	result := j.Exec(t, func() { mpi.Run(main) })
+	result.Stderr = sourceLine.ReplaceAllString(result.Stderr, "HERE")
+	return result
+}
+
+func TestTimeoutSaysWhatEachRankWaitsFor(t *testing.T) {
+	for name, test := range map[string]struct {
+		ranks int
+		main  func(c *mpi.Comm) error
+		want  string
+	}{
+		"near miss": {2, func(c *mpi.Comm) error {
+			if c.Rank() == 1 {
+				return mpi.SendValue(c, 1, 0, 8)
+			}
+			value[int](c, 1, 7)
+			return nil
+		}, `
+  rank 0: in RecvValue at tests/main_test.go:\d+, from rank 1, tag 7
+      rank 1 sent tag 8; you wait for tag 7
+  rank 1: in Finalize at HERE, for rank 0
+  deadlock: rank 0 waits for rank 1, which waits for rank 0`},
+		"ring": {5, func(c *mpi.Comm) error { return mpi.Send(c, make([]byte, mib), (c.Rank()+1)%5, 3) }, `
+  ranks 0-4: in Send at HERE, to rank\+1 \(mod 5\), tag 3, 1048576 bytes
+  deadlock: rank 0 waits for rank 1, which waits for rank 2, which waits for rank 3, and so on round 5 ranks`},
+		"board": {4, func(c *mpi.Comm) error {
+			if c.Rank() == 2 {
+				time.Sleep(time.Hour)
+			}
+			return c.Barrier()
+		}, `
+  ranks 0-1,3: in Barrier at HERE, without rank 2
+  rank 2: not waiting in any MPI call`},
+		"stopped": {2, func(c *mpi.Comm) error {
+			if c.Rank() == 1 {
+				ok(0, syscall.Kill(os.Getpid(), syscall.SIGSTOP))
+			}
+			ok(c.Probe(mpi.AnySource, mpi.AnyTag))
+			return nil
+		}, `
+  rank 0: in Probe at HERE, from any rank, any tag
+  rank 1: (is|does not answer; it may be) stopped.*`},
+		"requests": {3, func(c *mpi.Comm) error {
+			reversed := ok(c.Split(0, -c.Rank()))
+			switch c.Rank() {
+			case 0:
+				ok(c.Ibarrier().Wait())
+			case 1:
+				_, _, err := mpi.WaitAny(context.Background(), mpi.Irecv[byte](reversed, nil, 0, 1), mpi.Issend[byte](reversed, nil, 2, 2))
+				return err
+			}
+			mpi.Irecv[byte](c, nil, 0, 5)
+			for range 3 {
+				go func() { ok(mpi.Recv[byte](c, nil, 1, 4)) }()
+			}
+			time.Sleep(time.Hour)
+			return nil
+		}, `
+  rank 0: a nonblocking collective waits, for rank \d
+  rank 0: in Wait at HERE, for a nonblocking collective
+  rank 1: in WaitAny at HERE, for Irecv from rank 2, tag 1; or for Issend to rank 0, tag 2, 0 bytes
+  rank 2: in Recv at HERE, from rank 1, tag 4 \(3 goroutines\)
+    pending: Irecv from rank 0, tag 5
+  deadlock: .*, unless another goroutine steps in`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			result := diagnose(t, jobtest.Job{Ranks: test.ranks, Timeout: 3 * time.Second}, "", test.main)
+			require.Equal(t, 124, result.Status)
+			require.Regexp(t, `\Ampirun: timed out after 3s`+test.want+`\n\z`, result.Stderr)
+		})
+	}
+}
+
+func TestStallIsReportedOnceAndEndsNothing(t *testing.T) {
+	t.Parallel()
+	result := diagnose(t, jobtest.Job{Ranks: 2, Env: []string{"NEMPI_STALL=50ms"}}, "", func(c *mpi.Comm) error {
+		if c.Rank() == 0 {
+			ok(mpi.Recv[byte](c, nil, 1, 6))
+			return nil
+		}
+		time.Sleep(2 * time.Second) // forty times the limit
+		return mpi.Send[byte](c, nil, 0, 6)
+	})
+	require.Zero(t, result.Status)
+	require.Equal(t, 1, strings.Count(result.Stderr, `mpirun: a wait has lasted longer than NEMPI_STALL; the job goes on
+  rank 0: in Recv at HERE, from rank 1, tag 6
+  rank 1: not waiting in any MPI call
+`), result.Stderr)
+}
+
+func TestLocalRankReportsItsOwnStall(t *testing.T) {
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+	warnings, w := io.Pipe()
+	var report string
+	err := core.Local{Size: 2, Settings: job.Settings{Stall: time.Millisecond}, Warnings: w}.Run(func(comm *core.Comm) error {
+		c := (*mpi.Comm)(comm)
+		if c.Rank() == 0 {
+			ok(mpi.Recv[byte](c, nil, 1, 6))
+			return nil
+		}
+		text := make([]byte, kib)
+		report = string(text[:ok(warnings.Read(text))])
+		ok(0, warnings.Close())
+		return mpi.Send[byte](c, nil, 0, 6)
+	})
+	require.NoError(t, err)
+	require.Equal(t, `nempi: rank 0 has waited for over 1ms (NEMPI_STALL), and goes on waiting
+  rank 0: in Recv at HERE, from rank 1, tag 6
+`, sourceLine.ReplaceAllString(report, "HERE"))
+}
