@@ -147,8 +147,8 @@ func TestOutcomes(t *testing.T) {
 			}
 			procs(t, 2, sumRanks(2))
 		}, says: `(?s)rank 0 exited.*never reached this call.*\[0\] .*elsewhere`},
-		"hang":     {body: func(t *testing.T) { procs(t, 2, waitForever) }, timeout: "3s", says: `timed out after .*go test's -timeout`},
-		"RunHang":  {body: func(t *testing.T) { goroutines(t, 2, waitForever) }, timeout: "3s", says: `rank \d had not returned shortly before`},
+		"hang":     {body: func(t *testing.T) { procs(t, 2, waitForever) }, timeout: "3s", says: `timed out after .*go test's -timeout\n.*RecvValue at .*run_test.go.*tag 7`},
+		"RunHang":  {body: func(t *testing.T) { goroutines(t, 2, waitForever) }, timeout: "3s", says: `(?s)RecvValue at .*tag 7.*rank \d had not returned shortly before`},
 		"RunFatal": {body: rankOne(goroutines, func(t *testing.T, _ *mpi.Comm) { t.Fatal("wrong") }), says: `: wrong\n.*: mpitest: rank 1 called t.FailNow`},
 		"RunSkip":  {body: rankOne(goroutines, func(t *testing.T, _ *mpi.Comm) { t.Skip("why") }), outcome: "SKIP", says: `rank 1 called t.Skip`},
 	} {

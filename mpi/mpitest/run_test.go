@@ -29,7 +29,7 @@ func sumRanks(n int) func(c *mpi.Comm) error {
 	}
 }
 
-// waitForever returns only when the job is aborted.
+// waitForever waits for a message with tag 7, which few tests send.
 func waitForever(c *mpi.Comm) error {
 	_, _, err := mpi.RecvValue[int](c, mpi.AnySource, 7)
 	return err
@@ -141,4 +141,19 @@ func TestRunLogsWarnings(t *testing.T) {
 	f := new(fake).run(2, leaveAMessage)
 	require.Empty(t, f.fatal)
 	require.Regexp(t, `^nempi: warning: "NEMPI_LTM" is not a setting.*\nnempi: warning: rank 1 dropped 1 unmatched message.*\n$`, f.log)
+}
+
+func TestRunLogsAStall(t *testing.T) {
+	t.Setenv("NEMPI_STALL", "10ms")
+	reported := make(chan struct{})
+	f := fake{onLog: sync.OnceFunc(func() { close(reported) })}
+	f.run(2, func(c *mpi.Comm) error {
+		if c.Rank() == 0 {
+			return waitForever(c)
+		}
+		<-reported
+		return mpi.SendValue(c, 1, 0, 7)
+	})
+	require.Empty(t, f.fatal)
+	require.Regexp(t, `rank 0: in RecvValue at .*run_test.go.*tag 7`, f.log)
 }

@@ -2,6 +2,7 @@ package mpitest
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -117,14 +118,18 @@ func (s *transcript) cause(n int, failure *launch.Failure) string {
 		return s.astray(rank, failure.Message)
 	case isSkip(failure.Message) && len(s.failed) > 0:
 		return s.failedTests()
-	case failure.Status == launch.StatusTimeout && err != nil:
-		return failure.Message + ", shortly before go test's -timeout"
-	case len(failure.LastWords) > 0:
-		return failure.Message + "\nits last words were:\n\t" + strings.Join(failure.LastWords, "\n\t")
-	case failure.Message == "":
-		return fmt.Sprintf("the job ended with status %d", failure.Status)
+	case isSkip(failure.Message):
+		return failure.Message
 	}
-	return failure.Message
+	text := cmp.Or(failure.Message, fmt.Sprint("the job ended with status ", failure.Status))
+	if failure.Status == launch.StatusTimeout && err != nil {
+		text += ", shortly before go test's -timeout"
+	}
+	text += "\n" + failure.Details
+	if len(failure.LastWords) > 0 {
+		text += "its last words were:\n\t" + strings.Join(failure.LastWords, "\n\t")
+	}
+	return strings.TrimSpace(text)
 }
 
 // astray describes a rank that ended on its way to the call.
