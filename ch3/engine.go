@@ -18,6 +18,8 @@
 package ch3
 
 import (
+	"sync/atomic"
+
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/nemesis"
@@ -37,6 +39,8 @@ type Engine struct {
 	refusal, failure error
 	// detour closes the shortcuts: there is a refusal, or an inspector.
 	detour bool
+	// refuses is refusal != nil, for those who do not hold the lock.
+	refuses atomic.Bool
 	// inspected is inspector != nil, for those who do not hold the lock.
 	inspected bool
 

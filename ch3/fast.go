@@ -20,6 +20,10 @@ const (
 	// shortcutYields replaces it on a crowded host: a few turns of every rank.
 	shortcutYields = 10
 
+	// holdSpins is about one such turn. It bounds how long a rank on a crowded
+	// host keeps its core while it waits for ranks on other cores.
+	holdSpins = 300
+
 	// shortcutsPerPoll makes one receive in so many take the general path, so
 	// that a rank which always finds its message still serves the others.
 	shortcutsPerPoll = 128
@@ -125,7 +129,7 @@ func (c *Channel) awaitRing(from, tag int) *nemesis.RingReader {
 	e := c.engine
 	e.shortcuts++
 	reader := c.firstInLine(from, tag)
-	for spent := 0; reader != nil && !reader.Ready(); {
+	for spent, held := 0, 0; reader != nil && !reader.Ready(); {
 		switch {
 		case spent >= shortcutSpins || !e.loop.Alone():
 			return nil
@@ -134,6 +138,9 @@ func (c *Channel) awaitRing(from, tag int) *nemesis.RingReader {
 			hw.Pause()
 		case e.pending > 0:
 			return nil
+		case held < holdSpins && e.loop.Feeds(reader.Sender()):
+			held++
+			hw.Pause()
 		default:
 			spent += shortcutSpins / shortcutYields
 			e.loop.Unlock()
@@ -163,21 +170,35 @@ func (c *Channel) firstInLine(from, tag int) *nemesis.RingReader {
 	return reader
 }
 
-// Linger waits a moment for a change in shared memory, without the lock, and
-// reports whether it came. If not, the caller goes on with Await. cond may read
-// only atomics, and what belongs to the calling goroutine.
-func (e *Engine) Linger(cond progress.Condition) bool {
-	for spent := 0; spent < shortcutSpins && !e.inspected; {
-		if e.loop.MaySpin() {
+// An Arrival is a change in shared memory that some of the host's ranks will make.
+type Arrival interface {
+	progress.Condition
+	// Elsewhere reports whether all of those ranks are on other cores than this one.
+	Elsewhere() bool
+}
+
+// Linger waits a moment for an arrival, without the lock, and reports whether it
+// came. If not, the caller goes on with Await. The arrival may read only
+// atomics, and what belongs to the calling goroutine.
+func (e *Engine) Linger(a Arrival) bool {
+	for spent, held := 0, 0; spent < shortcutSpins && !e.inspected; {
+		switch {
+		case e.loop.MaySpin():
 			spent++
 			hw.Pause()
-		} else {
+		case held < holdSpins && a.Elsewhere():
+			held++
+			hw.Pause()
+		default:
 			spent += shortcutSpins / shortcutYields
 			e.loop.Breathe()
 		}
-		if cond.Holds() {
+		if a.Holds() {
 			return true
 		}
 	}
 	return false
 }
+
+// Refuses reports, without the lock, whether the engine has begun to close or has failed.
+func (e *Engine) Refuses() bool { return e.refuses.Load() }

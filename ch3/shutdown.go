@@ -72,6 +72,7 @@ func (e *Engine) seal(closing *Channel) error {
 		e.checkWaitedFor()
 	}
 	e.refusal, e.detour = errFinalized, true
+	e.refuses.Store(true)
 	e.loop.SignalAll()
 	return e.until(conditionFunc(func() bool {
 		return !slices.ContainsFunc(e.busy, func(p *peer) bool { return !p.backlog.empty() })
@@ -128,6 +129,7 @@ func (e *Engine) fail(cause error) {
 		return
 	}
 	e.failure, e.refusal, e.detour = cause, cause, true
+	e.refuses.Store(true)
 	e.mover.Withdraw()
 	e.dropUnmatched(cause)
 	for _, p := range e.peers {

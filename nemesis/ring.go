@@ -128,8 +128,12 @@ type RingReader struct {
 	slots, bytes uint32 // read so far
 	credit       uint64 // as last written
 	from         int
+	sender       shmseg.Bell
 	shm          *Shm
 }
+
+// Sender returns the bell of the rank that writes the ring.
+func (r *RingReader) Sender() *shmseg.Bell { return &r.sender }
 
 // Ready reports whether a packet has arrived.
 func (r *RingReader) Ready() bool {

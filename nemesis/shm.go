@@ -194,7 +194,7 @@ func (s *Shm) pollQueue(sink Sink) {
 		if c.ring == 0 {
 			sink.Deliver(from, c.header, q.payload(index))
 		} else if c.ring <= inboxRings {
-			reader := &RingReader{ring: &s.inbox.rings[c.ring-1], from: from, shm: s}
+			reader := &RingReader{ring: &s.inbox.rings[c.ring-1], from: from, sender: s.route(from).bell, shm: s}
 			s.route(from).reader = reader
 			s.readers = append(s.readers, reader)
 		}

@@ -7,6 +7,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nempi/nempi/internal/hw"
 )
 
 // yieldCore lets another runnable thread have this core. The thread stays
@@ -15,6 +17,9 @@ func yieldCore() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
 
 // currentCore returns the core that this thread runs on, if the system says.
 func currentCore() (int, bool) {
+	if core, known := hw.Core(); known {
+		return core, true
+	}
 	var core uint32
 	_, _, errno := unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&core)), 0, 0)
 	return int(core), errno == 0

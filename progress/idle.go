@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/shmseg"
 )
 
 const (
@@ -103,10 +104,21 @@ func (l *Loop) yield(gosched bool) {
 	if gosched {
 		runtime.Gosched()
 	}
-	if !l.inProcess {
-		yieldCore()
+	if l.inProcess {
+		return
 	}
+	if l.surplus > 0 {
+		if core, known := currentCore(); known {
+			l.bell.Yielding(core)
+		}
+	}
+	yieldCore()
 }
+
+// Feeds reports whether a rank has work and another core to do it on. On a
+// crowded host, one that waits for it does better to keep its own core for a
+// moment: a yield would cost it a turn of every rank there. It needs no lock.
+func (l *Loop) Feeds(rank *shmseg.Bell) bool { return !rank.Idle() && l.bell.Apart(rank) }
 
 // Breathe lets others run after a poll that found nothing, where the caller
 // may be looping on a core that they need. The caller does not hold the lock.

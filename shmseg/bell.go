@@ -10,13 +10,18 @@ import (
 // bellWords is one rank's part of the bells.
 //
 //	0    state    bit 0, armed: the rank is asleep, or about to be; bit 1: rung; then a count of naps
+//	4    idle     it has yielded its core, and has not been rung since
+//	8    core     the core that it last yielded, plus one
 //	128  asleep   in seat 0 only: how many states are armed
 type bellWords struct {
 	// The rank sets armed. A waker sets rung, so that a sleep that has not yet
 	// begun never does; wakes the rank; and only then ends the nap, clearing
 	// both. So a waker that is stopped half way leaves the bell armed for the next.
 	state atomic.Uint32
-	_     [hw.Apart - 4]byte
+	// Hints, kept only on a crowded host. The rank sets both as it yields for
+	// want of work, and whoever rings clears idle. Nothing depends on their truth.
+	idle, core atomic.Uint32
+	_          [hw.Apart - 12]byte
 	// Whoever ends a nap lowers this, so a rank that was rung and is waiting
 	// for a core counts as awake.
 	asleep atomic.Int32
@@ -51,9 +56,9 @@ func newRooms(n int) []room {
 // sleeps; others publish work with an atomic write, and then ring. Since both
 // sides write before they read, one of them always sees the other.
 type Bell struct {
-	state  *atomic.Uint32
-	asleep *atomic.Int32
-	room   *room
+	*bellWords
+	sleepers *atomic.Int32
+	room     *room
 }
 
 // A Nap names one sleep, from Arm until it is rung or disarmed.
@@ -61,21 +66,22 @@ type Nap uint32
 
 // Bell returns the bell of the rank in the given seat.
 func (s *Segment) Bell(seat int) Bell {
-	b := Bell{state: &s.bells.words[seat].state, asleep: &s.bells.words[0].asleep}
+	b := Bell{bellWords: &s.bells.words[seat], sleepers: &s.bells.words[0].asleep}
 	if s.bells.rooms != nil {
 		b.room = &s.bells.rooms[seat]
 	}
 	return b
 }
 
-// Ring wakes the rank if it sleeps, and costs one load if it does not.
+// Ring wakes the rank if it sleeps, and costs one cache hit if it does not.
 func (b *Bell) Ring() {
-	if b.state.Load()&armed != 0 { // pairs with the Or in Arm
+	if b.state.Load()&armed|b.idle.Load() != 0 { // pairs with the Or in Arm
 		b.wake()
 	}
 }
 
 func (b *Bell) wake() {
+	hw.Release(&b.idle, 0)
 	state := b.state.Load()
 	if state&armed == 0 {
 		return
@@ -84,7 +90,7 @@ func (b *Bell) wake() {
 	// after the caller's write, and will see it.
 	b.state.CompareAndSwap(state, state|rung)
 	if b.room == nil {
-		futexWake(b.state)
+		futexWake(&b.state)
 	} else {
 		b.room.Lock()
 		b.room.rung.Broadcast()
@@ -97,7 +103,7 @@ func (b *Bell) wake() {
 // calls it, one goroutine at a time.
 func (b *Bell) Arm() Nap {
 	b.Ring()
-	b.asleep.Add(1)
+	b.sleepers.Add(1)
 	return Nap(b.state.Or(armed) | armed)
 }
 
@@ -109,7 +115,7 @@ func (b *Bell) Disarm(nap Nap) {
 			return
 		}
 		if b.state.CompareAndSwap(state, (state|napFlags)+1) {
-			b.asleep.Add(-1)
+			b.sleepers.Add(-1)
 			return
 		}
 	}
@@ -118,7 +124,7 @@ func (b *Bell) Disarm(nap Nap) {
 // Sleep returns once the bell has been rung, with the nap over.
 func (b *Bell) Sleep(nap Nap) {
 	if b.room == nil {
-		futexWait(b.state, uint32(nap))
+		futexWait(&b.state, uint32(nap))
 	} else {
 		b.room.Lock()
 		for b.state.Load() == uint32(nap) {
@@ -130,4 +136,19 @@ func (b *Bell) Sleep(nap Nap) {
 }
 
 // Sleepers returns about how many of the host's ranks are asleep.
-func (b *Bell) Sleepers() int { return int(b.asleep.Load()) }
+func (b *Bell) Sleepers() int { return int(b.sleepers.Load()) }
+
+// Yielding notes that the bell's rank is about to give up that core for want of work.
+func (b *Bell) Yielding(core int) {
+	hw.Release(&b.core, uint32(core+1))
+	hw.Release(&b.idle, 1)
+}
+
+// Idle reports whether the rank seems to have nothing to do.
+func (b *Bell) Idle() bool { return b.idle.Load() != 0 }
+
+// Apart reports whether two ranks seem to be on different cores.
+func (b *Bell) Apart(other *Bell) bool {
+	mine, theirs := b.core.Load(), other.core.Load()
+	return mine != theirs && mine != 0 && theirs != 0
+}

@@ -1,10 +1,12 @@
 package board
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/shmseg"
 )
@@ -35,8 +37,8 @@ type Board struct {
 }
 
 type member struct {
-	flags *[2]flag
-	data  []byte // one half for each flag
+	flags *[flagsPerSlot]flag
+	data  []byte // one half for even steps, and one for odd
 	bell  shmseg.Bell
 }
 
@@ -44,15 +46,26 @@ type member struct {
 type arrival struct {
 	members []member // those not yet seen to have
 	step    uint64
+	own     *shmseg.Bell
 }
 
 // Holds implements progress.Condition.
 func (a *arrival) Holds() bool {
 	for len(a.members) > 0 {
-		if a.members[0].flags[a.step%2].step.Load() < a.step { // pairs with the Store in publish
+		if a.members[0].flags[a.step%flagsPerSlot].step.Load() < a.step { // pairs with the Store in publish
 			return false
 		}
 		a.members = a.members[1:]
+	}
+	return true
+}
+
+// Elsewhere implements ch3.Arrival.
+func (a *arrival) Elsewhere() bool {
+	for i := range a.members {
+		if m := &a.members[i]; !m.bell.Apart(a.own) && m.flags[a.step%flagsPerSlot].step.Load() < a.step {
+			return false
+		}
 	}
 	return true
 }
@@ -74,13 +87,9 @@ const Everyone = -1
 // enter starts a collective. Unless it fails, the caller must unlock b.mu.
 func (b *Board) enter(k kind, root, bytes int, elem *layout.Type) error {
 	b.mu.Lock()
-	err := b.channel.Err()
-	if err == nil && b.closed {
-		err = errs.New(errs.Closed, "the communicator has been freed")
-	}
-	if err != nil {
+	if b.closed || b.channel.Engine().Refuses() {
 		b.mu.Unlock()
-		return err
+		return cmp.Or(b.channel.Err(), errs.New(errs.Closed, "the communicator has been freed"))
 	}
 	b.what, b.elem = uint64(bytes)<<12|uint64(root+1)<<4|uint64(k), elem
 	return nil
@@ -103,7 +112,7 @@ func (b *Board) advance() error {
 func (b *Board) area(member int, step uint64, n int) []byte {
 	m := &b.members[member]
 	if n <= inlineBytes {
-		return m.flags[step%2].inline[:n]
+		return m.flags[step%flagsPerSlot].inline[:n]
 	}
 	return m.data[int(step%2)*len(m.data)/2:][:n]
 }
@@ -111,14 +120,18 @@ func (b *Board) area(member int, step uint64, n int) []byte {
 // publish ends this rank's writing for the step. The last member to publish
 // wakes the others, and so does one whose data they wait for alone.
 func (b *Board) publish(awaitedAlone bool) {
-	f := &b.members[b.rank].flags[b.step%2]
+	f := &b.members[b.rank].flags[b.step%flagsPerSlot]
 	f.what, f.sig = b.stamp(), uint64(b.elem.Sig())
 	f.step.Store(b.step)
 	// Everyone stores before looking, so at least the last one sees them all.
-	b.awaited = arrival{b.members, b.step}
-	if awaitedAlone || b.awaited.Holds() {
+	b.awaited.members, b.awaited.step = b.members, b.step
+	if b.awaited.Holds() {
+		b.reached = b.step
+	}
+	if awaitedAlone || b.reached == b.step {
 		b.ringAll()
 	}
+	hw.Own(&b.members[b.rank].flags[(b.step+2)%flagsPerSlot].inline[0])
 }
 
 func (b *Board) ringAll() {
@@ -128,7 +141,7 @@ func (b *Board) ringAll() {
 }
 
 func (b *Board) await(members []member) error {
-	b.awaited = arrival{members, b.step}
+	b.awaited.members, b.awaited.step = members, b.step
 	if b.awaited.Holds() || b.channel.Engine().Linger(&b.awaited) {
 		return nil
 	}
@@ -157,7 +170,7 @@ func (b *Board) meet() error {
 
 // agrees checks that a member which has published the step is in the same collective.
 func (b *Board) agrees(member int) error {
-	f := &b.members[member].flags[b.step%2]
+	f := &b.members[member].flags[b.step%flagsPerSlot]
 	if f.what == b.stamp() && (layout.Sig(f.sig) == b.elem.Sig() || b.elem.Accepts(layout.Sig(f.sig), b.elem.Size())) {
 		return nil
 	}

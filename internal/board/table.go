@@ -33,10 +33,14 @@ const (
 	maxMembers = 64
 
 	inlineBytes = 40
+
+	// Two flags would do. With four, a member can take the line for a later
+	// step into its cache while nobody is looking at it.
+	flagsPerSlot = 4
 )
 
-// A flag is what a member says in one step. Steps alternate between two, so
-// that one can be written while the other is read.
+// A flag is what a member says in one step. Steps use a slot's flags in
+// turn, so that one can be written while another is read.
 //
 //	0   step     the last step published here; it only rises, across communicators too
 //	8   what     the collective, its root and length, mixed with the step
@@ -53,7 +57,7 @@ type flag struct {
 type shelf struct {
 	wide   [wideSlots][2 * wideBytes]byte
 	narrow [narrowSlots][2 * narrowBytes]byte
-	flags  [wideSlots + narrowSlots][2]flag
+	flags  [wideSlots + narrowSlots][flagsPerSlot]flag
 }
 
 // A Table hands out one rank's slots. It is safe from any goroutine.
@@ -97,8 +101,11 @@ func (t *Table) Offer() Offer {
 		return Offer{}
 	}
 	t.taken[slot] = true
-	flags := &t.shelves[t.place.OwnSeat()].flags[slot]
-	return Offer{Slot: int64(slot + 1), Step: max(flags[0].step.Load(), flags[1].step.Load())}
+	o := Offer{Slot: int64(slot + 1)}
+	for i := range flagsPerSlot {
+		o.Step = max(o.Step, t.shelves[t.place.OwnSeat()].flags[slot][i].step.Load())
+	}
+	return o
 }
 
 // Withdraw frees the slot of an offer that no communicator will use.
@@ -131,7 +138,7 @@ func (t *Table) Open(channel *ch3.Channel, ranks []int32, offer func(member int)
 		b.room = min(b.room, len(b.members[i].data)/2)
 		b.step = max(b.step, o.Step)
 	}
-	b.reached = b.step
+	b.reached, b.awaited.own = b.step, &b.members[b.rank].bell
 	return b
 }
 
@@ -156,7 +163,7 @@ func (b *Board) Close() {
 	// Only the number changes: a slower member may have yet to read the rest.
 	b.closed = true
 	b.step++
-	b.members[b.rank].flags[b.step%2].step.Store(b.step)
+	b.members[b.rank].flags[b.step%flagsPerSlot].step.Store(b.step)
 	b.ringAll()
 	b.table.mu.Lock()
 	defer b.table.mu.Unlock()

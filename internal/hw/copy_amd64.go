@@ -10,8 +10,8 @@ import "math"
 // the Xeons measured it is slower, and earlier Zens crawl at some alignments.
 var stringCopyFrom = func() int {
 	const amd, zen5 = 0x68747541, 0x1a // "Auth" of AuthenticAMD, and the family
-	_, vendor := cpuid(0)
-	signature, _ := cpuid(1)
+	_, vendor, _ := cpuid(0)
+	signature, _, _ := cpuid(1)
 	if vendor == amd && signature>>8&0xf+signature>>20&0xff >= zen5 {
 		return 768
 	}
@@ -30,5 +30,3 @@ func Copy(dst, src []byte) {
 
 //go:noescape
 func stringCopy(dst, src []byte)
-
-func cpuid(leaf uint32) (eax, ebx uint32)

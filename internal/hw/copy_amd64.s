@@ -8,11 +8,3 @@ TEXT ·stringCopy(SB), NOSPLIT, $0-48
 	MOVQ src_len+32(FP), CX
 	REP; MOVSB
 	RET
-
-TEXT ·cpuid(SB), NOSPLIT, $0-16
-	MOVL leaf+0(FP), AX
-	XORL CX, CX
-	CPUID
-	MOVL AX, eax+8(FP)
-	MOVL BX, ebx+12(FP)
-	RET
