@@ -50,7 +50,7 @@ func bcasting(c *Comm, name string, v View, root int) collective {
 		x.err = v.err
 	}
 	if !dense {
-		x.Gapped = new(v.buf)
+		x.Gapped = v.buf
 	}
 	x.rooted(root)
 	return x

@@ -119,6 +119,10 @@ func startWith[T any](x *collective, op Op[T]) Request {
 	return Request(c.channel().Engine().Go(func() error { return c.explain(name, run()) }))
 }
 
+// do is doWith for a call that has no Op. Inlined into another package, its
+// generic call would move x to the heap.
+//
+//go:noinline
 func (x collective) do() error { return doWith[byte](&x, nil) }
 
 func (x collective) start() Request { return startWith[byte](&x, nil) }

@@ -36,7 +36,7 @@ func (r *round) subtree() (parent, reach, end int) {
 }
 
 func (r *round) bcast(buf []byte, root int) error {
-	if r.board.Bcasts(len(buf)) {
+	if r.board != nil {
 		return r.board.Bcast(buf, r.elem, root)
 	}
 	r.countFrom(root)

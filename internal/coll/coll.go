@@ -45,8 +45,8 @@ type Call struct {
 	// What this rank does not use is empty. Bcast has only Dst.
 	Dst, Src Parts
 
-	// Gapped, if set, is Bcast's buffer in the place of Dst.
-	Gapped *layout.Buffer
+	// Gapped, unless it is empty, is Bcast's buffer in the place of Dst.
+	Gapped layout.Buffer
 }
 
 // Parts is memory that is divided among the ranks, in their order.
@@ -74,9 +74,29 @@ func Do[T any](c *core.Comm, call *Call, op func(dst, src []T)) error {
 	if err := c.Err(); err != nil {
 		return err
 	}
-	r := begin(c, call.Elem)
-	r.board = c.Board()
+	var b *board.Board
+	if call.suits(c.Board()) {
+		b = c.Board()
+	}
+	r := begin(c, call.Elem, b)
 	return run(&r, call, op)
+}
+
+// suits reports whether a board, which may be nil, is the faster way. Every rank gets the same answer.
+func (call *Call) suits(b *board.Board) bool {
+	switch call.Kind {
+	case Barrier:
+		return b != nil
+	case Bcast:
+		return b.Bcasts(len(call.Dst.Mem) + call.Gapped.Size())
+	case Reduce:
+		return b.Reduces(len(call.Src.Mem), call.Elem.Size())
+	case Allgather:
+		return !call.Varied && b.Allgathers(len(call.Src.Mem))
+	case Alltoall:
+		return !call.Varied && b.Alltoalls(call.Src.Block)
+	}
+	return false
 }
 
 // Prepare gives a collective its place in the communicator's order, and returns
@@ -86,7 +106,7 @@ func Prepare[T any](c *core.Comm, call Call, op func(dst, src []T)) (func() erro
 	if err := c.Err(); err != nil {
 		return nil, err
 	}
-	r := begin(c, call.Elem)
+	r := begin(c, call.Elem, nil)
 	return func() error { return run(&r, &call, op) }, nil
 }
 
@@ -104,12 +124,12 @@ func run[T any](r *round, call *Call, op func(dst, src []T)) error {
 		}
 		r.barrier()
 	case Bcast:
-		if call.Gapped != nil {
-			return r.bcastGapped(call.Gapped, call.Root)
+		if call.Gapped.Size() > 0 {
+			return r.bcastGapped(&call.Gapped, call.Root)
 		}
 		return r.bcast(dst, call.Root)
 	case Reduce:
-		if b.Reduces(len(src), r.elem.Size()) {
+		if b != nil {
 			return board.Reduce(b, layout.Elements[T](dst), layout.Elements[T](src), op, r.elem, call.Root)
 		}
 		reduce(r, dst, src, op, call.Root)
@@ -122,12 +142,12 @@ func run[T any](r *round, call *Call, op func(dst, src []T)) error {
 	case Scatter:
 		r.scatter(call)
 	case Allgather:
-		if !call.Varied && b.Allgathers(len(src)) {
+		if b != nil {
 			return b.Allgather(dst, src, r.elem)
 		}
 		r.allgather(&call.Dst, src)
 	case Alltoall:
-		if !call.Varied && b.Alltoalls(call.Src.Block) {
+		if b != nil {
 			return b.Alltoall(dst, src, r.elem)
 		}
 		r.alltoall(&call.Dst, &call.Src)

@@ -20,7 +20,7 @@ const nobody = ch3.ProcNull
 // channel's ranks. So it can serve any root, or any subset of the members.
 type round struct {
 	channel  *ch3.Channel
-	board    *board.Board // nil if only messages may be used
+	board    *board.Board // if set, the collective runs there
 	elem     *layout.Type
 	me, size int
 	origin   int // the channel's rank of number 0
@@ -30,12 +30,15 @@ type round struct {
 	err      error
 }
 
-func begin(c *core.Comm, elem *layout.Type) round {
+// begin takes a tag only if there will be messages, since other ranks may have
+// gone straight to the board, by core.Comm.Shortcut.
+func begin(c *core.Comm, elem *layout.Type, b *board.Board) round {
 	channel := c.Collective()
-	return round{
-		channel: channel, elem: elem, me: channel.Rank(), size: channel.Size(),
-		tag: c.NextTag(), checked: c.World().Place().Settings.Check,
+	r := round{channel: channel, board: b, elem: elem, me: channel.Rank(), size: channel.Size(), checked: c.World().Place().Settings.Check}
+	if b == nil || r.checked {
+		r.tag = c.NextTag()
 	}
+	return r
 }
 
 // wrap brings a number that is less than one size out of range into it.

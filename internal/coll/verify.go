@@ -22,7 +22,7 @@ func claimOf(call *Call) claim {
 	switch {
 	case call.Varied:
 		c.bytes = -1
-	case call.Gapped != nil:
+	case call.Gapped.Size() > 0:
 		c.bytes = call.Gapped.Size()
 	case call.Kind == Bcast || call.Kind == Scatter:
 		c.bytes = len(call.Dst.Mem)

@@ -1,0 +1,158 @@
+// Package colltest is the naive model that tests hold the collectives to. It
+// computes each result on one goroutine, from inputs that every rank can know.
+package colltest
+
+import (
+	"bytes"
+	"fmt"
+	"math/bits"
+	"math/rand/v2"
+	"runtime/debug"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/nempi/nempi/internal/core"
+	"github.com/nempi/nempi/internal/layout"
+)
+
+// Sizes are the numbers of ranks to test with.
+var Sizes = []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 16}
+
+// deadline is reached only by a hang.
+const deadline = 2 * time.Minute
+
+// Run calls main on every rank of a job. None may fail, or leave a message unmatched.
+func Run(t *testing.T, job core.Local, main func(c *core.Comm)) {
+	t.Helper()
+	defer time.AfterFunc(deadline, func() {
+		debug.SetTraceback("all")
+		panic(t.Name() + " hangs")
+	}).Stop()
+	job.Warnings = failer{t}
+	require.NoError(t, job.Run(func(c *core.Comm) error {
+		main(c)
+		return nil
+	}))
+}
+
+type failer struct{ t *testing.T }
+
+func (f failer) Write(p []byte) (int, error) {
+	f.t.Errorf("%s", p)
+	return len(p), nil
+}
+
+// Mix neither commutes nor associates, so its result shows the exact order of
+// a reduction, as floating-point rounding would.
+func Mix(dst, src []uint64) {
+	for i, v := range src {
+		dst[i] = bits.RotateLeft64(dst[i], 17)*0x9e3779b97f4a7c15 + v
+	}
+}
+
+// Compose associates and does not commute. It composes maps x → ax+b, whose odd
+// a is in the high half of an element, and b in the low.
+func Compose(dst, src []uint64) {
+	for i, v := range src {
+		a, b, c, d := uint32(dst[i]>>32), uint32(dst[i]), uint32(v>>32), uint32(v)
+		dst[i] = uint64(a*c)<<32 | uint64(b*c+d)
+	}
+}
+
+// A Model knows the input of every rank of a job. Only Input's result may be changed.
+type Model struct {
+	pool    []uint64 // rank r's input starts at r*stagger
+	reduced []uint64
+	scanned [][]uint64
+}
+
+const stagger = 1009
+
+// New returns the model of size ranks, whose inputs have at most longest elements.
+func New(size, longest int) *Model {
+	m, random := &Model{pool: make([]uint64, longest+size*stagger)}, rand.NewPCG(1, uint64(size))
+	for i := range m.pool {
+		m.pool[i] = random.Uint64() | 1<<32
+	}
+	var level [][]uint64
+	for rank := range size {
+		level = append(level, m.Input(rank, longest))
+		m.scanned = append(m.scanned, m.Input(0, longest))
+		if rank > 0 {
+			copy(m.scanned[rank], m.scanned[rank-1])
+			Compose(m.scanned[rank], level[rank])
+		}
+	}
+	// Adjacent pairs combine: first only enough to leave a power of two, then all.
+	for pairs := size - 1<<(bits.Len(uint(size))-1); len(level) > 1; pairs = len(level) / 2 {
+		for i := range pairs {
+			Mix(level[i], level[i+1])
+			level = slices.Delete(level, i+1, i+2)
+		}
+	}
+	m.reduced = level[0]
+	return m
+}
+
+// Input returns a copy of the first n elements of a rank's input.
+func (m *Model) Input(rank, n int) []uint64 { return slices.Clone(m.pool[rank*stagger:][:n]) }
+
+// Reduced returns every rank's input, combined by Mix.
+func (m *Model) Reduced(n int) []uint64 { return m.reduced[:n] }
+
+// Scanned returns the inputs of ranks 0 to last, combined by Compose.
+func (m *Model) Scanned(last, n int) []uint64 { return m.scanned[last][:n] }
+
+// Even returns a count of n for every rank.
+func (m *Model) Even(n int) []int { return slices.Repeat([]int{n}, len(m.scanned)) }
+
+// Gathered returns counts[r] elements of each rank's input.
+func (m *Model) Gathered(counts []int) []uint64 {
+	all := make([]uint64, 0, Sum(counts))
+	for rank, n := range counts {
+		all = append(all, m.pool[rank*stagger:][:n]...)
+	}
+	return all
+}
+
+// Transposed returns what a rank gets, when each cuts its input by its sendCounts.
+func (m *Model) Transposed(to int, sendCounts func(from int) []int) []uint64 {
+	var all []uint64
+	for from := range m.scanned {
+		counts := sendCounts(from)
+		all = append(all, m.pool[from*stagger+Sum(counts[:to]):][:counts[to]]...)
+	}
+	return all
+}
+
+// Sum adds counts.
+func Sum(counts []int) (sum int) {
+	for _, n := range counts {
+		sum += n
+	}
+	return sum
+}
+
+// Ranks returns 0 to size-1.
+func Ranks(size int) []int {
+	ranks := make([]int, size)
+	for i := range ranks {
+		ranks[i] = i
+	}
+	return ranks
+}
+
+// MustEqual panics, naming the case, unless got is want.
+func MustEqual(want, got []uint64, format string, args ...any) {
+	if bytes.Equal(layout.Bytes(want), layout.Bytes(got)) {
+		return
+	}
+	at := 0
+	for at < min(len(want), len(got)) && want[at] == got[at] {
+		at++
+	}
+	panic(fmt.Sprintf("%s: want %d elements, got %d, and they first differ at %d", fmt.Sprintf(format, args...), len(want), len(got), at))
+}
