@@ -145,6 +145,18 @@ func TestCheckWaitsForARankThatIsBusy(t *testing.T) {
 	})
 }
 
+// It has a process to itself, as any other test's goroutine might yet act.
+func TestCheckEndsALocalDeadlock(t *testing.T) {
+	t.Parallel()
+	result := jobtest.Job{Ranks: 1}.Exec(t, func() {
+		err := core.Local{Size: 2, Settings: job.Settings{Check: true}}.Run(func(c *core.Comm) error {
+			return mpi.Send((*mpi.Comm)(c), make([]byte, 2*kib), 1-c.PointToPoint().Rank(), 0)
+		})
+		must.ErrorContains(err, "deadlock: rank 0 waits for rank 1, which waits for rank 0")
+	})
+	require.Equal(t, jobtest.Result{}, result)
+}
+
 func TestCheckEndsALocalJob(t *testing.T) {
 	err := core.Local{Size: 2, Settings: job.Settings{Check: true}}.Run(func(c *core.Comm) error {
 		mpi.Irecv[int]((*mpi.Comm)(c), nil, 0, 0)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/diag"
@@ -72,8 +73,9 @@ func (h *process) note(topic pmi.Topic, value any) {
 
 // watch connects the engines of a Local's ranks to its warnings and its failure.
 func (h *goroutines) watch() {
-	var turn sync.Mutex // guards the warnings and earlier
+	var turn sync.Mutex // guards the warnings, and the next two
 	var earlier diag.Survey
+	var surveyed time.Time
 	for rank, w := range h.worlds {
 		w.engine.Watch(ch3.Hooks{
 			Stalled: func(overdue bool) {
@@ -83,6 +85,9 @@ func (h *goroutines) watch() {
 					w.reportStall()
 					return
 				}
+				if time.Since(surveyed) < diag.SuspectEvery {
+					return
+				}
 				survey := make(diag.Survey, len(h.worlds))
 				for i, w := range h.worlds {
 					survey[i] = w.engine.Survey()
@@ -90,7 +95,7 @@ func (h *goroutines) watch() {
 				if survey.Deadlocked(earlier) {
 					h.fail(rank, errs.New(errs.Aborted, "failed -check: the job is deadlocked\n%s", survey.Text()))
 				}
-				earlier = survey
+				earlier, surveyed = survey, time.Now()
 			},
 			Misused: func(reason string) {
 				if h.blame(rank, errs.New(errs.Arg, "%s", reason)) {

@@ -4,7 +4,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
+
+// SuspectEvery spaces out the surveys of -check, however many ranks ask for one.
+const SuspectEvery = 400 * time.Millisecond
 
 // A Survey is a report for each rank of a job, in order.
 type Survey []Report

@@ -11,12 +11,8 @@ import (
 	"github.com/nempi/nempi/internal/pmi"
 )
 
-const (
-	// answerTime is how long a survey goes on after its latest answer.
-	answerTime = time.Second
-	// suspectEvery spaces out the surveys of -check, however many ranks ask for one.
-	suspectEvery = 400 * time.Millisecond
-)
+// answerTime is how long a survey goes on after its latest answer.
+const answerTime = time.Second
 
 // surveys is the job's state of asking its ranks what they wait for. One survey
 // runs at a time, in a goroutine.
@@ -38,7 +34,7 @@ type waitID struct {
 }
 
 func (j *job) onSuspect() {
-	if s := &j.surveys; !s.running && time.Since(s.ended) >= suspectEvery {
+	if s := &j.surveys; !s.running && time.Since(s.ended) >= diag.SuspectEvery {
 		j.startSurvey()
 	}
 }
