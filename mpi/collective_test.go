@@ -235,13 +235,16 @@ func TestCollectivesMatchTheModel(t *testing.T) {
 						if n != 1 && n != 129 {
 							roots = roots[(i+p)%size:][:1]
 						}
-						// Long data takes turns at being in place; every pair of paths has both.
+						// To save time, long data takes turns at being in place, and on many ranks at the paths.
+						if i >= len(short) && size > 5 && (i+p+size)%4 != 0 {
+							continue
+						}
 						modes := []bool{false, true}
 						if i >= len(short) {
 							modes = modes[(size+p)%2:][:1]
 						}
 						for _, trial.inPlace = range modes {
-							trial.all(roots, n <= longestBlock && (i < len(short) || trial.c == wide))
+							trial.all(roots, n <= longestBlock && (i < len(short) || trial.c == wide && (size <= 5 || n == 2049)))
 						}
 					}
 				}

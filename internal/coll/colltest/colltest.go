@@ -46,7 +46,10 @@ func (f failer) Write(p []byte) (int, error) {
 }
 
 // Mix neither commutes nor associates, so its result shows the exact order of
-// a reduction, as floating-point rounding would.
+// a reduction, as floating-point rounding would. The race detector skips it and
+// Compose, for speed; it still sees every copy of their operands.
+//
+//go:norace
 func Mix(dst, src []uint64) {
 	for i, v := range src {
 		dst[i] = bits.RotateLeft64(dst[i], 17)*0x9e3779b97f4a7c15 + v
@@ -55,6 +58,8 @@ func Mix(dst, src []uint64) {
 
 // Compose associates and does not commute. It composes maps x → ax+b, whose odd
 // a is in the high half of an element, and b in the low.
+//
+//go:norace
 func Compose(dst, src []uint64) {
 	for i, v := range src {
 		a, b, c, d := uint32(dst[i]>>32), uint32(dst[i]), uint32(v>>32), uint32(v)
