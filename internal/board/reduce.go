@@ -52,8 +52,15 @@ func Reduce[T any](b *Board, dst, src []T, op func(dst, src []T), elem *layout.T
 	if err := b.meet(); err != nil || len(from) == 0 {
 		return err
 	}
+	into := layout.Bytes(dst)
 	t := tree[T]{board: b, op: op, step: b.step, length: len(from)}
-	t.combine(layout.Bytes(dst))
+	if !layout.Overlap(into, from) {
+		t.own = from
+	} else if len(from) <= inlineBytes {
+		t.own = layout.Bytes(b.operand[:])[:len(from)]
+		copy(t.own, from)
+	}
+	t.combine(into)
 	return nil
 }
 
@@ -103,7 +110,7 @@ type tree[T any] struct {
 	op             func(dst, src []T)
 	step           uint64
 	length, offset int    // of each area, and of the operand in it
-	own            []byte // this rank's operand, if it is not in its area
+	own            []byte // this rank's operand, if it need not come from its area
 	pairs          int    // how many of the first leaves are two ranks
 }
 

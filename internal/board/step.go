@@ -21,9 +21,12 @@ type Board struct {
 	table   *Table
 	channel *ch3.Channel
 	members []member
-	rank    int
-	slot    int
-	room    int // the most bytes that any member can write in one step
+	// others is members without this rank. A line that another core has read may
+	// have moved there, so a rank never reads back what it has published.
+	others []member
+	rank   int
+	slot   int
+	room   int // the most bytes that any member can write in one step
 
 	mu      sync.Mutex // held for a whole collective
 	closed  bool
@@ -32,8 +35,9 @@ type Board struct {
 	awaited arrival // here, so that waiting allocates nothing
 
 	// The collective in progress.
-	what uint64
-	elem *layout.Type
+	what    uint64
+	elem    *layout.Type
+	operand [inlineBytes / 8]uint64 // a short one of this rank's, while its result overwrites it
 }
 
 type member struct {
@@ -124,19 +128,18 @@ func (b *Board) publish(awaitedAlone bool) {
 	f.what, f.sig = b.stamp(), uint64(b.elem.Sig())
 	f.step.Store(b.step)
 	// Everyone stores before looking, so at least the last one sees them all.
-	b.awaited.members, b.awaited.step = b.members, b.step
+	b.awaited.members, b.awaited.step = b.others, b.step
 	if b.awaited.Holds() {
 		b.reached = b.step
 	}
 	if awaitedAlone || b.reached == b.step {
 		b.ringAll()
 	}
-	hw.Own(&b.members[b.rank].flags[(b.step+2)%flagsPerSlot].inline[0])
 }
 
 func (b *Board) ringAll() {
-	for i := range b.members {
-		b.members[i].bell.Ring()
+	for i := range b.others {
+		b.others[i].bell.Ring()
 	}
 }
 
@@ -150,7 +153,7 @@ func (b *Board) await(members []member) error {
 
 func (b *Board) awaitEveryone() error {
 	if b.reached < b.step {
-		if err := b.await(b.members); err != nil {
+		if err := b.await(b.others); err != nil {
 			return err
 		}
 		b.reached = b.step
@@ -162,8 +165,12 @@ func (b *Board) awaitEveryone() error {
 func (b *Board) meet() error {
 	b.publish(false)
 	err := b.awaitEveryone()
+	// Nobody reads the other flag now, so fetch it for the next step.
+	hw.Own(&b.members[b.rank].flags[(b.step+1)%flagsPerSlot].inline[0])
 	for i := 0; i < len(b.members) && err == nil; i++ {
-		err = b.agrees(i)
+		if i != b.rank {
+			err = b.agrees(i)
+		}
 	}
 	return err
 }

@@ -34,9 +34,7 @@ const (
 
 	inlineBytes = 40
 
-	// Two flags would do. With four, a member can take the line for a later
-	// step into its cache while nobody is looking at it.
-	flagsPerSlot = 4
+	flagsPerSlot = 2
 )
 
 // A flag is what a member says in one step. Steps use a slot's flags in
@@ -138,6 +136,7 @@ func (t *Table) Open(channel *ch3.Channel, ranks []int32, offer func(member int)
 		b.room = min(b.room, len(b.members[i].data)/2)
 		b.step = max(b.step, o.Step)
 	}
+	b.others = slices.Concat(b.members[:b.rank], b.members[b.rank+1:])
 	b.reached, b.awaited.own = b.step, &b.members[b.rank].bell
 	return b
 }
