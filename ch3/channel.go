@@ -44,6 +44,9 @@ func (c *Channel) Engine() *Engine { return c.engine }
 // Rank returns this rank's number in the channel.
 func (c *Channel) Rank() int { return int(c.rank) }
 
+// Context returns the number that sets the channel's messages apart.
+func (c *Channel) Context() uint64 { return c.context }
+
 // Size returns the number of members.
 func (c *Channel) Size() int { return len(c.members) }
 
@@ -86,6 +89,9 @@ const (
 	Synchronous
 	// NonEmpty makes a receive refuse an empty message as a mismatch.
 	NonEmpty
+	// Standing marks a receive that a service keeps posted. Waiting for it is
+	// no stall, and gives way to the program's own calls.
+	Standing
 )
 
 // A Grower makes room for a message whose length the receiver did not know.

@@ -38,10 +38,12 @@ func (e *Engine) await(h Request) {
 	w := e.loop.NewWaiter()
 	if h.r.stage == stageTask {
 		w.Role = progress.Bystander
+	} else if h.r.op.Mode&Standing != 0 {
+		w.Role = progress.Server
 	}
 	h.r.watch(w)
 	for h.pending() {
-		if e.inspector == nil {
+		if e.inspector == nil || w.Role == progress.Server {
 			e.loop.Await(w)
 		} else {
 			e.block(w, h.r.op.Call, h.r.channel)

@@ -28,6 +28,7 @@ type host interface {
 
 // A World is one rank of one job.
 type World struct {
+	services Services
 	place    *job.Place
 	engine   *ch3.Engine
 	host     host
@@ -67,6 +68,7 @@ func (w *World) Abort(code int, reason string) {
 // Close ends the rank, together with all the others, and warns of messages that
 // it never received.
 func (w *World) Close() error {
+	w.services.outlast()
 	unmatched, err := w.engine.Close(w.everyone)
 	w.warnOf(unmatched)
 	if err != nil {
