@@ -18,7 +18,7 @@ func runs(b *layout.Buffer) (all []run) {
 	if _, dense := b.Contiguous(); dense {
 		return []run{{0, span}}
 	}
-	twin, ones := shadow(b), bytes.Repeat([]byte{1}, min(b.Size(), bounceBytes))
+	twin, ones := b.Shadow(), bytes.Repeat([]byte{1}, min(b.Size(), bounceBytes))
 	for at := 0; at < b.Size(); at += len(ones) {
 		twin.Unpack(ones[:min(len(ones), b.Size()-at)], at)
 	}

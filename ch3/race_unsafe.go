@@ -33,7 +33,7 @@ func (e *Engine) lend(op *Op) *loan {
 	e.loans++
 	l := &loan{buf: op.Buf, due: make(chan struct{}), ended: make(chan struct{})}
 	if op.Mode&Receive != 0 {
-		op.Buf = shadow(&l.buf)
+		op.Buf = l.buf.Shadow()
 		go l.receiveInFlight()
 	} else {
 		go l.sendInFlight()

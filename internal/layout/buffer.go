@@ -105,6 +105,13 @@ func (b *Buffer) Contiguous() ([]byte, bool) {
 // Span returns the smallest part of the memory that holds every touched byte.
 func (b *Buffer) Span() []byte { return b.mem }
 
+// Shadow returns a buffer with the same layout, over new, zeroed memory.
+func (b *Buffer) Shadow() Buffer {
+	twin := *b
+	twin.mem = make([]byte, len(b.mem))
+	return twin
+}
+
 // Accepts is [Type.Accepts] for the buffer's item. A Typed buffer also accepts
 // a message that ends inside an item, between two basic elements, if its kinds
 // are the ones that the buffer starts with. n may exceed Size.
