@@ -81,7 +81,10 @@ func (e *Engine) beginAudit(r *request, m manner) {
 
 func (r *request) event(kind diag.EventKind, rank, tag, bytes int) diag.Event {
 	c := r.channel
-	return diag.Event{Kind: kind, Call: c.name(r.op.Call), Peer: int64(c.members[rank]), Tag: int64(tag), Bytes: int64(bytes)}
+	if rank < len(c.members) { // a message from another host may name any source
+		rank = int(c.members[rank])
+	}
+	return diag.Event{Kind: kind, Call: c.name(r.op.Call), Peer: int64(rank), Tag: int64(tag), Bytes: int64(bytes)}
 }
 
 // origin names the call that started an audited request.

@@ -164,6 +164,7 @@ func (c *Channel) Do(op *Op) (Status, error) {
 	e := c.engine
 	e.loop.Lock()
 	status, err := e.wait(c.start(op, blocking).handle())
+	e.uncork()
 	e.leave()
 	return status, err
 }

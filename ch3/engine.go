@@ -33,6 +33,8 @@ type Engine struct {
 	place *job.Place
 	shm   *nemesis.Shm
 	mover *lmt.Mover
+	// network is nil while all ranks share a host.
+	network Network
 
 	// refusal is why new operations fail; failure is why nothing moves any
 	// more. A failure is also a refusal.
@@ -96,6 +98,9 @@ func (d *driver) Poll() bool {
 		return false
 	}
 	moved := e.shm.Poll(d)
+	if e.network != nil {
+		moved = e.network.Poll((*border)(e)) || moved
+	}
 	if len(e.busy) > 0 {
 		moved = e.flushAll() || moved
 	}
@@ -107,7 +112,9 @@ func (d *driver) Poll() bool {
 }
 
 // Unfinished implements progress.Source.
-func (d *driver) Unfinished() bool { return d.pending > 0 || len(d.busy) > 0 }
+func (d *driver) Unfinished() bool {
+	return d.pending > 0 || len(d.busy) > 0 || d.network != nil && d.failure == nil && d.network.Unfinished()
+}
 
 // leave releases the lock at the end of a call that may have started work.
 func (e *Engine) leave() {

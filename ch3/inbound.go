@@ -96,7 +96,9 @@ func (d *driver) Piece(id uint32, data []byte) bool {
 
 // fill unpacks the next bytes of r, and reports whether they were the last.
 func (e *Engine) fill(r *request, data []byte) bool {
-	r.op.Buf.Unpack(data, r.at)
+	if !r.inPlace(data) {
+		r.op.Buf.Unpack(data, r.at)
+	}
 	if r.at += len(data); r.at < r.size {
 		return false
 	}

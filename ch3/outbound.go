@@ -69,9 +69,12 @@ func (e *Engine) flushOutbound(p *peer) bool {
 			r.way = wayPackets
 		}
 	}
-	if r.way == wayPipeline {
+	switch mem, dense := r.op.Buf.Contiguous(); {
+	case r.way == wayPipeline:
 		r.at = p.large.Fill(&r.op.Buf, r.at, r.size)
-	} else {
+	case dense && p.far != nil:
+		r.at += p.far.Stream(p.rank, nemesis.Header{Kind: kindData, Context: uint64(r.remoteID)}, mem[r.at:r.size])
+	default:
 		p.sendPackets(r)
 	}
 	if r.at < r.size {

@@ -3,7 +3,6 @@ package ch3
 import (
 	"encoding/binary"
 
-	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/nemesis"
 )
@@ -131,6 +130,6 @@ func (e *Engine) dispatch(from int, h *nemesis.Header, payload []byte, r *reques
 		sound = false
 	}
 	if !sound {
-		e.fail(errs.New(errs.Aborted, "rank %d sent a packet of kind %d that makes no sense; memory is corrupt", from, h.Kind))
+		e.senseless(from, h.Kind)
 	}
 }

@@ -14,6 +14,7 @@ import (
 type peer struct {
 	rank   int
 	link   nemesis.Link        // nil for this rank itself
+	far    nemesis.Streamer    // the same link, if it is on another host
 	writer *nemesis.RingWriter // set once packets to it go by a ring
 	large  *lmt.Neighbour      // made by the first rendezvous
 
@@ -45,7 +46,9 @@ type control struct {
 func (e *Engine) peer(rank int32) *peer {
 	if e.peers[rank] == nil {
 		p := &peer{rank: int(rank)}
-		if p.rank != e.place.Rank {
+		if _, near := e.place.Seat(p.rank); !near {
+			p.link, p.far = e.network, e.network
+		} else if p.rank != e.place.Rank {
 			p.link = e.shm
 		}
 		e.peers[rank] = p
@@ -121,7 +124,8 @@ func (e *Engine) flush(p *peer) bool {
 	}
 	p.control = slices.Delete(p.control, 0, sent)
 	if len(p.control) > 0 {
-		return sent > 0
+		// They may be waiting behind a piece that is half written.
+		return p.far != nil && e.flushOutbound(p) || sent > 0
 	}
 	moved := e.flushBacklog(p) || sent > 0
 	return e.flushOutbound(p) || moved

@@ -8,6 +8,9 @@ import (
 	"github.com/nempi/nempi/internal/layout"
 )
 
+// surelyFits is the longest message that a receive makes room for without asking the system.
+const surelyFits = 256 << 20
+
 func (c *Channel) key(op *Op) key { return key{c.context, int32(op.Rank), int32(op.Tag)} }
 
 func (e *Engine) startReceive(r *request, k key) {
@@ -62,6 +65,9 @@ func (e *Engine) admit(r *request, env *envelope) int {
 	switch {
 	case !buf.Accepts(env.sig, n) || n == 0 && r.op.Mode&NonEmpty != 0 && item.Size() > 0:
 		r.refuse(env, mismatch(env, item))
+		n = 0
+	case r.op.Grower != nil && n > surelyFits && !fitsMemory(n):
+		r.refuse(env, errs.New(errs.Truncated, "message has %d bytes, which is more memory than this host has", n))
 		n = 0
 	case r.op.Grower != nil:
 		*buf = layout.Dense(r.op.Grower.Grow(n), item)

@@ -45,6 +45,10 @@ func (e *Engine) Close(everyone []int32) ([]Unmatched, error) {
 	defer e.loop.Unlock()
 	e.drain()
 	err = e.until(conditionFunc(func() bool { return len(e.busy) == 0 }), &closing)
+	if err == nil && e.network != nil {
+		e.network.Part()
+		err = e.until(conditionFunc(e.network.Parted), &closing)
+	}
 	e.fail(errFinalized)
 	return unmatched, err
 }
@@ -62,6 +66,7 @@ func (c *Channel) meet() error {
 }
 
 // seal refuses new operations, and waits until every started send's envelope has left.
+// Those for other hosts must have arrived too, or the barrier could pass them.
 func (e *Engine) seal(closing *Channel) error {
 	e.loop.Lock()
 	defer e.loop.Unlock()
@@ -74,9 +79,14 @@ func (e *Engine) seal(closing *Channel) error {
 	e.refusal, e.detour = errFinalized, true
 	e.refuses.Store(true)
 	e.loop.SignalAll()
-	return e.until(conditionFunc(func() bool {
+	err := e.until(conditionFunc(func() bool {
 		return !slices.ContainsFunc(e.busy, func(p *peer) bool { return !p.backlog.empty() })
 	}), closing)
+	if err != nil || e.network == nil {
+		return err
+	}
+	e.network.Sync()
+	return e.until(conditionFunc(e.network.Synced), closing)
 }
 
 // settle drops what has not matched, and waits until all that has is received.
@@ -164,5 +174,10 @@ func (r *request) awaitLastPush() {
 	}
 }
 
-// Stop ends the engine's goroutine, after Close or Fail.
-func (e *Engine) Stop() { e.loop.Stop() }
+// Stop ends the engine's goroutines, after Close or Fail.
+func (e *Engine) Stop() {
+	e.loop.Stop()
+	if e.network != nil {
+		e.network.Stop()
+	}
+}

@@ -158,4 +158,7 @@ func (e *Engine) discard(m *message) {
 func (e *Engine) throttle(on bool) {
 	e.unexpected.throttled = on
 	e.shm.Throttle(on)
+	if e.network != nil && e.failure == nil {
+		e.network.Throttle(on)
+	}
 }

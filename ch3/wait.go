@@ -17,6 +17,7 @@ func (h Request) Wait() (Status, error) {
 	e := h.r.engine
 	e.loop.Lock()
 	status, err := e.wait(h)
+	e.uncork()
 	e.loop.Unlock()
 	return status, err
 }
@@ -73,6 +74,7 @@ func (h Request) Test() (bool, Status, error) {
 		}
 	}
 	status, err := e.wait(h)
+	e.uncork()
 	e.loop.Unlock()
 	return true, status, err
 }
@@ -190,6 +192,7 @@ func WaitAll[H Handle, S ~struct{ Source, Tag, Count, Bytes int }](statuses []S,
 // relock trades one engine's lock for another's. Either may be nil.
 func relock(held, next *Engine) *Engine {
 	if held != nil {
+		held.uncork()
 		held.loop.Unlock()
 	}
 	if next != nil {
@@ -232,6 +235,7 @@ func (c *Channel) Await(cond progress.Condition) error {
 	e := c.engine
 	e.loop.Lock()
 	err := e.until(cond, c)
+	e.uncork()
 	e.loop.Unlock()
 	return err
 }

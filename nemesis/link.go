@@ -56,3 +56,25 @@ type Link interface {
 	// Throttled reports whether a peer has asked that.
 	Throttled(to int) bool
 }
+
+// A Streamer is a Link that can also carry a long run of bytes straight from
+// the sender's memory. The run arrives as packets that all have its header, cut
+// anywhere, and other packets may pass between them.
+type Streamer interface {
+	Link
+
+	// Stream sends the start of data, which is not empty, and returns how many
+	// bytes it has finished with. The caller must go on offering the rest, even
+	// while Reserve refuses, and no other run to that peer before it. After a
+	// return of 0 this rank's bell rings when there may be room.
+	Stream(to int, h Header, data []byte) int
+}
+
+// A Placer is a Sink that lets a Streamer read a run straight into its place.
+type Placer interface {
+	Sink
+
+	// Place returns where the next n bytes of the run with header h belong, or
+	// nil. A link that puts some there passes that same memory to Deliver.
+	Place(from int, h Header, n int) []byte
+}

@@ -58,7 +58,7 @@ type Loop struct {
 func (l *Loop) Start(p *job.Place, segment *shmseg.Segment, source Source) {
 	l.source, l.bell = source, segment.Bell(p.OwnSeat())
 	l.spreader = newSpreader(segment, p.OwnSeat())
-	l.surplus = len(p.Neighbours) - p.Cores
+	l.surplus = max(p.Crowd, len(p.Neighbours)) - p.Cores
 	l.inProcess = p.InProcess
 	l.sharesProcs = p.InProcess || runtime.GOMAXPROCS(0) == 1
 }

@@ -28,6 +28,7 @@ type Offer struct {
 	segment      *Segment
 	listener     int
 	name, secret string
+	last         *os.File // the connection to the last rank that was served
 }
 
 // Offer starts to listen. The caller must Close the offer.
@@ -66,10 +67,13 @@ func (o *Offer) Serve() error {
 			left--
 		}
 	}
+	if o.last != nil {
+		o.segment.lifelines, o.last = append(o.segment.lifelines, o.last), nil
+	}
 	return nil
 }
 
-// serve closes conn, and reports whether it was a rank and now has the segment.
+// serve takes over conn, and reports whether it was a rank and now has the segment.
 func (o *Offer) serve(conn int) bool {
 	user, err := peerUser(conn)
 	if err != nil || user != os.Geteuid() || unix.SetNonblock(conn, true) != nil {
@@ -77,14 +81,26 @@ func (o *Offer) serve(conn int) bool {
 		return false
 	}
 	file := os.NewFile(uintptr(conn), "handover")
-	defer func() { _ = file.Close() }()
+	defer func() {
+		if file != nil {
+			_ = file.Close()
+		}
+	}()
 	secret := make([]byte, len(o.secret))
 	_ = file.SetReadDeadline(time.Now().Add(secretWait)) // it fails only for a file that cannot be polled
 	if _, err := io.ReadFull(file, secret); err != nil || subtle.ConstantTimeCompare(secret, []byte(o.secret)) != 1 {
 		return false
 	}
-	rights := unix.UnixRights(int(o.segment.file.Fd()))
-	return uninterrupted(func() error { return unix.Sendmsg(conn, []byte{0}, rights, nil, 0) }) == nil
+	fds := []int{int(o.segment.file.Fd())}
+	if o.last != nil {
+		fds = append(fds, int(o.last.Fd()))
+	}
+	if uninterrupted(func() error { return unix.Sendmsg(conn, []byte{0}, unix.UnixRights(fds...), nil, 0) }) != nil {
+		return false
+	}
+	_ = file.SetReadDeadline(time.Time{})
+	o.last, file = file, o.last
+	return true
 }
 
 // Close stops listening.
@@ -95,52 +111,71 @@ func (o *Offer) Close() {
 
 // Fetch maps the segment that the ticket's Offer holds.
 func Fetch(p *job.Place, ticket string) (*Segment, error) {
-	fd, err := receive(ticket)
+	fds, err := receive(ticket)
 	if err != nil {
 		return nil, fmt.Errorf("fetching shared memory from rank %d: %w", p.Neighbours[0], err)
 	}
-	return attach(os.NewFile(uintptr(fd), "segment"), len(p.Neighbours))
+	s, err := attach(os.NewFile(uintptr(fds[0]), "segment"), len(p.Neighbours))
+	for _, fd := range fds[1:] {
+		if err == nil {
+			s.holdLifeline(fd)
+		} else {
+			_ = unix.Close(fd)
+		}
+	}
+	return s, err
 }
 
-func receive(ticket string) (int, error) {
-	name, secret, _ := strings.Cut(ticket, ".")
+// receive returns the segment's descriptor, and then the lifelines.
+func receive(ticket string) ([]int, error) {
 	conn, err := unixSocket()
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	defer func() { _ = unix.Close(conn) }()
-	err = uninterrupted(func() error { return unix.Connect(conn, &unix.SockaddrUnix{Name: socketPath(name)}) })
-	if err != nil && !errors.Is(err, unix.EISCONN) {
-		return 0, os.NewSyscallError("connect", err)
+	fds, err := request(conn, ticket)
+	if err != nil {
+		_ = unix.Close(conn)
+		return nil, err
 	}
-	if user, err := peerUser(conn); err != nil || user != os.Geteuid() {
-		return 0, errors.Join(err, errors.New("it runs as another user"))
-	}
-	if err := uninterrupted(func() error { return unix.Sendmsg(conn, []byte(secret), nil, nil, 0) }); err != nil {
-		return 0, os.NewSyscallError("sendmsg", err)
-	}
-	return receiveDescriptor(conn)
+	return append(fds, conn), nil
 }
 
-func receiveDescriptor(conn int) (int, error) {
-	control, length := make([]byte, unix.CmsgSpace(4)), 0
+func request(conn int, ticket string) ([]int, error) {
+	name, secret, _ := strings.Cut(ticket, ".")
+	err := uninterrupted(func() error { return unix.Connect(conn, &unix.SockaddrUnix{Name: socketPath(name)}) })
+	if err != nil && !errors.Is(err, unix.EISCONN) {
+		return nil, os.NewSyscallError("connect", err)
+	}
+	if user, err := peerUser(conn); err != nil || user != os.Geteuid() {
+		return nil, errors.Join(err, errors.New("it runs as another user"))
+	}
+	if err := uninterrupted(func() error { return unix.Sendmsg(conn, []byte(secret), nil, nil, 0) }); err != nil {
+		return nil, os.NewSyscallError("sendmsg", err)
+	}
+	return receiveDescriptors(conn)
+}
+
+func receiveDescriptors(conn int) ([]int, error) {
+	control, length := make([]byte, unix.CmsgSpace(2*4)), 0
 	err := uninterrupted(func() (err error) {
 		_, length, _, _, err = unix.Recvmsg(conn, make([]byte, 1), control, 0)
 		return err
 	})
 	if err != nil {
-		return 0, os.NewSyscallError("recvmsg", err)
+		return nil, os.NewSyscallError("recvmsg", err)
 	}
 	messages, err := unix.ParseSocketControlMessage(control[:length])
 	if err != nil || len(messages) != 1 {
-		return 0, errors.New("it refused, or has ended")
+		return nil, errors.New("it refused, or has ended")
 	}
 	fds, err := unix.ParseUnixRights(&messages[0])
-	if err != nil || len(fds) != 1 {
-		return 0, errors.New("it sent no descriptor")
+	if err != nil || len(fds) == 0 {
+		return nil, errors.New("it sent no descriptor")
 	}
-	unix.CloseOnExec(fds[0])
-	return fds[0], nil
+	for _, fd := range fds {
+		unix.CloseOnExec(fd)
+	}
+	return fds, nil
 }
 
 func unixSocket() (int, error) {

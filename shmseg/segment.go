@@ -14,6 +14,7 @@ package shmseg
 import (
 	"fmt"
 	"os"
+	"sync/atomic"
 
 	"github.com/edsrzf/mmap-go"
 
@@ -37,6 +38,9 @@ type Segment struct {
 	seats  int
 	carved int
 	bells  bells
+
+	lifelines []*os.File
+	parted    atomic.Bool
 }
 
 // Create makes and maps a zeroed segment for p's neighbours.

@@ -2,10 +2,10 @@ package core
 
 import "golang.org/x/sys/unix"
 
-// affinity returns the cores that this process may run on.
-func affinity() []int {
+// affinity returns the cores that a process may run on. Pid 0 is this one.
+func affinity(pid int) []int {
 	var set unix.CPUSet
-	if unix.SchedGetaffinity(0, &set) != nil {
+	if unix.SchedGetaffinity(pid, &set) != nil {
 		return firstCores()
 	}
 	var cores []int

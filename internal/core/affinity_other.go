@@ -2,5 +2,5 @@
 
 package core
 
-// affinity returns the cores that this process may run on.
-func affinity() []int { return firstCores() }
+// affinity returns the cores that a process may run on.
+func affinity(int) []int { return firstCores() }

@@ -20,7 +20,12 @@ type hostCores shmseg.Table[coreSet]
 func declareCores(p *job.Place, segment *shmseg.Segment) hostCores {
 	sets := shmseg.Carve[coreSet](segment)
 	own := &sets[p.OwnSeat()]
-	for _, core := range affinity() {
+	cores := affinity(0)
+	if p.Crowd > len(p.Neighbours) {
+		// The others cannot declare theirs here. A launcher binds within its own.
+		cores = append(cores, affinity(os.Getppid())...)
+	}
+	for _, core := range cores {
 		own[core/64%len(own)].Or(1 << (core % 64))
 	}
 	return hostCores(sets)
@@ -44,7 +49,7 @@ func (h hostCores) settle(p *job.Place) {
 	}
 	if chosen == usable && os.Getenv("GOMAXPROCS") == "" {
 		// The extra one is for the background poller and the collector.
-		chosen = min(max(p.Cores/len(h), 1), usable) + 1
+		chosen = min(max(p.Cores/p.Crowd, 1), usable) + 1
 	}
 	runtime.GOMAXPROCS(chosen)
 }

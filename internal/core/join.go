@@ -4,21 +4,27 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
+	"syscall"
 
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/pmi"
 	"github.com/nempi/nempi/lmt"
+	"github.com/nempi/nempi/nemesis/tcp"
 	"github.com/nempi/nempi/shmseg"
 )
 
 // protocol names the layout of the segment and the meaning of packets. Change
 // it with either. It is a variable so that a test can link a rank with another.
-var protocol = "2"
+var protocol = "3"
 
 // The keys that ranks publish through the launcher.
 const (
 	protocolKey = "nempi-protocol"
+	secretKey   = "nempi-secret"
+	cardKey     = "nempi-card-%d"    // where this rank listens
+	machineKey  = "nempi-machine-%d" // of this rank, if the launcher gives no mapping
 	segmentKey  = "nempi-segment-%d" // of the host whose lowest rank this is
 )
 
@@ -51,14 +57,16 @@ func Join() (*World, error) {
 
 // A process is the host of a rank that is a process of its own.
 type process struct {
-	client  *pmi.Client // nil without a launcher
-	reports bool        // the launcher is nempi's mpirun, and collects diagnostics
-	options pmi.Options
-	engine  *ch3.Engine // nil until the rank has joined
+	client   *pmi.Client // nil without a launcher
+	reports  bool        // the launcher is nempi's mpirun, and collects diagnostics
+	options  pmi.Options
+	engine   *ch3.Engine // nil until the rank has joined
+	segment  *shmseg.Segment
+	listener *tcp.Listener // nil while all ranks share a host
 }
 
 func (h *process) join() (*World, error) {
-	p := &job.Place{Size: 1, Neighbours: []int{0}}
+	p := &job.Place{Size: 1, Crowd: 1, Neighbours: []int{0}}
 	if h.client != nil {
 		p.Rank, p.Size = h.client.Rank(), h.client.Size()
 		h.options, h.reports = h.client.Options()
@@ -80,8 +88,10 @@ func (h *process) join() (*World, error) {
 	if err != nil {
 		return nil, err
 	}
+	h.segment = segment
 	cores := declareCores(p, segment)
 	if p.Size > 1 {
+		segment.WatchNeighbours(p.Rank, func(loss error) { h.lose(p.Rank, loss, true) })
 		if err := h.client.Barrier(); err != nil {
 			return nil, err
 		}
@@ -92,6 +102,13 @@ func (h *process) join() (*World, error) {
 		copier = lmt.Kernel()
 	}
 	w := newWorld(p, segment, copier, h, os.Stderr)
+	if h.listener != nil {
+		link, err := h.connect(p, segment)
+		if err != nil {
+			return nil, err
+		}
+		w.engine.UseNetwork(link)
+	}
 	h.watch(w)
 	return w, nil
 }
@@ -101,21 +118,17 @@ func (h *process) share(p *job.Place) (*shmseg.Segment, error) {
 	if p.Size == 1 {
 		return shmseg.OnHeap(p)[0], nil
 	}
-	hosts, err := h.client.Hosts()
+	machines, err := h.machines(p)
 	if err != nil {
 		return nil, err
 	}
-	p.Neighbours = nil
-	for rank := range p.Size {
-		if hosts == nil || hosts[rank] == hosts[p.Rank] {
-			p.Neighbours = append(p.Neighbours, rank)
-		}
-	}
-	switch {
-	case len(p.Neighbours) < p.Size || p.Settings.TCPOnly:
-		return nil, errors.New("the job needs TCP, and nempi has only shared memory; run every rank on one host")
-	case len(p.Neighbours) > job.MaxNeighbours:
+	if locate(p, machines); len(p.Neighbours) > job.MaxNeighbours {
 		return nil, fmt.Errorf("%d ranks share this host, and the limit is %d", len(p.Neighbours), job.MaxNeighbours)
+	}
+	if p.Hosts != nil {
+		if err := h.listen(p); err != nil {
+			return nil, err
+		}
 	}
 	obtain := h.fetch
 	if p.Neighbours[0] == p.Rank {
@@ -132,6 +145,9 @@ func (h *process) offer(p *job.Place) (*shmseg.Segment, error) {
 	segment, err := shmseg.Create(p)
 	if err != nil {
 		return nil, err
+	}
+	if len(p.Neighbours) == 1 {
+		return segment, h.agree(p)
 	}
 	offer, err := segment.Offer()
 	if err != nil {
@@ -155,15 +171,24 @@ func (h *process) fetch(p *job.Place) (*shmseg.Segment, error) {
 	if err != nil {
 		return nil, err
 	}
-	return shmseg.Fetch(p, ticket)
+	segment, err := shmseg.Fetch(p, ticket)
+	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT) {
+		err = fmt.Errorf("%w; the launcher put both ranks on one host, but unless that rank has died, "+
+			"they are in different containers or network namespaces: set NEMPI_TRANSPORT=tcp", err)
+	}
+	return segment, err
 }
 
 // agree passes the barrier that makes all puts visible, and checks that this
-// rank speaks rank 0's protocol.
+// rank speaks rank 0's protocol, over rank 0's transport.
 func (h *process) agree(p *job.Place) error {
 	mine := protocol + "-" + shmseg.Flavour
+	transport := "auto"
+	if p.Settings.TCPOnly {
+		transport = "tcp"
+	}
 	if p.Rank == 0 {
-		if err := h.client.Put(protocolKey, mine); err != nil {
+		if err := h.client.Put(protocolKey, mine+"/"+transport); err != nil {
 			return err
 		}
 	}
@@ -171,14 +196,21 @@ func (h *process) agree(p *job.Place) error {
 		return err
 	}
 	theirs, err := h.client.Get(protocolKey)
+	theirs, theirTransport, _ := strings.Cut(theirs, "/")
 	switch {
 	case errors.Is(err, pmi.ErrNoKey):
-		return errors.New("rank 0 is not a nempi program; one job cannot mix nempi with another MPI")
+		return notNempi(0)
 	case err == nil && theirs != mine:
 		return fmt.Errorf("ranks %d and 0 were built with incompatible versions of nempi (protocols %s and %s); rebuild both with one version",
 			p.Rank, mine, theirs)
+	case err == nil && theirTransport != transport:
+		return fmt.Errorf("NEMPI_TRANSPORT is %s on rank %d and %s on rank 0; give every rank the same", transport, p.Rank, theirTransport)
 	}
 	return err
+}
+
+func notNempi(rank int) error {
+	return fmt.Errorf("rank %d is not a nempi program; one job cannot mix nempi with another MPI", rank)
 }
 
 func (h *process) abort(rank, code int, reason string) {
@@ -195,6 +227,7 @@ func (h *process) leave() error {
 	if h.client == nil {
 		return nil
 	}
+	h.segment.Part()
 	h.handIn()
 	return h.client.Finalize()
 }

@@ -19,6 +19,10 @@ type Local struct {
 	Size     int
 	Settings job.Settings
 
+	// Hosts, if set, numbers each rank's host. Ranks of different hosts talk over
+	// loopback TCP, as all do under Settings.TCPOnly.
+	Hosts []int
+
 	// Copier, if set, returns a rank's means of direct copy. Without it large
 	// messages take the pipeline, where the race detector sees every byte.
 	Copier func(rank int) lmt.Copier
@@ -38,19 +42,28 @@ func (l Local) Run(main func(*Comm) error) error {
 	if l.Warnings == nil {
 		l.Warnings = os.Stderr
 	}
-	h := &goroutines{}
-	shared := job.Place{Size: l.Size, Neighbours: make([]int, l.Size), Cores: runtime.GOMAXPROCS(0), InProcess: true, Settings: l.Settings}
-	for rank := range shared.Neighbours {
-		shared.Neighbours[rank] = rank
+	if l.Hosts == nil {
+		l.Hosts = make([]int, l.Size)
+	} else if len(l.Hosts) != l.Size {
+		return errs.New(errs.Arg, "a job of %d ranks cannot have hosts for %d", l.Size, len(l.Hosts))
 	}
-	for rank, segment := range shmseg.OnHeap(&shared) {
-		p := shared
-		p.Rank = rank
+	h := &goroutines{}
+	places, segments := l.lay()
+	for rank, segment := range segments {
 		var copier lmt.Copier
 		if l.Copier != nil {
 			copier = l.Copier(rank)
 		}
-		h.worlds = append(h.worlds, newWorld(&p, segment, copier, h, l.Warnings))
+		h.worlds = append(h.worlds, newWorld(&places[rank], segment, copier, h, l.Warnings))
+	}
+	if places[0].Hosts != nil {
+		links, err := h.connect(places, segments)
+		if err != nil {
+			return err
+		}
+		for rank, link := range links {
+			h.worlds[rank].engine.UseNetwork(link)
+		}
 	}
 	h.watch()
 	var ranks sync.WaitGroup
@@ -64,6 +77,24 @@ func (l Local) Run(main func(*Comm) error) error {
 		w.engine.Stop()
 	}
 	return h.failure
+}
+
+// lay returns each rank's place, and its handle on its host's segment.
+func (l Local) lay() ([]job.Place, []*shmseg.Segment) {
+	places, segments := make([]job.Place, l.Size), make([]*shmseg.Segment, l.Size)
+	for rank := range places {
+		if segments[rank] != nil {
+			continue
+		}
+		p := job.Place{Rank: rank, Size: l.Size, Cores: runtime.GOMAXPROCS(0), InProcess: true, Settings: l.Settings}
+		locate(&p, l.Hosts)
+		p.Crowd = l.Size
+		for seat, segment := range shmseg.OnHeap(&p) {
+			p.Rank = p.Neighbours[seat]
+			places[p.Rank], segments[p.Rank] = p, segment
+		}
+	}
+	return places, segments
 }
 
 // goroutines is the host of a Local's ranks.

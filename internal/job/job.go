@@ -22,7 +22,11 @@ type Place struct {
 	// NEMPI_TRANSPORT=tcp each rank is a host of its own.
 	Hosts []int
 
-	// Cores is how many of the host's ranks can run at once.
+	// Crowd is how many ranks share this one's machine, and so its cores. It is
+	// more than the neighbours where they use TCP all the same.
+	Crowd int
+
+	// Cores is how many of the machine's ranks can run at once.
 	Cores int
 
 	// InProcess is set when the ranks are goroutines of one process.

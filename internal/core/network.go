@@ -1,0 +1,86 @@
+package core
+
+import (
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/nemesis/tcp"
+	"github.com/nempi/nempi/shmseg"
+)
+
+// A rank that loses a peer waits before it aborts, so that the first cause is
+// the one that is named. Another launcher gets a moment to pass on the peer's own
+// abort. nempi's mpirun sees every death itself, and may be giving the
+// survivors time to save their work.
+const lossDelay, lossDelayOurs = time.Second, 5 * time.Second
+
+// listen opens the rank's port, and publishes what others need to call it.
+func (h *process) listen(p *job.Place) (err error) {
+	if h.listener, err = tcp.Listen(p.Settings.Interface, p.Crowd == p.Size); err != nil {
+		return err
+	}
+	if p.Rank == 0 {
+		if err := h.client.Put(secretKey, rand.Text()); err != nil {
+			return err
+		}
+	}
+	return h.client.Put(fmt.Sprintf(cardKey, p.Rank), h.listener.Card())
+}
+
+// connect returns the rank's link to other hosts.
+func (h *process) connect(p *job.Place, segment *shmseg.Segment) (*tcp.Link, error) {
+	secret, err := h.client.Get(secretKey)
+	if err != nil {
+		return nil, err
+	}
+	link := tcp.New(p, segment.Bell(p.OwnSeat()), tcp.Config{
+		Listener: h.listener,
+		Secret:   secret,
+		Card:     func(rank int) (string, error) { return h.client.Get(fmt.Sprintf(cardKey, rank)) },
+		Lost:     func(loss error) { h.lose(p.Rank, loss, tcp.Died(loss)) },
+	})
+	// Only nempi's mpirun is sure to end a job that has lost a rank. Elsewhere every
+	// rank must be missed by some other, even if it has never sent a message.
+	if !h.reports && p.OwnSeat() == 0 {
+		link.Connect(nextLeader(p))
+	}
+	return link, nil
+}
+
+// lose ends the job over a peer that has died, or cannot be reached.
+func (h *process) lose(rank int, loss error, died bool) {
+	switch {
+	case died && h.reports:
+		time.Sleep(lossDelayOurs)
+	case died:
+		time.Sleep(lossDelay)
+	}
+	h.abort(rank, 1, loss.Error())
+}
+
+// connect joins the hosts of a Local over loopback, and returns each rank's link.
+func (h *goroutines) connect(places []job.Place, segments []*shmseg.Segment) ([]*tcp.Link, error) {
+	listeners := make([]*tcp.Listener, len(places))
+	for rank := range listeners {
+		var err error
+		if listeners[rank], err = tcp.Listen(places[rank].Settings.Interface, true); err != nil {
+			for _, l := range listeners[:rank] {
+				l.Close()
+			}
+			return nil, err
+		}
+	}
+	secret, links := rand.Text(), make([]*tcp.Link, len(places))
+	for rank := range links {
+		p := &places[rank]
+		links[rank] = tcp.New(p, segments[rank].Bell(p.OwnSeat()), tcp.Config{
+			Listener: listeners[rank],
+			Secret:   secret,
+			Card:     func(rank int) (string, error) { return listeners[rank].Card(), nil },
+			Lost:     func(loss error) { h.fail(rank, loss) },
+		})
+	}
+	return links, nil
+}

@@ -1,0 +1,65 @@
+package tcp
+
+// A request to throttle queues behind whatever the kernel holds, and a rank that
+// only sends would never read it. So packets also spend credit, which their
+// receiver grants as it delivers them; each grant says whether to throttle. That
+// bounds what is on its way, as the size of a ring does in shared memory. Runs
+// are free, since their receiver has asked for them.
+const (
+	// allWindows is shared among a rank's connections. It fits in the room that
+	// the layer above leaves when it throttles.
+	allWindows = 3 << 20
+
+	// minWindow is a pair's credit at the start, and holds three of the longest packets.
+	minWindow = 128 << 10
+)
+
+// cost is no less than what a packet of n bytes takes while it waits for its receive.
+func cost(n int) uint64 { return 272 + 2*uint64(n) }
+
+// window is c's fair share of allWindows, as far as the others have left it.
+func (l *Link) window(c *conn) uint64 {
+	free := allWindows
+	for _, other := range l.open {
+		if other != c {
+			free -= int(other.granted - other.consumed)
+		}
+	}
+	return uint64(max(min(free, allWindows/(len(l.open)+1)), minWindow))
+}
+
+// grant tells a peer how much it may send, and whether to throttle.
+func (l *Link) grant(c *conn) {
+	window := l.window(c)
+	c.granted, c.low = max(c.granted, c.consumed+window), window/2
+	f := frame{kind: frameCredit}
+	f.Context = c.granted
+	if l.throttle {
+		f.Tag = 1
+	}
+	l.signal(c, f)
+}
+
+// replenish grants more once half a window has been delivered.
+func (l *Link) replenish(c *conn) {
+	if c.granted-c.consumed < c.low {
+		l.grant(c)
+	}
+}
+
+// Throttle implements nemesis.Link.
+func (l *Link) Throttle(on bool) {
+	l.throttle = on
+	for _, c := range l.open {
+		l.grant(c)
+	}
+}
+
+// Throttled implements nemesis.Link.
+func (l *Link) Throttled(to int) bool {
+	c := l.recent
+	if c == nil || c.rank != to {
+		c = l.conns[to]
+	}
+	return c != nil && c.throttled
+}

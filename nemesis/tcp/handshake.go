@@ -1,0 +1,166 @@
+package tcp
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net/netip"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A handshake is these steps. A proof is an HMAC, under the job's secret, of the
+// prover's role, both ranks and both nonces; so it is good for nothing else.
+//
+//	caller      greeting, its rank, its nonce
+//	listener    its nonce, its proof
+//	caller      its proof
+//	listener    a byte: the caller is past the door
+//	lower rank  a byte: whether this is the pair's connection
+//
+// The lower rank keeps the first connection that gets so far. That settles both a
+// race between the two ranks and one between a rank's addresses.
+const (
+	greeting   = "nempi/1\n"
+	nonceBytes = 16
+	helloBytes = len(greeting) + 4 + nonceBytes
+
+	roleCaller, roleListener = 'c', 'l'
+	discard, keep            = 0, 1
+)
+
+var errStranger = errors.New("what answers there is not that rank of this job")
+
+func (l *Link) proof(role byte, listener int, hello, nonce []byte) []byte {
+	mac := hmac.New(sha256.New, []byte(l.config.Secret))
+	mac.Write(binary.LittleEndian.AppendUint32([]byte{role}, uint32(listener)))
+	mac.Write(hello)
+	mac.Write(nonce)
+	return mac.Sum(nil)
+}
+
+func newNonce() []byte {
+	nonce := make([]byte, nonceBytes)
+	_, _ = rand.Read(nonce) // it never fails
+	return nonce
+}
+
+// exchange writes out, and then reads exactly n bytes.
+func exchange(file *os.File, out []byte, n int) ([]byte, error) {
+	if len(out) > 0 {
+		if _, err := file.Write(out); err != nil {
+			return nil, err
+		}
+	}
+	in := make([]byte, n)
+	_, err := io.ReadFull(file, in)
+	return in, err
+}
+
+// challenge checks the listener's proof, and returns the caller's.
+func (l *Link) challenge(file *os.File, to int) ([]byte, error) {
+	hello := append(binary.LittleEndian.AppendUint32([]byte(greeting), uint32(l.rank)), newNonce()...)
+	reply, err := exchange(file, hello, nonceBytes+sha256.Size)
+	if err != nil {
+		return nil, err
+	}
+	nonce := reply[:nonceBytes]
+	if !hmac.Equal(reply[nonceBytes:], l.proof(roleListener, to, hello, nonce)) {
+		return nil, errStranger
+	}
+	return l.proof(roleCaller, to, hello, nonce), nil
+}
+
+// answer is the listener's side of the proofs. It returns the caller's rank.
+func (l *Link) answer(file *os.File) (int, error) {
+	hello, err := exchange(file, nil, helloBytes)
+	if err != nil || string(hello[:len(greeting)]) != greeting {
+		return 0, errStranger
+	}
+	nonce := newNonce()
+	proof, err := exchange(file, append(nonce, l.proof(roleListener, l.rank, hello, nonce)...), sha256.Size)
+	if err != nil || !hmac.Equal(proof, l.proof(roleCaller, l.rank, hello, nonce)) {
+		return 0, errStranger
+	}
+	rank := int(binary.LittleEndian.Uint32(hello[len(greeting):]))
+	if rank < 0 || rank >= l.size || rank == l.rank {
+		return 0, errStranger
+	}
+	return rank, nil
+}
+
+// settle ends the handshake of a proven connection, and hands it over if it is
+// the pair's. A nil result means that the pair has one, or is about to.
+func (l *Link) settle(file *os.File, rank int, address netip.AddrPort, called bool) error {
+	if !called {
+		if _, err := file.Write([]byte{keep}); err != nil {
+			return err
+		}
+	}
+	if rank < l.rank {
+		if verdict, err := exchange(file, nil, 1); err != nil || verdict[0] != keep {
+			return err
+		}
+	}
+	if !l.choose(rank) {
+		_, _ = file.Write([]byte{discard}) // the pair has another, whatever becomes of this one
+		return nil
+	}
+	s := socket{rank: rank, address: address}
+	var err error
+	if rank > l.rank {
+		_, err = file.Write([]byte{keep})
+	}
+	if err == nil {
+		s.fd, err = detach(file)
+	}
+	if err == nil {
+		if err = beginData(s.fd); err != nil {
+			_ = unix.Close(s.fd)
+		}
+	}
+	if err != nil {
+		l.lose(s.loss(err))
+		return nil
+	}
+	l.handOver(s)
+	return nil
+}
+
+// choose reports whether the pair had no connection until this call.
+func (l *Link) choose(rank int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	first := !l.chosen[rank]
+	l.chosen[rank] = true
+	return first
+}
+
+func (l *Link) hasChosen(rank int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.chosen[rank]
+}
+
+// closeWhen closes file when ctx ends, or when the result is called.
+func closeWhen(ctx context.Context, file *os.File) func() {
+	stop := context.AfterFunc(ctx, func() { _ = file.Close() })
+	return func() {
+		stop()
+		_ = file.Close()
+	}
+}
+
+// pause returns after d, or when the link stops.
+func (l *Link) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-l.stopping.Done():
+	}
+}

@@ -1,0 +1,49 @@
+package tcp
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/nemesis/linktest"
+	"github.com/nempi/nempi/shmseg"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A testJob is ranks on loopback, each a host of its own.
+type testJob struct {
+	links  []*Link
+	cards  []string // a test may change them before the first packet
+	losses chan error
+}
+
+func newJob(t *testing.T, size int, iface string) *testJob {
+	j := &testJob{losses: make(chan error, size)}
+	for rank := range size {
+		listener, err := Listen(iface, true)
+		require.NoError(t, err)
+		p := &job.Place{Rank: rank, Size: size, Neighbours: []int{rank}}
+		l := New(p, shmseg.OnHeap(p)[0].Bell(0), Config{
+			Listener: listener, Secret: t.Name(),
+			Card: func(rank int) (string, error) { return j.cards[rank], nil },
+			Lost: func(err error) { j.losses <- err },
+		})
+		j.links, j.cards = append(j.links, l), append(j.cards, listener.Card())
+		t.Cleanup(l.Stop)
+	}
+	return j
+}
+
+func TestConforms(t *testing.T) {
+	linktest.Run(t, func(t *testing.T, size int) (ends []linktest.End) {
+		j := newJob(t, size, "")
+		for _, l := range j.links {
+			ends = append(ends, linktest.End{Link: l, Bell: l.bell})
+		}
+		t.Cleanup(func() { require.Empty(t, j.losses) })
+		return ends
+	})
+}

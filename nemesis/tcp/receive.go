@@ -1,0 +1,184 @@
+package tcp
+
+import (
+	"errors"
+	"time"
+
+	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/nemesis"
+)
+
+const (
+	// bufferBytes is the most that one read takes. It holds a whole batch, after
+	// the longest unfinished frame.
+	bufferBytes = 96 << 10
+
+	// peekBytes is what a read into a run's place takes of the frames behind it:
+	// a few small ones, and little of a next piece, which would be copied twice.
+	peekBytes = 512
+
+	// directReads is how many connections are cheaper to read than to ask about.
+	directReads = 2
+
+	// A system call takes as long as a message through shared memory. So a rank
+	// with neighbours, once quietRuns polls have read nothing, looks at its
+	// sockets only every quietGap.
+	quietRuns, quietGap = 64, 4 * time.Microsecond
+)
+
+// A receiver is the incoming half of a conn.
+type receiver struct {
+	partial []byte // the start of a frame
+	piece   frame  // its length is what has yet to come
+
+	consumed, granted uint64 // credit
+	low               uint64 // with less than this left, the peer gets more
+	heardGoodbye      bool
+}
+
+// Poll implements nemesis.Link. If sink is a nemesis.Placer, runs are read in place.
+func (l *Link) Poll(sink nemesis.Sink) bool {
+	moved := l.adopt()
+	moved = l.Flush() || moved
+	if len(l.open) == 0 {
+		return moved
+	}
+	sleepy := l.bell.Armed()
+	if l.shared && l.emptyRuns >= quietRuns && !sleepy {
+		now := hw.Now()
+		if now-l.lastRead < quietGap {
+			return moved
+		}
+		l.lastRead = now
+	}
+	if l.readAll(sink) {
+		l.emptyRuns = 0
+		return true
+	}
+	l.emptyRuns++
+	if sleepy && !moved {
+		l.watch()
+	}
+	return moved
+}
+
+func (l *Link) readAll(sink nemesis.Sink) (moved bool) {
+	conns := l.open
+	if len(conns) > directReads {
+		var err error
+		if conns, err = l.ready.among(conns); err != nil {
+			l.cannotWatch(err)
+		}
+	}
+	l.turn++
+	for i := range conns {
+		if c := conns[(l.turn+i)%len(conns)]; c.readable() {
+			read, more := l.read(c, sink)
+			if moved = moved || read; !more {
+				break
+			}
+		}
+	}
+	return moved
+}
+
+func (c *conn) readable() bool { return !c.broken && !c.heardGoodbye }
+
+// read makes one system call, and delivers all that it brings. more is false if
+// the sink has asked that the poll end.
+func (l *Link) read(c *conn, sink nemesis.Sink) (read, more bool) {
+	if l.buffer == nil {
+		l.buffer = make([]byte, bufferBytes)
+	}
+	var place []byte
+	kept := len(c.partial)
+	room := l.buffer[kept:]
+	if c.piece.length > 0 {
+		if placer, ok := sink.(nemesis.Placer); ok {
+			place = placer.Place(c.rank, c.piece.Header, c.piece.length)
+		}
+		if place != nil {
+			room = room[:peekBytes]
+		}
+	}
+	n, err := receive(c.fd, place, room)
+	if err != nil && transient(err) {
+		return false, true
+	}
+	if err == nil && n == 0 {
+		err = errHungUp
+	}
+	more = true
+	if err == nil {
+		if placed := min(n, len(place)); placed > 0 {
+			c.piece.length, n = c.piece.length-placed, n-placed
+			more = sink.Deliver(c.rank, c.piece.Header, place[:placed])
+		}
+		copy(l.buffer, c.partial)
+		var wanted bool
+		wanted, err = l.parse(c, l.buffer[:kept+n], sink)
+		more = more && wanted
+	}
+	if err != nil {
+		l.breakOff(c, err)
+	}
+	return true, more
+}
+
+// parse delivers the frames in data, and keeps an unfinished one in c.partial.
+func (l *Link) parse(c *conn, data []byte, sink nemesis.Sink) (more bool, err error) {
+	more = true
+	for len(data) > 0 {
+		if n := min(c.piece.length, len(data)); n > 0 {
+			more = sink.Deliver(c.rank, c.piece.Header, data[:n]) && more
+			c.piece.length, data = c.piece.length-n, data[n:]
+			continue
+		}
+		if len(data) < frameBytes {
+			break
+		}
+		var f frame
+		if err := f.decode(data); err != nil {
+			return more, err
+		}
+		if f.kind != framePacket {
+			if err := l.obey(c, f); err != nil {
+				return more, err
+			}
+			data = data[frameBytes:]
+			continue
+		}
+		end := frameBytes + f.length
+		if len(data) < end {
+			break
+		}
+		if c.consumed += cost(f.length); c.consumed > c.granted {
+			return more, errors.New("it sent more than it had credit for")
+		}
+		more = sink.Deliver(c.rank, f.Header, data[frameBytes:end]) && more
+		data = data[end:]
+	}
+	c.partial = append(c.partial[:0], data...)
+	l.replenish(c)
+	return more, nil
+}
+
+// obey acts on a frame that is not a packet.
+func (l *Link) obey(c *conn, f frame) error {
+	switch {
+	case f.kind == framePiece:
+		c.piece = f
+	case f.kind == frameCredit:
+		c.limit, c.throttled = f.Context, f.Tag != 0
+	case f.kind == framePing && len(c.out) < 2*maxUnwritten: // past that it is a flood
+		l.signal(c, frame{kind: framePong})
+	case f.kind == framePong && c.pinged:
+		c.pinged = false
+		l.unsynced--
+	case f.kind == frameGoodbye && l.parting.Load():
+		c.heardGoodbye = true
+	default:
+		return errors.New("it sent a frame out of turn")
+	}
+	return nil
+}

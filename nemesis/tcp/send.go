@@ -1,0 +1,165 @@
+package tcp
+
+import (
+	"errors"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nempi/nempi/nemesis"
+)
+
+const (
+	// promptWrites is how many packets to one peer are each written at once,
+	// with no poll between them. More than that is a stream, which gains more
+	// from sharing system calls than it loses by waiting.
+	promptWrites = 3
+
+	// corkBytes is where a batch has repaid its system call, and is written.
+	corkBytes = 60 << 10
+
+	// maxUnwritten bounds what waits for a socket that is full, or not yet there.
+	maxUnwritten = 128 << 10
+)
+
+// A sender is the outgoing half of a conn.
+type sender struct {
+	out      []byte // frames that the kernel has not taken
+	reserved int    // the payload between Reserve and Commit
+	listed   bool   // in Link.unwritten
+	full     bool   // the kernel took less than the last write offered
+
+	// While a piece is half written, the rest of it lies in the caller's memory,
+	// and belongs after the first ahead bytes of out.
+	owed, ahead int
+
+	epoch  uint64 // when writes was last zero
+	writes int
+
+	spent, limit uint64 // credit
+	throttled    bool
+
+	pinged, saidGoodbye bool
+}
+
+// Reserve implements nemesis.Link.
+func (l *Link) Reserve(to, n int) ([]byte, bool) {
+	c := l.conn(to)
+	if c.spent+cost(n) > c.limit || len(c.out) >= maxUnwritten {
+		return nil, false
+	}
+	c.out, c.reserved = slices.Grow(c.out, frameBytes+n), n
+	at := len(c.out) + frameBytes
+	return c.out[at : at+n : at+n], true
+}
+
+// Commit implements nemesis.Link. A packet that it holds back leaves at the next
+// Poll or Flush.
+func (l *Link) Commit(to int, h nemesis.Header) {
+	c := l.conn(to)
+	c.spent += cost(c.reserved)
+	c.append(frame{h, c.reserved, framePacket}, c.reserved)
+	if c.epoch != l.epoch {
+		c.epoch, c.writes = l.epoch, 0
+	}
+	if c.writes++; !c.full && (c.writes <= promptWrites || len(c.out) >= corkBytes) {
+		l.write(c, nil)
+	}
+	l.remember(c)
+}
+
+// append adds a frame to out, with the n bytes that already lie after it.
+func (c *conn) append(f frame, n int) {
+	at := len(c.out)
+	c.out = slices.Grow(c.out, frameBytes+n)[:at+frameBytes+n]
+	f.encode(c.out[at:])
+}
+
+// signal sends a frame of the link's own.
+func (l *Link) signal(c *conn, f frame) {
+	if c.saidGoodbye {
+		return
+	}
+	c.append(f, 0)
+	l.write(c, nil)
+	l.remember(c)
+}
+
+// remember leaves c's unwritten bytes to the poller, which may be asleep.
+func (l *Link) remember(c *conn) {
+	if len(c.out) > 0 && !c.listed {
+		c.listed = true
+		l.unwritten = append(l.unwritten, c)
+		l.bell.Ring()
+	}
+}
+
+// Stream implements nemesis.Streamer.
+func (l *Link) Stream(to int, h nemesis.Header, data []byte) int {
+	c := l.conn(to)
+	if c.owed == 0 {
+		c.owed = min(len(data), maxPiece)
+		c.append(frame{h, c.owed, framePiece}, 0)
+		c.ahead = len(c.out)
+	}
+	owed := c.owed
+	l.write(c, data[:owed])
+	if c.owed == 0 && len(c.out) > 0 {
+		l.write(c, nil)
+	}
+	l.remember(c)
+	return owed - c.owed
+}
+
+// write offers the kernel all that may go now, and reports whether it took any.
+// piece is what is owed, or nil.
+func (l *Link) write(c *conn, piece []byte) bool {
+	front := c.out
+	if c.owed > 0 {
+		front = c.out[:c.ahead]
+	}
+	if c.fd < 0 || c.broken || len(front)+len(piece) == 0 {
+		return false
+	}
+	n, err := transmit(c.fd, front, piece)
+	if err != nil {
+		if n = 0; !transient(err) {
+			l.breakOff(c, err)
+			return false
+		}
+	}
+	wasFull := c.full
+	if c.full = n < len(front)+len(piece); c.full && !wasFull {
+		l.bell.Ring() // the watcher does not know to look for room
+	}
+	buffered := min(n, len(front))
+	if buffered > 0 {
+		c.out = c.out[:copy(c.out, c.out[buffered:])]
+	}
+	if c.owed > 0 {
+		c.ahead, c.owed = c.ahead-buffered, c.owed-(n-buffered)
+	}
+	return n > 0
+}
+
+func transient(err error) bool {
+	return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOBUFS)
+}
+
+// Flush writes the packets that were held back, as far as the kernel takes them,
+// and reports whether it took any.
+func (l *Link) Flush() (moved bool) {
+	l.epoch++
+	if len(l.unwritten) == 0 {
+		return false
+	}
+	l.unwritten = slices.DeleteFunc(l.unwritten, func(c *conn) bool {
+		moved = l.write(c, nil) || moved
+		c.listed = len(c.out) > 0
+		return !c.listed
+	})
+	return moved
+}
+
+// Unfinished reports whether some bytes need a Poll to leave.
+func (l *Link) Unfinished() bool { return len(l.unwritten) > 0 }
