@@ -44,10 +44,16 @@ var (
 	noStatus = mpi.Status{Source: mpi.AnySource, Tag: mpi.AnyTag}
 )
 
+// oneHostOnly are the tests whose expectations hold only where all ranks share a host.
+var oneHostOnly = map[string]bool{
+	"TestSplitOrdersByKeyThenRank":         true, // SplitHost gives it the whole world
+	"TestADroppedCommunicatorSendsNothing": true, // its barrier sends no message
+}
+
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// run calls main on n ranks, once in a new world and once in a world whose
-// pairs have all moved to rings. No rank may fail, or leave a message unmatched.
+// run calls main on n ranks, in a new world, in one whose pairs have all moved
+// to rings, in one that has only TCP, and in one of two hosts. No rank may fail, or leave a message unmatched.
 func run(t *testing.T, n int, main func(c *mpi.Comm) error) {
 	t.Helper()
 	runWith(t, n, main, func(t *testing.T, warnings string, err error) {
@@ -59,17 +65,30 @@ func run(t *testing.T, n int, main func(c *mpi.Comm) error) {
 // runWith is run for a world that is meant to end otherwise.
 func runWith(t *testing.T, n int, main func(c *mpi.Comm) error, judge func(t *testing.T, warnings string, err error)) {
 	t.Helper()
+	mixed := make([]int, n)
+	for rank := range mixed {
+		mixed[rank] = 2 * rank / n
+	}
 	for _, world := range []struct {
 		name   string
 		rounds int
-	}{{"cold", 0}, {"warm", warmUp}} {
+		hosts  []int
+	}{{"cold", 0, nil}, {"warm", warmUp, nil}, {"tcp", 0, nil}, {"mixed", 0, mixed}} {
+		if world.name == "tcp" && n < 2 || world.name == "mixed" && n < 3 {
+			continue // it would be the same as another
+		}
+		if (world.name == "tcp" || world.name == "mixed") && oneHostOnly[t.Name()] {
+			continue
+		}
 		t.Run(world.name, func(t *testing.T) {
 			defer time.AfterFunc(deadline, func() {
 				debug.SetTraceback("all")
 				panic(t.Name() + " hangs")
 			}).Stop()
 			var warnings lockedBuffer
-			err := core.Local{Size: n, Warnings: &warnings}.Run(func(c *core.Comm) error {
+			local := core.Local{Size: n, Hosts: world.hosts, Warnings: &warnings}
+			local.Settings.TCPOnly = world.name == "tcp"
+			err := local.Run(func(c *core.Comm) error {
 				warm((*mpi.Comm)(c), world.rounds)
 				return main((*mpi.Comm)(c))
 			})
