@@ -11,10 +11,11 @@ import (
 
 // options is a parsed command line.
 type options struct {
-	job           launch.Config
-	program       launch.Program // the one whose flags are being read
-	help, version bool
-	warnings      []string
+	job                   launch.Config
+	program               launch.Program // the one whose flags are being read
+	hostLists             []string       // the values of -hosts
+	help, version, dryRun bool
+	warnings              []string
 }
 
 // parseArgs reads a command line, for a job that starts from the environment env.
@@ -28,7 +29,10 @@ func parseArgs(args, env []string) (*options, error) {
 		}
 		end := slices.Index(rest, ":")
 		if end < 0 {
-			return o, o.addProgram(rest)
+			err := o.addProgram(rest)
+			o.settleRanks()
+			o.warnOfIdleNodes()
+			return o, err
 		}
 		if err := o.addProgram(rest[:end]); err != nil {
 			return o, err
@@ -79,9 +83,6 @@ func (o *options) addProgram(command []string) error {
 	}
 	p := o.program
 	p.Name, p.Args = command[0], command[1:]
-	if p.Ranks == 0 {
-		p.Ranks = min(usableCores(), launch.MaxRanks)
-	}
 	o.job.Programs = append(o.job.Programs, p)
 	o.program = launch.Program{}
 	return nil

@@ -13,15 +13,17 @@ import (
 )
 
 const usage = `usage: mpirun [flags] program [args] [: [flags] program [args]]...
-
 A program is an executable, or a Go package or file, which is built once.
 Flags take one dash or two, and "=" or a space.
 
 For one program:
-  -n, -np N           ranks, at most 4096 (default: one for each usable core)
+  -n, -np N           ranks (default: one for each usable core, or each slot)
   -env K V, -x K[=V]  set a variable
   -wdir D             run in the directory D
 For the whole job:
+  -hosts a:2,b:2      hosts and their slots (also -host, -H)
+  -hostfile F         the same, one to a line (also -f, -machinefile)
+  -dry-run            print each rank's host, and start nothing
   -genv K V           set a variable
   -l, -tag-output     put "[rank] " before each line of output
   -output-dir D       append each rank's output to D/rank-N.log
@@ -47,6 +49,9 @@ var flags = []flag{
 	{[]string{"genv"}, "K V", func(o *options, v []string) error { return setVariable(&o.job.Env, v[0], v[1]) }},
 	{[]string{"x"}, "K[=V]", exportVariable},
 	{[]string{"wdir"}, "D", func(o *options, v []string) error { return setPath(&o.program.Dir, v[0]) }},
+	{[]string{"hosts", "host", "H"}, "HOSTS", addHosts},
+	{[]string{"hostfile", "f", "machinefile"}, "F", readHostfile},
+	{[]string{"dry-run"}, "", func(o *options, _ []string) error { o.dryRun = true; return nil }},
 	{[]string{"l", "tag-output"}, "", func(o *options, _ []string) error { o.job.TagOutput = true; return nil }},
 	{[]string{"output-dir"}, "D", func(o *options, v []string) error { return setPath(&o.job.OutputDir, v[0]) }},
 	{[]string{"bind-to"}, "core|none", setBinding},
@@ -70,8 +75,8 @@ func lookUpFlag(name string) (flag, bool) {
 
 func setRanks(o *options, v []string) error {
 	n, err := strconv.Atoi(v[0])
-	if err != nil || n < 1 || n > launch.MaxRanks {
-		return fmt.Errorf("the number of ranks must be from 1 to %d", launch.MaxRanks)
+	if err != nil || n < 1 || n > launch.MaxJobSize {
+		return fmt.Errorf("the number of ranks must be from 1 to %d on each host, and at most %d in all", launch.MaxRanks, launch.MaxJobSize)
 	}
 	o.program.Ranks = n
 	return nil

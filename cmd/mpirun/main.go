@@ -40,7 +40,11 @@ func run(args []string) int {
 	job := &opts.job
 	job.Stdin, job.Stdout, job.Stderr = os.Stdin, os.Stdout, os.Stderr
 	job.Standalone = true
-	f := launch.Run(job)
+	act := launch.Run
+	if opts.dryRun {
+		act = dryRun
+	}
+	f := act(job)
 	if f == nil {
 		return 0
 	}

@@ -13,12 +13,13 @@ import (
 
 // keeperScript builds the Go program $2 with the go command $1, prints the
 // executable's path, and deletes it when its standard input ends. So the files
-// go, and a build in progress stops, even if this process is killed.
+// go, and a build in progress stops, even if this process is killed. They lie in a
+// hidden directory under $3, if that is given.
 //
 // It uses go run, which unlike go build takes an unchanged program from the
 // build cache without linking it again; "running" it copies it.
 const keeperScript = `
-dir=$(command -p mktemp -d "${GOTMPDIR:-${TMPDIR:-/tmp}}/mpirun.XXXXXX") || exit
+dir=$(command -p mktemp -d "${3:-${GOTMPDIR:-${TMPDIR:-/tmp}}}/${3:+.}mpirun.XXXXXX") || exit
 dir=$(cd "$dir" && pwd)
 {
 	command -p mkdir "$dir/bin" &&
@@ -41,12 +42,12 @@ type build struct {
 }
 
 // startBuild builds source, a target's path, with the compiler's messages going to stderr.
-func startBuild(source string, stderr *os.File) (*build, error) {
+func startBuild(source, dir string, stderr *os.File) (*build, error) {
 	goCommand, err := exec.LookPath("go")
 	if err != nil {
 		return nil, errors.New("the go command is not in PATH")
 	}
-	keeper := exec.Command("/bin/sh", "-c", keeperScript, "mpirun", goCommand, source)
+	keeper := exec.Command("/bin/sh", "-c", keeperScript, "mpirun", goCommand, source, dir)
 	keeper.Dir = foreignModule(source)
 	keeper.Stderr = stderr
 	keeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -5,6 +5,8 @@
 // [Run] checks a [Config], and then one goroutine drives the job. It starts the
 // ranks, and hears of exits, aborts, signals and timers over channels. Each rank
 // leads a process group, so that what a wrapper script starts ends with it.
+//
+// A job with ranks on other hosts is handed whole to Hydra or to srun.
 package launch
 
 import (
@@ -13,11 +15,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nempi/nempi/internal/hostfile"
 	engine "github.com/nempi/nempi/internal/job"
 )
 
 // MaxRanks is the most ranks that a job may have on one host.
 const MaxRanks = engine.MaxNeighbours
+
+// MaxJobSize is the most ranks that a job may have on all its hosts. It lies far
+// beyond any real job, and keeps a slip of the finger from filling the memory.
+const MaxJobSize = 1 << 20
 
 // Exit statuses of a job, other than those that its ranks report.
 const (
@@ -31,8 +38,9 @@ const (
 
 // A Config describes a job.
 type Config struct {
-	Programs []Program // ranks are numbered through them in order
-	Env      []string  // KEY=value, for every rank; the last entry of a key counts
+	Programs []Program     // ranks are numbered through them in order
+	Env      []string      // KEY=value, for every rank; the last entry of a key counts
+	Hosts    hostfile.List // where the ranks run, if not just here
 
 	Stdin          *os.File // rank 0's; if nil, it reads end of file like the others
 	Stdout, Stderr *os.File
@@ -83,12 +91,38 @@ func (c *Config) Size() int {
 }
 
 // check refuses what can be seen to be wrong before anything is built or started.
-func (c *Config) check() *Failure {
+// It returns the index of each rank's host, if there are Hosts.
+func (c *Config) check() (places []int, f *Failure) {
+	if f := c.checkPrograms(); f != nil {
+		return nil, f
+	}
+	n := c.Size()
+	if n > MaxJobSize {
+		return nil, failf(StatusUsage, "cannot run %d ranks: a job takes at most %d", n, MaxJobSize)
+	}
+	if len(c.Hosts) > 0 {
+		var err error
+		if places, err = c.Hosts.Place(n); err != nil {
+			return nil, failf(StatusUsage, "%v", err)
+		}
+	}
+	switch {
+	case c.spansHosts(places):
+		return places, c.checkHandover()
+	case n > MaxRanks:
+		return nil, failf(StatusUsage, "cannot run %d ranks: a host takes 1 to %d", n, MaxRanks)
+	case c.BindToCore && !canBind:
+		return nil, failf(StatusUsage, "cannot bind ranks to cores on this system")
+	}
+	return places, nil
+}
+
+func (c *Config) checkPrograms() *Failure {
 	if len(c.Programs) == 0 {
 		return failf(StatusUsage, "no program to run")
 	}
 	for _, p := range c.Programs {
-		if p.Ranks < 1 || p.Ranks > MaxRanks {
+		if p.Ranks < 1 || p.Ranks > MaxJobSize {
 			return failf(StatusUsage, "cannot run %d ranks: a host takes 1 to %d", p.Ranks, MaxRanks)
 		}
 		// Every rank would refuse a bad value; rank 0 alone warns of an unknown name.
@@ -103,12 +137,6 @@ func (c *Config) check() *Failure {
 		} else if !info.IsDir() {
 			return failf(StatusUsage, "cannot work in %q: not a directory", p.Dir)
 		}
-	}
-	if n := c.Size(); n > MaxRanks {
-		return failf(StatusUsage, "cannot run %d ranks: a host takes 1 to %d", n, MaxRanks)
-	}
-	if c.BindToCore && !canBind {
-		return failf(StatusUsage, "cannot bind ranks to cores on this system")
 	}
 	return nil
 }

@@ -61,13 +61,17 @@ type served struct {
 // Run runs a job to its end, and returns nil if every rank succeeded. When a
 // job fails, or this process dies, the ranks' process groups are killed.
 func Run(cfg *Config) *Failure {
-	if f := cfg.check(); f != nil {
+	places, f := cfg.check()
+	if f != nil {
 		return f
+	}
+	if cfg.spansHosts(places) {
+		return handOver(cfg, places)
 	}
 	if f := reserveDescriptors(cfg); f != nil {
 		return f
 	}
-	paths, release, f := locate(cfg.Programs, cfg.Stderr)
+	paths, release, f := locate(cfg.Programs, "", cfg.Stderr)
 	defer release()
 	if f != nil {
 		return f

@@ -10,9 +10,10 @@ import (
 )
 
 // locate returns the executable of each program. It finds them all before it
-// builds any, and builds each once. The caller must call release, even after a
-// failure, when it no longer needs them.
-func locate(programs []Program, stderr *os.File) (paths []string, release func(), f *Failure) {
+// builds any, and builds each once, under buildDir or else the temporary
+// directory. The caller must call release, even after a failure,
+// when it no longer needs them.
+func locate(programs []Program, buildDir string, stderr *os.File) (paths []string, release func(), f *Failure) {
 	builds := map[string]*build{}
 	release = func() {
 		for _, b := range builds {
@@ -31,7 +32,7 @@ func locate(programs []Program, stderr *os.File) (paths []string, release func()
 			continue
 		}
 		if builds[t.path] == nil {
-			b, err := startBuild(t.path, stderr)
+			b, err := startBuild(t.path, buildDir, stderr)
 			if err != nil {
 				return nil, release, failf(StatusFailed, "cannot build %q: %v", programs[i].Name, err)
 			}

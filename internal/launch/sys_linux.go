@@ -86,3 +86,8 @@ func (t *tether) release() {
 	closeAll(t.readers...)
 	closeAll(t.ends[:]...)
 }
+
+// launcherAttributes ties another launcher's life to ours.
+func launcherAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+}

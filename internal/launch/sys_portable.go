@@ -59,3 +59,6 @@ type binder struct{}
 func newBinder() (*binder, error)    { return nil, errors.ErrUnsupported }
 func (*binder) bindThread(int) error { return errors.ErrUnsupported }
 func (*binder) unbindThread()        {}
+
+// launcherAttributes has no way to tie another launcher's life to ours.
+func launcherAttributes() *syscall.SysProcAttr { return nil }

@@ -85,7 +85,7 @@ func (j *job) judge(r *rank) {
 		sig := r.status.Signal()
 		v = blame(r, certain, statusSignalled+int(sig), "was killed by %s", signalName(sig))
 	case code != 0:
-		v = blame(r, certain, code, "exited with status %d", code)
+		v = blame(r, certain, code, "%s", exitWords(code))
 	case stage == pmi.Initialized:
 		v = blame(r, certain, StatusFailed, "exited without calling Finalize")
 	default:
@@ -121,6 +121,18 @@ func (j *job) onBrokenOutput(err error) {
 		f = &Failure{Status: statusSignalled + int(syscall.SIGPIPE)}
 	}
 	j.fail(verdict{failure: f})
+}
+
+// exitWords explains a status above 128, which is how a wrapper script passes
+// on the death of its program.
+func exitWords(status int) string {
+	words := fmt.Sprintf("exited with status %d", status)
+	if status > statusSignalled {
+		if name := unix.SignalName(syscall.Signal(status - statusSignalled)); name != "" {
+			words += " (as a shell reports " + name + ")"
+		}
+	}
+	return words
 }
 
 func signalName(sig syscall.Signal) string {

@@ -1,0 +1,118 @@
+package hostfile
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"github.com/stretchr/testify/require"
+)
+
+func inUTF16(order binary.AppendByteOrder, text string) string {
+	var data []byte
+	for _, unit := range utf16.Encode([]rune(text)) {
+		data = order.AppendUint16(data, unit)
+	}
+	return string(data)
+}
+
+func show(l List) string {
+	var b strings.Builder
+	for _, h := range l {
+		fmt.Fprintf(&b, "%s slots=%d\n", h.Name, h.Slots)
+	}
+	return b.String()
+}
+
+const clean = "w.a.example slots=2\nw.b.example slots=3\n"
+
+var asSaved = map[string]string{
+	"clean":             clean,
+	"Hydra's":           "w.a.example:2\nw.b.example:3",
+	"CRLF":              "w.a.example:2\r\nw.b.example:3\r\n\x1a",
+	"CR":                "# hosts\rw.a.example:2\rw.b.example:3\r",
+	"BOMs":              "\ufeffw.a.example:2\n\ufeffw.b.example:3\n",
+	"UTF-16LE":          inUTF16(binary.LittleEndian, "\ufeff# né\r\n"+clean),
+	"UTF-16BE":          inUTF16(binary.BigEndian, "\ufeff"+clean),
+	"unmarked UTF-16LE": inUTF16(binary.LittleEndian, clean),
+	"unmarked UTF-16BE": inUTF16(binary.BigEndian, clean),
+	"spaces":            "\n \t\n\tw.a.example\tslots = 2 \n\nw.b.example\u00a0slots\t=3\u200b\n",
+	"comments":          "# caf\xe9\nw.a.example:2# one\n#w.c.example\nw.b.example slots=3 # slots=9\n",
+	"upper case":        "W.A.Example SLOTS=2\nW.B.EXAMPLE Slots=3\n",
+	"max_slots":         "w.a.example max-slots=8 slots=2\nw.b.example max_slots=3\n",
+	"named twice":       "w.a.example\nw.b.example:2\nW.A.example\nw.b.example\n",
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	for name, text := range asSaved {
+		l, err := Parse([]byte(text))
+		require.NoError(t, err, name)
+		require.Equal(t, clean, show(l), name)
+	}
+}
+
+func TestAddressesAndUsers(t *testing.T) {
+	l, err := ParseList("[FD00::1]:2, fd00:0::1,fd00::1:2,[::1],10.0.0.1:4,Ann@Node,")
+	require.NoError(t, err)
+	require.Equal(t, "fd00::1 slots=3\nfd00::1:2 slots=1\n::1 slots=1\n10.0.0.1 slots=4\nAnn@node slots=1\n", show(l))
+}
+
+var wrongLines = map[string]string{
+	"b:0": `"0" for slots`, "b:": `"" for slots`, "b:two": `"two"`, "b slots=-1": `"-1"`, "b:4097": "1 to 4096",
+	"b slots": `"" for slots`, "b slots=2.5": `"2.5"`, "b:2 slots=2": "slots twice", "b slots=4 max_slots=2": "max_slots=2",
+	"b 2": `"2" is not understood`, "b c": `"c" is not understood`, "b slot=2": `"slot=2"`, "a:4096": "add up to 4097",
+	"b,c": "not a host", "slots=2": "not a host", ":2": "not a host", "-oProxyCommand": "not a host", "u@-x": "not a host",
+	"$(b)": "not a host", "b;c": "not a host", "n[1-4]": "not a host", "[::1": "not a host", "::1%$(b)": "not a host", "b\x00": "not a host",
+}
+
+func TestAWrongLineIsNamed(t *testing.T) {
+	for line, want := range wrongLines {
+		_, err := Parse([]byte("# hosts\r\n\r\na\r\n" + line + "\r\n"))
+		require.ErrorContains(t, err, "line 4: ", line)
+		require.ErrorContains(t, err, want, line)
+	}
+	_, err := Parse([]byte("# nothing\n"))
+	require.EqualError(t, err, "it names no host")
+	_, err = Read("/dev/zero")
+	require.ErrorContains(t, err, "over 4 MiB")
+}
+
+func TestPlace(t *testing.T) {
+	l, err := ParseList("a:2,b slots=1 max_slots=2")
+	require.NoError(t, err)
+	all := []int{0, 0, 1, 0, 0, 1, 0, 0}
+	for n := 1; n <= len(all); n++ {
+		places, err := l.Place(n)
+		require.NoError(t, err)
+		require.Equal(t, all[:n], places)
+	}
+	_, err = l.Place(9)
+	require.EqualError(t, err, "cannot run 9 ranks: b takes at most 2")
+}
+
+// Whatever is accepted is safe to pass on, and means the same once written out clean.
+func FuzzParse(f *testing.F) {
+	for _, text := range asSaved {
+		f.Add([]byte(text))
+	}
+	for line := range wrongLines {
+		f.Add([]byte(line))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		l, err := Parse(data)
+		if err != nil {
+			require.Regexp(t, `^(line \d+: [^\n]+|it names no host)$`, err.Error())
+			return
+		}
+		for _, h := range l {
+			require.Regexp(t, `^[\w:][\w.:@-]*$`, h.Name)
+			require.Regexp(t, `^[\w:][\w.:@-]*$`, h.Written)
+			require.True(t, 1 <= h.Slots && h.Slots <= h.Limit && h.Limit <= MaxSlots, "%+v", h)
+		}
+		again, err := Parse([]byte(show(l)))
+		require.NoError(t, err)
+		require.Equal(t, show(l), show(again))
+	})
+}
