@@ -15,10 +15,10 @@ import (
 
 func TestCollectivesDoNotAllocate(t *testing.T) {
 	const warmRounds, rounds = 50, 100
-	for _, size := range []int{2, 5} {
+	for _, hosts := range [][]int{{0, 0}, {0, 0, 0, 0, 0}, {0, 0, 1, 1, 1}} {
 		for _, n := range []int{1, 1000, 20_000} {
-			t.Run(fmt.Sprintf("%d ranks/%d", size, n), func(t *testing.T) {
-				colltest.Run(t, core.Local{Size: size}, func(comm *core.Comm) {
+			t.Run(fmt.Sprintf("%v/%d", hosts, n), func(t *testing.T) {
+				colltest.Run(t, core.Local{Size: len(hosts), Hosts: hosts}, func(comm *core.Comm) {
 					world, dst, src := (*mpi.Comm)(comm), make([]float64, n), make([]float64, n)
 					_, none := boardsOf(world)
 					round := func() {

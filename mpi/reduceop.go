@@ -8,7 +8,8 @@ import (
 
 // An Op combines two slices of equal length, setting dst[i] = dst[i] ∘ src[i],
 // where dst comes from the lower ranks (MPI_Op). It must be associative, and
-// need not commute.
+// need not commute. It must not write src, nor keep either slice. It may call the
+// library, except for a collective on the communicator that is running it.
 type Op[T any] func(dst, src []T)
 
 // Integer is any integer type.
@@ -125,7 +126,9 @@ type Loc[T Real] struct {
 // and ties with NaN.
 func MinLoc[T Real](dst, src []Loc[T]) {
 	for i, v := range src[:len(dst)] {
-		if d := dst[i]; v.Value < d.Value || !(v.Value > d.Value) && v.winsDraw(d) {
+		switch d := dst[i]; {
+		case v.Value > d.Value:
+		case v.Value < d.Value || v.winsDraw(d):
 			dst[i] = v
 		}
 	}
@@ -135,7 +138,9 @@ func MinLoc[T Real](dst, src []Loc[T]) {
 // Ties and NaN go as in [MinLoc].
 func MaxLoc[T Real](dst, src []Loc[T]) {
 	for i, v := range src[:len(dst)] {
-		if d := dst[i]; v.Value > d.Value || !(v.Value < d.Value) && v.winsDraw(d) {
+		switch d := dst[i]; {
+		case v.Value < d.Value:
+		case v.Value > d.Value || v.winsDraw(d):
 			dst[i] = v
 		}
 	}

@@ -69,6 +69,16 @@ func Reduce[T any](b *Board, dst, src []T, op func(dst, src []T), elem *layout.T
 // and, in the place of its own, its result for the round before.
 func reduceInShares[T any](b *Board, dst, src []byte, op func(dst, src []T), listens bool) error {
 	size, elemSize, stride := len(b.members), b.elem.Size(), b.share()
+	b.what += uint64(elemSize) * perElemByte // members whose elements differ would cut other shares
+	combining := false
+	defer func() {
+		// The Op has panicked, in a step that the others wait for. They get an
+		// error there, so everyone stays in step.
+		if combining {
+			b.what = ^b.what
+			b.publish(false)
+		}
+	}()
 	count := len(src) / elemSize
 	rounds := ceilDiv(count, size*(stride/elemSize))
 	share := ceilDiv(count, size*rounds) * elemSize
@@ -89,7 +99,9 @@ func reduceInShares[T any](b *Board, dst, src []byte, op func(dst, src []T), lis
 		if round > 0 {
 			own := part(src, round-1, b.rank)
 			t := tree[T]{board: b, op: op, step: b.step - 1, length: b.room, offset: b.rank * stride, own: own}
+			combining = true
 			t.combine(area[b.rank*stride:][:len(own)])
+			combining = false
 		}
 		if err := b.meet(); err != nil {
 			return err

@@ -3,6 +3,7 @@ package board
 import (
 	"cmp"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/errs"
@@ -28,14 +29,17 @@ type Board struct {
 	slot   int
 	room   int // the most bytes that any member can write in one step
 
-	mu      sync.Mutex // held for a whole collective
-	closed  bool
+	closed atomic.Bool // set without mu, so that Close never waits for a collective
+
+	mu      sync.Mutex // held for a whole collective, its Op included; no other lock is held meanwhile
+	serial  uint64     // a hash of the communicator, and of how many collectives it has begun
 	step    uint64
 	reached uint64  // a step that everyone is known to have published
 	awaited arrival // here, so that waiting allocates nothing
 
 	// The collective in progress.
 	what    uint64
+	length  int
 	elem    *layout.Type
 	operand [inlineBytes / 8]uint64 // a short one of this rank's, while its result overwrites it
 }
@@ -85,23 +89,35 @@ const (
 	alltoall
 )
 
-// Everyone, as a root, gives a reduction's result to every member.
+// Everyone is the root that gives a reduction's result to every member.
 const Everyone = -1
+
+// Each of these odd numbers spreads one count over the 64 bits of a stamp.
+const (
+	perStep       = 0x9e3779b97f4a7c15
+	perCollective = 0xbf58476d1ce4e5b9
+	perContext    = 0x94d049bb133111eb
+	perElemByte   = 0xd6e8feb86659fd93
+)
 
 // enter starts a collective. Unless it fails, the caller must unlock b.mu.
 func (b *Board) enter(k kind, root, bytes int, elem *layout.Type) error {
-	b.mu.Lock()
-	if b.closed || b.channel.Engine().Refuses() {
+	if !b.closed.Load() { // a refusal must not wait for a collective that Close has let finish
+		b.mu.Lock()
+		if !b.closed.Load() && !b.channel.Engine().Refuses() {
+			b.serial += perCollective
+			b.what, b.length, b.elem = b.serial+(uint64(bytes)<<12|uint64(root+1)<<4|uint64(k)), bytes, elem
+			return nil
+		}
 		b.mu.Unlock()
-		return cmp.Or(b.channel.Err(), errs.New(errs.Closed, "the communicator has been freed"))
 	}
-	b.what, b.elem = uint64(bytes)<<12|uint64(root+1)<<4|uint64(k), elem
-	return nil
+	return cmp.Or(b.channel.Err(), errs.New(errs.Closed, "the communicator has been freed"))
 }
 
 // stamp differs from step to step, so that a flag which Close has only
-// renumbered is never taken for a collective.
-func (b *Board) stamp() uint64 { return b.what + b.step*0x9e3779b97f4a7c15 }
+// renumbered is never taken for a collective. By the serial, a member that
+// an error has put out of step takes no other collective's data for its own.
+func (b *Board) stamp() uint64 { return b.what + b.step*perStep }
 
 // advance starts the next step, once this rank may write for it.
 func (b *Board) advance() error {
@@ -178,11 +194,11 @@ func (b *Board) meet() error {
 // agrees checks that a member which has published the step is in the same collective.
 func (b *Board) agrees(member int) error {
 	f := &b.members[member].flags[b.step%flagsPerSlot]
-	if f.what == b.stamp() && (layout.Sig(f.sig) == b.elem.Sig() || b.elem.Accepts(layout.Sig(f.sig), b.elem.Size())) {
+	if f.what == b.stamp() && (layout.Sig(f.sig) == b.elem.Sig() || b.elem.Accepts(layout.Sig(f.sig), b.length)) {
 		return nil
 	}
 	if f.what != b.stamp() {
-		return errs.New(errs.Arg, "rank %d passed another root or length, or is in another collective; run with mpirun -check to see which", member)
+		return errs.New(errs.Arg, "rank %d passed another root or length, or is in another collective, or has left this one; run with mpirun -check to see which", member)
 	}
 	return errs.New(errs.TypeMismatch, "rank %d passed %v, and this rank %s", member, layout.Sig(f.sig), b.elem.Name())
 }

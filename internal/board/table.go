@@ -41,7 +41,7 @@ const (
 // turn, so that one can be written while another is read.
 //
 //	0   step     the last step published here; it only rises, across communicators too
-//	8   what     the collective, its root and length, mixed with the step
+//	8   what     the collective, its root and length, mixed with the step and the serial
 //	16  sig      the kinds of the data
 //	24  inline   the data, if it is this short
 type flag struct {
@@ -115,10 +115,10 @@ func (t *Table) Withdraw(o Offer) {
 	}
 }
 
-// Open returns the board of a channel, whose member i is rank ranks[i] of the
-// job and made offer(i). Where there can be none, it withdraws this rank's offer
-// and returns nil, on every member alike.
-func (t *Table) Open(channel *ch3.Channel, ranks []int32, offer func(member int) Offer) *Board {
+// Open returns the board of the channel with that context, whose member i is rank
+// ranks[i] of the job and made offer(i). Where there can be none, it withdraws
+// this rank's offer and returns nil, on every member alike.
+func (t *Table) Open(channel *ch3.Channel, context uint64, ranks []int32, offer func(member int) Offer) *Board {
 	own := offer(channel.Rank())
 	if len(ranks) < 2 || len(ranks) > maxMembers {
 		t.Withdraw(own)
@@ -137,7 +137,7 @@ func (t *Table) Open(channel *ch3.Channel, ranks []int32, offer func(member int)
 		b.step = max(b.step, o.Step)
 	}
 	b.others = slices.Concat(b.members[:b.rank], b.members[b.rank+1:])
-	b.reached, b.awaited.own = b.step, &b.members[b.rank].bell
+	b.reached, b.serial, b.awaited.own = b.step, context*perContext, &b.members[b.rank].bell
 	return b
 }
 
@@ -152,15 +152,25 @@ func (t *Table) member(seat, slot int) member {
 	return m
 }
 
-// Close gives the slot back, once every member has closed. It does not wait.
+// Close gives the slot back, once every member has closed. It does not wait: a
+// collective in progress goes on to its end.
 func (b *Board) Close() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.closed {
-		return
+	switch {
+	case b.closed.Swap(true):
+	case b.mu.TryLock():
+		b.retire()
+	default:
+		go func() {
+			b.mu.Lock()
+			b.retire()
+		}()
 	}
+}
+
+// retire tells the others that this rank will read nothing more, and unlocks b.mu.
+func (b *Board) retire() {
+	defer b.mu.Unlock()
 	// Only the number changes: a slower member may have yet to read the rest.
-	b.closed = true
 	b.step++
 	b.members[b.rank].flags[b.step%flagsPerSlot].step.Store(b.step)
 	b.ringAll()

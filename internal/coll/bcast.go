@@ -39,6 +39,9 @@ func (r *round) bcast(buf []byte, root int) error {
 	if r.board != nil {
 		return r.board.Bcast(buf, r.elem, root)
 	}
+	if r.hosts != nil {
+		return r.bcastByHosts(buf, root)
+	}
 	r.countFrom(root)
 	if len(buf) >= splitBcastBytes && r.size >= splitBcastSize {
 		r.bcastInParts(buf)
@@ -90,9 +93,9 @@ func (r *round) bcastInParts(buf []byte) {
 	*h = heading{len(buf), elem.Sig()}
 	r.bcastByTree(held.Bytes)
 	if h.bytes != len(buf) {
-		r.fail(errDisagree(r.origin))
+		r.fail(errDisagree(r.rank(0)))
 	} else if !elem.Accepts(h.sig, len(buf)) {
-		r.fail(errs.New(errs.TypeMismatch, "rank %d passed %v, and this rank %s", r.origin, h.sig, elem.Name()))
+		r.fail(errs.New(errs.TypeMismatch, "rank %d passed %v, and this rank %s", r.rank(0), h.sig, elem.Name()))
 	}
 	parts := Parts{Mem: buf, Block: (len(buf) + r.size - 1) / r.size}
 	r.scatterDown(&parts, 0)

@@ -6,6 +6,9 @@
 // by what every rank knows: the length and the size. Each algorithm is a plain
 // blocking function of a round (round.go), and is correct even if every send
 // waits for its receive. A nonblocking Call runs the same function in a goroutine.
+//
+// Where ranks share hosts, those algorithms run in two tiers: on each host, and
+// among one leader from each (hosts.go).
 package coll
 
 import (
@@ -122,6 +125,9 @@ func run[T any](r *round, call *Call, op func(dst, src []T)) error {
 		if b != nil {
 			return b.Barrier()
 		}
+		if r.hosts != nil {
+			return r.barrierByHosts()
+		}
 		r.barrier()
 	case Bcast:
 		if call.Gapped.Size() > 0 {
@@ -132,8 +138,14 @@ func run[T any](r *round, call *Call, op func(dst, src []T)) error {
 		if b != nil {
 			return board.Reduce(b, layout.Elements[T](dst), layout.Elements[T](src), op, r.elem, call.Root)
 		}
+		if r.adjacentHosts() {
+			return reduceByHosts(r, dst, src, op, call.Root)
+		}
 		reduce(r, dst, src, op, call.Root)
 	case ReduceScatter:
+		if r.adjacentHosts() {
+			return reduceScatterByHosts(r, dst, src, op)
+		}
 		reduceScatter(r, dst, src, op)
 	case Scan, Exscan:
 		scan(r, dst, src, op, call.Kind == Exscan)
@@ -144,6 +156,9 @@ func run[T any](r *round, call *Call, op func(dst, src []T)) error {
 	case Allgather:
 		if b != nil {
 			return b.Allgather(dst, src, r.elem)
+		}
+		if r.hosts != nil {
+			return r.allgatherByHosts(&call.Dst, src)
 		}
 		r.allgather(&call.Dst, src)
 	case Alltoall:

@@ -213,16 +213,22 @@ func reduceByHalving[T any](x *reduction, dst []byte, op func(dst, src []T)) {
 	x.unfold(dst)
 }
 
-// reduceScatter halves, with a leaf's piece being the blocks of its ranks. That
-// leaves each piece at the leaf whose bits are the reverse of its own, one hop from home.
 func reduceScatter[T any](r *round, dst, src []byte, op func(dst, src []T)) {
+	reduceScatterAt(r, dst, src, op, func(number int) int { return number * len(dst) })
+}
+
+// reduceScatterAt gives number i the result for bytes at(i) to at(i+1).
+//
+// It halves, with a leaf's piece being the blocks of its ranks. That
+// leaves each piece at the leaf whose bits are the reverse of its own, one hop from home.
+func reduceScatterAt[T any](r *round, dst, src []byte, op func(dst, src []T), at func(number int) int) {
 	x := newReduction(r, nil, src, Everyone)
 	var b batch
 	mirror := int(bits.Reverse(uint(x.leaf)) >> (bits.UintSize - bits.TrailingZeros(uint(x.leaves))))
 	if fold(&x, op) {
-		halve(&x, op, func(piece int) int { return x.firstOf(piece) * len(dst) })
+		halve(&x, op, func(piece int) int { return at(x.firstOf(piece)) })
 		for to := x.firstOf(mirror); to < x.firstOf(mirror+1); to++ {
-			if block := x.value[to*len(dst):][:len(dst)]; to != x.me {
+			if block := x.value[at(to):at(to+1)]; to != x.me {
 				b.send(&x.round, block, to)
 			} else if x.err == nil {
 				place(dst, block)

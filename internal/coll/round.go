@@ -21,9 +21,12 @@ const nobody = ch3.ProcNull
 type round struct {
 	channel  *ch3.Channel
 	board    *board.Board // if set, the collective runs there
+	hosts    *core.Hosts  // if set, the collective may go through leaders
 	elem     *layout.Type
 	me, size int
-	origin   int // the channel's rank of number 0
+	origin   int     // what number 0 was before countFrom
+	ranks    []int32 // each number's rank, if the round is among only some
+	standIn  standIn // overrides one of ranks
 	tag      int
 	sendMode ch3.Mode // Synchronous shows that an algorithm needs no buffering
 	checked  bool
@@ -34,7 +37,7 @@ type round struct {
 // gone straight to the board, by core.Comm.Shortcut.
 func begin(c *core.Comm, elem *layout.Type, b *board.Board) round {
 	channel := c.Collective()
-	r := round{channel: channel, board: b, elem: elem, me: channel.Rank(), size: channel.Size(), checked: c.World().Place().Settings.Check}
+	r := round{channel: channel, board: b, hosts: c.Hosts(), elem: elem, me: channel.Rank(), size: channel.Size(), checked: c.World().Place().Settings.Check}
 	if b == nil || r.checked {
 		r.tag = c.NextTag()
 	}
@@ -60,7 +63,15 @@ func (r *round) orNobody(i int) int {
 	return nobody
 }
 
-func (r *round) rank(i int) int { return r.wrap(i + r.origin) }
+func (r *round) rank(i int) int {
+	switch i = r.wrap(i + r.origin); {
+	case r.ranks == nil:
+		return i
+	case i == r.standIn.number:
+		return r.standIn.rank
+	}
+	return int(r.ranks[i])
+}
 
 // countFrom makes root number 0.
 func (r *round) countFrom(root int) { r.origin, r.me = root, r.wrap(r.me-root) }

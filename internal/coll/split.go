@@ -37,12 +37,13 @@ func Split(c *core.Comm, name string, colour, key int) (*core.Comm, error) {
 		}
 	}
 	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(ballots[a].key, ballots[b].key) })
-	members := c.Members()
-	if len(ranks) < len(members) || !slices.IsSorted(ranks) {
-		members = make([]int32, len(ranks))
-		for i, rank := range ranks {
-			members[i] = c.Members()[rank]
-		}
+	bid := func(i int) core.Bid { return ballots[ranks[i]].bid }
+	if len(ranks) == len(ballots) && slices.IsSorted(ranks) {
+		return c.Twin(bid), nil
 	}
-	return world.NewComm(slices.Index(ranks, me), members, func(i int) core.Bid { return ballots[ranks[i]].bid }), nil
+	members := make([]int32, len(ranks))
+	for i, rank := range ranks {
+		members[i] = c.Members()[rank]
+	}
+	return world.NewComm(slices.Index(ranks, me), members, bid), nil
 }

@@ -15,6 +15,7 @@ type Comm struct {
 	pointToPoint, collective ch3.Channel
 	world                    *World
 	members                  []int32 // each one's rank in the job; never written, so shared
+	hosts                    *Hosts  // shared likewise
 	board, shortcut          *board.Board
 	tags                     atomic.Uint32 // how many its collectives have taken
 }
@@ -39,14 +40,24 @@ func (w *World) Withdraw(b Bid) { w.boards.Withdraw(b.Offer) }
 // NewComm returns this rank's end of the communicator whose member i is rank
 // members[i] of the job, and made bid(i). It keeps members.
 func (w *World) NewComm(rank int, members []int32, bid func(member int) Bid) *Comm {
+	return w.newComm(rank, members, w.hostsOf(members), bid)
+}
+
+// Twin is NewComm for the members of c, in their order. It takes no memory for each.
+func (c *Comm) Twin(bid func(member int) Bid) *Comm {
+	return c.world.newComm(c.collective.Rank(), c.members, c.hosts, bid)
+}
+
+func (w *World) newComm(rank int, members []int32, hosts *Hosts, bid func(member int) Bid) *Comm {
 	context := bid(0).Context
 	c := &Comm{
 		pointToPoint: w.engine.Channel(context, rank, members),
 		collective:   w.engine.Channel(context+1, rank, members),
 		world:        w,
 		members:      members,
+		hosts:        hosts,
 	}
-	c.board = w.boards.Open(&c.collective, members, func(member int) board.Offer { return bid(member).Offer })
+	c.board = w.boards.Open(&c.collective, context, members, func(member int) board.Offer { return bid(member).Offer })
 	if !w.place.Settings.Check {
 		c.shortcut = c.board
 	}
@@ -64,6 +75,9 @@ func (c *Comm) World() *World { return c.world }
 
 // Members returns each member's rank in the job. The caller must not change it.
 func (c *Comm) Members() []int32 { return c.members }
+
+// Hosts returns how the members share hosts. It is nil if all share one, or none do.
+func (c *Comm) Hosts() *Hosts { return c.hosts }
 
 // Board returns the communicator's shared memory. It is nil on every member or on none.
 func (c *Comm) Board() *board.Board { return c.board }

@@ -77,7 +77,11 @@ type Model struct {
 const stagger = 1009
 
 // New returns the model of size ranks, whose inputs have at most longest elements.
-func New(size, longest int) *Model {
+func New(size, longest int) *Model { return NewOn(make([]int, size), longest) }
+
+// NewOn is New for ranks on the given hosts.
+func NewOn(hosts []int, longest int) *Model {
+	size := len(hosts)
 	m, random := &Model{pool: make([]uint64, longest+size*stagger)}, rand.NewPCG(1, uint64(size))
 	for i := range m.pool {
 		m.pool[i] = random.Uint64() | 1<<32
@@ -91,15 +95,33 @@ func New(size, longest int) *Model {
 			Compose(m.scanned[rank], level[rank])
 		}
 	}
-	// Adjacent pairs combine: first only enough to leave a power of two, then all.
-	for pairs := size - 1<<(bits.Len(uint(size))-1); len(level) > 1; pairs = len(level) / 2 {
+	// Each host's ranks combine first, unless some host's are not in one run.
+	if runs := slices.Compact(slices.Clone(hosts)); len(runs) == len(slices.Compact(slices.Sorted(slices.Values(hosts)))) {
+		byHost := make([][]uint64, len(runs))
+		for i, host := range runs {
+			var operands [][]uint64
+			for rank := range hosts {
+				if hosts[rank] == host {
+					operands = append(operands, level[rank])
+				}
+			}
+			byHost[i] = mixed(operands)
+		}
+		level = byHost
+	}
+	m.reduced = mixed(level)
+	return m
+}
+
+// mixed combines adjacent pairs: first only enough to leave a power of two, then all.
+func mixed(level [][]uint64) []uint64 {
+	for pairs := len(level) - 1<<(bits.Len(uint(len(level)))-1); len(level) > 1; pairs = len(level) / 2 {
 		for i := range pairs {
 			Mix(level[i], level[i+1])
 			level = slices.Delete(level, i+1, i+2)
 		}
 	}
-	m.reduced = level[0]
-	return m
+	return level[0]
 }
 
 // Input returns a copy of the first n elements of a rank's input.

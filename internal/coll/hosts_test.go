@@ -1,0 +1,77 @@
+package coll
+
+import (
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/coll/colltest"
+	"github.com/nempi/nempi/internal/core"
+	"github.com/nempi/nempi/internal/layout"
+)
+
+// crossing returns the messages and bytes that all the ranks send to other hosts
+// in one call, whose dst and src have the given lengths.
+func crossing(t *testing.T, hosts []int, kind Kind, root, dst, src int) (messages, bytes int) {
+	var allMessages, allBytes atomic.Int64
+	colltest.Run(t, core.Local{Size: len(hosts), Hosts: hosts}, func(c *core.Comm) {
+		engine, me := c.Collective().Engine(), c.Collective().Rank()
+		engine.Watch(ch3.Hooks{TimeWaits: true})
+		call := Call{Kind: kind, Root: root, Elem: layout.Byte, Dst: Parts{Mem: make([]byte, dst), Block: src}, Src: Parts{Mem: make([]byte, src)}}
+		if kind == Reduce && root != Everyone && root != me {
+			call.Dst.Mem = nil
+		}
+		succeed(Do(c, &call, func(_, _ []byte) {}))
+		for to, flow := range engine.Traffic().To {
+			if hosts[to] != hosts[me] {
+				allMessages.Add(flow.Messages)
+				allBytes.Add(flow.Bytes)
+			}
+		}
+	})
+	return int(allMessages.Load()), int(allBytes.Load())
+}
+
+func TestOnlyLeadersUseTheNetwork(t *testing.T) {
+	const short, long, root = 1 << 10, 2 * splitBcastBytes, 5
+	for _, hosts := range [][]int{
+		{0, 0, 0, 1, 1, 1, 1, 1}, {0, 0, 0, 1, 2, 2, 3, 3, 3}, // consecutive
+		{0, 1, 0, 1, 0, 1, 0, 1}, {0, 1, 2, 3, 3, 2, 1, 0, 0},
+	} {
+		t.Run(fmt.Sprint(hosts), func(t *testing.T) {
+			size, h := len(hosts), slices.Max(hosts)+1
+			lg := h / 2 // of 2 and of 4
+			expect := func(name string, want int, kind Kind, root, dst, src int) {
+				_, bytes := crossing(t, hosts, kind, root, dst, src)
+				assert.Equal(t, want, bytes, name)
+			}
+			messages, _ := crossing(t, hosts, Barrier, Everyone, 0, 0)
+			assert.Equal(t, h*lg, messages, "Barrier")
+			expect("short Bcast", (h-1)*short, Bcast, root, short, 0)
+			expect("long Bcast", (h-1)*long, Bcast, root, long, 0)
+			expect("Allgather", (h-1)*size*short, Allgather, Everyone, size*short, short)
+			if slices.IsSorted(hosts) {
+				expect("short Reduce", (h-1)*short, Reduce, root, short, short)
+				expect("short Allreduce", h*lg*short, Reduce, Everyone, short, short)
+				expect("long Allreduce", 2*(h-1)*long, Reduce, Everyone, long, long)
+				_, bytes := crossing(t, hosts, Reduce, root, long, long)
+				assert.LessOrEqual(t, 2*bytes, (2*(h-1)+lg)*long, "long Reduce")
+				_, bytes = crossing(t, hosts, ReduceScatter, Everyone, short, size*short)
+				assert.LessOrEqual(t, bytes, h*size*short, "ReduceScatter")
+			}
+		})
+	}
+}
+
+func TestDupSharesItsHosts(t *testing.T) {
+	colltest.Run(t, core.Local{Size: 3, Hosts: []int{0, 1, 0}}, func(world *core.Comm) {
+		c, err := Split(world, "Dup", 0, 0)
+		succeed(err)
+		assert.Same(t, world.Hosts(), c.Hosts())
+		assert.Equal(t, []int32{0, 2, 1}, c.Hosts().Order())
+	})
+}

@@ -1,0 +1,141 @@
+package mpi_test
+
+import (
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/nempi/nempi/internal/coll/colltest"
+	"github.com/nempi/nempi/internal/core"
+	"github.com/nempi/nempi/mpi"
+)
+
+// severalSteps is a number of ints that a wide board streams in three steps.
+const severalSteps = 3 * 8192
+
+// onBoards runs main on three ranks of one host, for a length that each member
+// reduces whole, and for one that they share out.
+func onBoards(t *testing.T, main func(world *mpi.Comm, ones []int)) {
+	for _, n := range []int{3, severalSteps} {
+		t.Run(strconv.Itoa(n), func(t *testing.T) {
+			colltest.Run(t, core.Local{Size: 3}, func(world *core.Comm) { main((*mpi.Comm)(world), slices.Repeat([]int{1}, n)) })
+		})
+	}
+}
+
+// sumAfter returns a Sum that calls f before its first use.
+func sumAfter(f func()) mpi.Op[int] {
+	once := sync.OnceFunc(f)
+	return func(dst, src []int) {
+		once()
+		mpi.Sum(dst, src)
+	}
+}
+
+func mustAllBe(want int, got []int) {
+	must.Equal([]int{want}, slices.Compact(got))
+}
+
+func TestAnOpMayCallTheLibrary(t *testing.T) {
+	onBoards(t, func(world *mpi.Comm, ones []int) {
+		other, me := ok(world.Dup()), world.Rank()
+		must.NoError(mpi.Allreduce(world, ones, ones, sumAfter(func() {
+			got := make([]byte, large)
+			ok(mpi.Sendrecv(world, got, (me+2)%3, 0, pattern(large, me), (me+1)%3, 0))
+			mustMatch(pattern(large, (me+2)%3), got)
+			must.Equal(3, ok(mpi.AllreduceValue(other, me, mpi.Sum)))
+		})))
+		mustAllBe(3, ones)
+	})
+}
+
+func TestABoardWorksOnAfterAnOpPanics(t *testing.T) {
+	onBoards(t, func(world *mpi.Comm, ones []int) {
+		for _, panicking := range [][]int{{0, 1, 2}, {1}} {
+			sum := make([]int, len(ones))
+			if slices.Contains(panicking, world.Rank()) {
+				must.PanicsWithValue("op", func() { _ = mpi.Allreduce(world, sum, ones, func(_, _ []int) { panic("op") }) })
+			} else if err := mpi.Allreduce(world, sum, ones, mpi.Sum); len(ones) == severalSteps {
+				must.ErrorIs(err, mpi.ErrArg, "a share of the result is missing")
+			} else {
+				mustAllBe(3, ok(sum, err))
+			}
+			must.NoError(mpi.Allreduce(world, sum, ones, mpi.Sum))
+			mustAllBe(3, sum)
+		}
+	})
+}
+
+func TestFreeDoesNotWaitForACollectiveInProgress(t *testing.T) {
+	onBoards(t, func(world *mpi.Comm, ones []int) {
+		c := ok(world.Dup())
+		must.NoError(mpi.Allreduce(c, ones, ones, sumAfter(func() {
+			must.NoError(c.Free())
+			must.ErrorIs(c.Barrier(), mpi.ErrClosed)
+		})))
+		mustAllBe(3, ones)
+		// c had the one spare wide slot, which must come back.
+		for wide := false; !wide; {
+			c = ok(world.Dup())
+			wide = (*core.Comm)(c).Board().Bcasts(8 * severalSteps)
+			must.NoError(c.Free())
+		}
+	})
+}
+
+func TestARankOutOfStepTakesNoDataForAnotherPlace(t *testing.T) {
+	err := core.Local{Size: 3}.Run(func(world *core.Comm) error {
+		c, buf := (*mpi.Comm)(world), make([]int, severalSteps)
+		if c.Rank() == 2 {
+			must.ErrorIs(mpi.Bcast(c, make([]float64, severalSteps), 0), mpi.ErrTypeMismatch)
+		} else if err := mpi.Bcast(c, buf, 0); err != nil {
+			return err
+		}
+		// Rank 2 has left after one step, so the root's next is the middle of its data.
+		if err := mpi.Bcast(c, buf, 0); err != nil || c.Rank() != 2 {
+			return err
+		}
+		panic("a broadcast succeeded, out of step")
+	})
+	require.ErrorIs(t, err, mpi.ErrArg)
+}
+
+func TestAFreedSlotGivesNothingToItsOldCommunicator(t *testing.T) {
+	colltest.Run(t, core.Local{Size: 2}, func(comm *core.Comm) {
+		world := (*mpi.Comm)(comm)
+		old := ok(world.Dup())
+		if world.Rank() == 0 {
+			must.NoError(old.Free())
+		} else {
+			must.ErrorIs(old.Barrier(), mpi.ErrArg)
+		}
+		must.NoError(world.Barrier())
+		must.Equal(7, ok(mpi.BcastValue(ok(world.Dup()), 7, 0)))
+		if world.Rank() == 1 {
+			must.ErrorIs(errOf(mpi.BcastValue(old, 0, 0)), mpi.ErrArg)
+		}
+	})
+}
+
+func TestALongReductionRefusesElementsOfAnotherSize(t *testing.T) {
+	colltest.Run(t, core.Local{Size: 2}, func(world *core.Comm) {
+		c, flat, triples := (*mpi.Comm)(world), make([]int, 3*5001), make([][3]int, 5001)
+		if c.Rank() == 0 {
+			must.ErrorIs(mpi.Allreduce(c, flat, flat, mpi.Sum), mpi.ErrArg)
+		} else {
+			must.ErrorIs(mpi.Allreduce(c, triples, triples, func(_, _ [][3]int) {}), mpi.ErrArg)
+		}
+	})
+}
+
+func TestEmptyCollectivesMatchAnyKind(t *testing.T) {
+	run(t, 3, func(c *mpi.Comm) error {
+		if c.Rank() == 1 {
+			return mpi.Bcast[float32](c, nil, 0)
+		}
+		return mpi.Bcast[int](c, nil, 0)
+	})
+}

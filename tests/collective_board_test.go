@@ -1,0 +1,113 @@
+package tests
+
+import (
+	"runtime"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/nempi/nempi/internal/coll/colltest"
+	"github.com/nempi/nempi/internal/jobtest"
+	"github.com/nempi/nempi/mpi"
+)
+
+// boardLengths are in elements of 8 bytes: within a flag, within one step, and of several.
+var boardLengths = []int{1, 200, 8192 + 5}
+
+// boardCollectives checks each collective that a board serves, calling before ahead of each.
+func boardCollectives(c *mpi.Comm, model *colltest.Model, n, root int, before func()) {
+	me, size := c.Rank(), c.Size()
+	before()
+	ok(0, c.Barrier())
+
+	buf, dst := model.Input(me, n), make([]uint64, n)
+	before()
+	ok(0, mpi.Reduce(c, dst, buf, colltest.Mix, root))
+	if me == root {
+		colltest.MustEqual(model.Reduced(n), dst, "Reduce of %d to %d", n, root)
+	}
+
+	all := make([]uint64, n*size)
+	before()
+	ok(0, mpi.Allgather(c, all, buf))
+	colltest.MustEqual(model.Gathered(model.Even(n)), all, "Allgather of %d", n)
+
+	before()
+	ok(0, mpi.Allreduce(c, buf, buf, colltest.Mix))
+	colltest.MustEqual(model.Reduced(n), buf, "Allreduce of %d", n)
+
+	buf = model.Input(me, n)
+	before()
+	ok(0, mpi.Bcast(c, buf, root))
+	colltest.MustEqual(model.Input(root, n), buf, "Bcast of %d from %d", n, root)
+
+	n = min(n, 8192) // the longest block that the board takes
+	before()
+	ok(0, mpi.Alltoall(c, all[:n*size], model.Input(me, n*size)))
+	colltest.MustEqual(model.Transposed(me, func(int) []int { return model.Even(n) }), all[:n*size], "Alltoall of %d", n)
+}
+
+func eachBoardSize(t *testing.T, main func(c *mpi.Comm, model *colltest.Model)) {
+	for _, ranks := range []int{2, 3, 8} {
+		t.Run(strconv.Itoa(ranks), func(t *testing.T) {
+			jobtest.Job{Ranks: ranks}.Run(t, func(c *mpi.Comm) error {
+				main(c, colltest.New(ranks, ranks*boardLengths[len(boardLengths)-1]))
+				if ranks > 2 { // between two, a long Bcast is a message
+					must.Zero(c.Stats().Sent, "messages sent")
+				}
+				return nil
+			})
+		})
+	}
+}
+
+func TestBoardsServeRanksAtFullSpeed(t *testing.T) {
+	eachBoardSize(t, func(world *mpi.Comm, model *colltest.Model) {
+		for _, n := range boardLengths {
+			for root := range world.Size() {
+				boardCollectives(world, model, n, root, func() {})
+			}
+		}
+		// More communicators than slots, so a slot changes hands while slower ranks still read it.
+		// These lengths fit a narrow slot too.
+		for i := range 100 {
+			c := ok(world.Dup())
+			boardCollectives(c, model, []int{1, 32}[i%2], i%c.Size(), runtime.Gosched)
+			ok(0, c.Free())
+		}
+	})
+}
+
+// A lost wake-up hangs this job. The delay is its input, and nothing that it waits for.
+func TestALateRankWakesTheOthers(t *testing.T) {
+	const pastYielding = 4 * time.Millisecond
+	eachBoardSize(t, func(c *mpi.Comm, model *colltest.Model) {
+		for _, n := range boardLengths {
+			// The late rank is the root, and then is not.
+			for _, late := range []int{1, 0} {
+				boardCollectives(c, model, n, 1, func() {
+					if c.Rank() == late {
+						time.Sleep(pastYielding)
+					}
+				})
+			}
+		}
+	})
+}
+
+// The third rank comes only once the second has its data, so the root alone can wake it.
+func TestABroadcastWakesARankBeforeEveryoneHasCome(t *testing.T) {
+	jobtest.Job{Ranks: 3}.Run(t, func(c *mpi.Comm) error {
+		switch c.Rank() {
+		case 0:
+			time.Sleep(20 * time.Millisecond)
+		case 2:
+			await(c, 1)
+		}
+		must.Equal(7, ok(mpi.BcastValue(c, 7+c.Rank(), 0)))
+		if c.Rank() == 1 {
+			signal(c, 2)
+		}
+		return c.Barrier()
+	})
+}
