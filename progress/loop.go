@@ -13,10 +13,15 @@ package progress
 
 import (
 	"runtime"
+	"sync/atomic"
 
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/shmseg"
 )
+
+// socketSpinRounds covers a round trip between two cores. A longer spin would
+// hold up a peer that is waiting for this very core.
+const socketSpinRounds = 100
 
 // A Source is the work that a Loop drives. Its methods run under the lock.
 type Source interface {
@@ -49,6 +54,12 @@ type Loop struct {
 	sharesProcs bool
 	inProcess   bool
 
+	// onlySockets is set where every round is a system call. There spunOut says
+	// that emptyRounds has reached socketSpinRounds.
+	onlySockets bool
+	emptyRounds int
+	spunOut     atomic.Bool
+
 	background background
 	spreader   spreader
 	alarm      alarm
@@ -59,6 +70,7 @@ func (l *Loop) Start(p *job.Place, segment *shmseg.Segment, source Source) {
 	l.source, l.bell = source, segment.Bell(p.OwnSeat())
 	l.spreader = newSpreader(segment, p.OwnSeat())
 	l.surplus = max(p.Crowd, len(p.Neighbours)) - p.Cores
+	l.onlySockets = p.Hosts != nil && len(p.Neighbours) == 1
 	l.inProcess = p.InProcess
 	l.sharesProcs = p.InProcess || runtime.GOMAXPROCS(0) == 1
 }
@@ -73,6 +85,12 @@ func (l *Loop) Poll() bool {
 			l.Signal(w)
 			moved = true
 		}
+	}
+	if l.onlySockets {
+		if l.emptyRounds++; moved {
+			l.emptyRounds = 0
+		}
+		l.spunOut.Store(l.emptyRounds >= socketSpinRounds)
 	}
 	return moved
 }
@@ -90,4 +108,6 @@ func (l *Loop) Alone() bool { return l.poller == nil && l.contenders.Load() == 0
 
 // MaySpin reports whether a spin would take no core that another rank needs.
 // It needs no lock.
-func (l *Loop) MaySpin() bool { return l.surplus <= 0 || l.bell.Sleepers() >= l.surplus }
+func (l *Loop) MaySpin() bool {
+	return (l.surplus <= 0 || l.bell.Sleepers() >= l.surplus) && !l.spunOut.Load()
+}

@@ -23,7 +23,7 @@ const (
 	// A system call takes as long as a message through shared memory. So a rank
 	// with neighbours, once quietRuns polls have read nothing, looks at its
 	// sockets only every quietGap.
-	quietRuns, quietGap = 64, 4 * time.Microsecond
+	quietRuns, quietGap = 32, 4 * time.Microsecond
 )
 
 // A receiver is the incoming half of a conn.

@@ -12,6 +12,11 @@ const (
 
 	// optionMaxRTO is TCP_RTO_MAX_MS, which Linux has from 6.15.
 	optionMaxRTO = 44
+
+	// maxUnsent is how much the kernel may hold that it has not begun to send. By
+	// default that is megabytes, which a small message would wait behind, and which
+	// would leave the cache before their turn.
+	maxUnsent = 128 << 10
 )
 
 // boundHandshake has the kernel end a connection whose host does not answer.
@@ -22,10 +27,21 @@ func boundHandshake(fd int) error {
 // beginData lifts that bound, which would also end a connection whose reader is
 // merely slow. silent takes over.
 func beginData(fd int) error {
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, maxUnsent) // only speed depends on it
+	if withinMachine(fd) {
+		// There is no network to congest, and a default that paces, as BBR does, halves the speed.
+		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
+	}
 	// Older kernels probe a full window ever more rarely, up to two minutes apart.
 	// There it is the reader's keepalive that notices a cut in time.
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, optionMaxRTO, 2*keepGap*1000)
 	return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, 0)
+}
+
+func withinMachine(fd int) bool {
+	near, _ := unix.Getsockname(fd)
+	far, err := unix.Getpeername(fd)
+	return err == nil && fromSockaddr(near).Addr() == fromSockaddr(far).Addr()
 }
 
 // silent reports whether the peer's host has ignored repeated segments or probes

@@ -1,0 +1,16 @@
+package tcp
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+)
+
+func TestOnlyAHostThatIgnoresRepeatedTriesIsSilent(t *testing.T) {
+	const minute = 60_000
+	require.True(t, unanswered(&unix.TCPInfo{Last_ack_recv: minute, Last_data_recv: minute, Retransmits: 6}))
+	require.True(t, unanswered(&unix.TCPInfo{Last_ack_recv: minute, Last_data_recv: minute, Probes: 3}))
+	require.False(t, unanswered(&unix.TCPInfo{Last_ack_recv: minute, Last_data_recv: minute, Probes: 1}), "a full window, rarely probed")
+	require.False(t, unanswered(&unix.TCPInfo{Last_ack_recv: 900, Last_data_recv: minute, Retransmits: 4}), "a burst of losses")
+}
