@@ -44,13 +44,13 @@ func IbcastView(c *Comm, buf View, root int) Request {
 }
 
 func bcasting(c *Comm, name string, v View, root int) collective {
-	mem, dense := v.buf.Contiguous()
+	mem, dense := v.buffer().Contiguous()
 	x := newCollective(c, name, coll.Bcast, mem, nil)
-	if x.Elem = v.buf.Item(); x.err == nil {
-		x.err = v.err
+	if x.Elem = v.buffer().Item(); x.err == nil {
+		x.err = v.err()
 	}
 	if !dense {
-		x.Gapped = v.buf
+		x.Gapped = *v.buffer()
 	}
 	x.rooted(root)
 	return x

@@ -17,17 +17,17 @@ type operation struct {
 func whole[T any](s []T) View {
 	elem := layout.For[T]()
 	if elem == nil {
-		return View{err: layout.PointerError[T]()}
+		return newView(layout.Buffer{}, layout.PointerError[T]())
 	}
-	return View{buf: layout.Dense(layout.Bytes(s), elem)}
+	return newView(layout.Dense(layout.Bytes(s), elem), nil)
 }
 
 func sending(call string, src View, to, tag int) operation {
-	return operation{ch3.Op{Call: call, Buf: src.buf, Rank: to, Tag: tag}, src.err}
+	return operation{ch3.Op{Call: call, Buf: *src.buffer(), Rank: to, Tag: tag}, src.err()}
 }
 
 func receiving(call string, dst View, from, tag int) operation {
-	return operation{ch3.Op{Call: call, Buf: dst.buf, Rank: from, Tag: tag, Mode: ch3.Receive}, dst.err}
+	return operation{ch3.Op{Call: call, Buf: *dst.buffer(), Rank: from, Tag: tag, Mode: ch3.Receive}, dst.err()}
 }
 
 // check returns the error in op's arguments, if any.

@@ -58,7 +58,7 @@ func SendValue[T any](c *Comm, v T, to, tag int) error {
 	held := scratch.Get(elem.Size())
 	defer held.Put()
 	copy(held.Bytes, layout.BytesOf(&v))
-	return c.send(call, View{buf: layout.Dense(held.Bytes, elem)}, to, tag, 0)
+	return c.send(call, newView(layout.Dense(held.Bytes, elem), nil), to, tag, 0)
 }
 
 // Isend starts a [Send] (MPI_Isend). src must not change until the request is done.

@@ -9,18 +9,21 @@ import (
 // packed straight into the transport, with no copy of its own. It is checked
 // against the slice's length when it is made, and an error comes out of the
 // call that uses it. The zero View is empty.
-type View struct {
-	buf layout.Buffer
-	err error
-}
+type View layout.View
+
+func newView(buf layout.Buffer, err error) View { return View(layout.NewView(buf, err)) }
+
+func (v *View) buffer() *layout.Buffer { return (*layout.View)(v).Buffer() }
+
+func (v *View) err() error { return (*layout.View)(v).Err() }
 
 // Strided returns the view of count blocks of block elements, which start
 // stride elements apart (MPI_Type_vector). buf needs (count-1)*stride+block
 // elements. Status.Count is in elements.
 func Strided[T any](buf []T, count, block, stride int) View {
 	v := whole(buf)
-	if v.err == nil {
-		v.buf, v.err = layout.Strided(v.buf.Span(), v.buf.Item(), count, block, stride)
+	if v.err() == nil {
+		return newView(layout.Strided(v.buffer().Span(), v.buffer().Item(), count, block, stride))
 	}
 	return v
 }
@@ -30,16 +33,16 @@ func Strided[T any](buf []T, count, block, stride int) View {
 // items of t.
 func Typed[T any](buf []T, count int, t *datatype.Type) View {
 	v := whole(buf)
-	if v.err == nil {
-		v.buf, v.err = layout.Typed(v.buf.Span(), count, (*layout.Type)(t))
+	if v.err() == nil {
+		return newView(layout.Typed(v.buffer().Span(), count, (*layout.Type)(t)))
 	}
 	return v
 }
 
 // SendView is [Send] of a view (MPI_Send with a derived datatype).
 func SendView(c *Comm, src View, to, tag int) error {
-	if mem, dense := src.buf.Contiguous(); dense && src.err == nil && c.exists() {
-		if item := src.buf.Item(); c.channel().TrySend(mem, item, len(mem)/max(item.Size(), 1), to, tag) {
+	if mem, dense := src.buffer().Contiguous(); dense && src.err() == nil && c.exists() {
+		if item := src.buffer().Item(); c.channel().TrySend(mem, item, len(mem)/max(item.Size(), 1), to, tag) {
 			return nil
 		}
 	}
@@ -49,8 +52,8 @@ func SendView(c *Comm, src View, to, tag int) error {
 // RecvView is [Recv] into a view (MPI_Recv with a derived datatype). It writes
 // nothing in the view's gaps.
 func RecvView(c *Comm, dst View, from, tag int) (Status, error) {
-	if mem, dense := dst.buf.Contiguous(); dense && dst.err == nil && c.exists() {
-		item := dst.buf.Item()
+	if mem, dense := dst.buffer().Contiguous(); dense && dst.err() == nil && c.exists() {
+		item := dst.buffer().Item()
 		if n, got := c.channel().TryRecv(mem, item, 0, from, tag); got {
 			return Status{from, tag, n / max(item.Size(), 1), n}, nil
 		}
@@ -64,7 +67,7 @@ func RecvView(c *Comm, dst View, from, tag int) (Status, error) {
 func SendrecvView(c *Comm, dst View, from, recvTag int, src View, to, sendTag int) (Status, error) {
 	const call = "SendrecvView"
 	in, out := receiving(call, dst, from, recvTag), sending(call, src, to, sendTag)
-	return c.exchange(&in, dst.buf.Span(), &out)
+	return c.exchange(&in, dst.buffer().Span(), &out)
 }
 
 // IsendView starts a [SendView] (MPI_Isend with a derived datatype).
