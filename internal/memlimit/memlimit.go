@@ -1,0 +1,32 @@
+// Package memlimit finds out how much more memory this process can take before
+// the system kills something.
+package memlimit
+
+import "hash/fnv"
+
+// A Kind is a kind of pool that a process draws its memory from.
+type Kind int
+
+// The kinds.
+const (
+	Machine Kind = iota
+	Cgroup       // the one, of the process's own and those above it, with the least left
+	kinds
+)
+
+func (k Kind) String() string { return [kinds]string{"host", "cgroup"}[k] }
+
+// A Limit is what one pool has left. It holds no pointers, so ranks can exchange theirs.
+type Limit struct {
+	Pool uint64 // the same in every process that shares the pool; 0 if there is no limit, or none is known
+	Free int    // in bytes
+}
+
+// Limits holds a Limit of each Kind.
+type Limits [kinds]Limit
+
+func poolNamed(name string) uint64 {
+	h := fnv.New64a()
+	_, _ = h.Write([]byte(name)) // a hash never fails
+	return h.Sum64() | 1
+}

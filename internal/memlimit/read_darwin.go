@@ -1,0 +1,12 @@
+package memlimit
+
+import "golang.org/x/sys/unix"
+
+// Read returns the machine's whole memory: macOS compresses and swaps the rest.
+func Read() (limits Limits) {
+	boot, _ := unix.Sysctl("kern.bootsessionuuid") // without it all hosts count as one, which only refuses sooner
+	if size, err := unix.SysctlUint64("hw.memsize"); err == nil {
+		limits[Machine] = Limit{poolNamed(boot), int(size)}
+	}
+	return limits
+}

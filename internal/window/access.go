@@ -1,0 +1,150 @@
+package window
+
+import (
+	"sync/atomic"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/layout"
+)
+
+// copyStep is the most that one copy moves: a longer one bypasses the cache,
+// and cannot be preempted.
+const copyStep = 256 << 10
+
+// near returns the bytes from at in a rank's part, if it has n elements there and
+// can be accessed in place. If not, the caller's slow path finds out why.
+func (w *Window) near(rank, at, n int) ([]byte, bool) {
+	if w == nil {
+		return nil, false
+	}
+	s := w.live.Load()
+	if s == nil || uint(rank) >= uint(len(s.parts)) || s.engine.Refuses() {
+		return nil, false
+	}
+	p := &s.parts[rank]
+	if p.control == nil || !p.holds(at, n) {
+		return nil, false
+	}
+	return p.mem[at*s.width:], true
+}
+
+// settled ends an access in place, which counts only if Free has not begun.
+func (w *Window) settled(call string, rank int) error {
+	if w.live.Load() != nil {
+		return nil
+	}
+	return w.explainAt(call, rank, errFreed)
+}
+
+// move copies src to the start of dst. They may overlap.
+func move(dst, src []byte) {
+	if len(src) <= hw.Apart {
+		copy(dst, src)
+	} else {
+		moveLong(dst[:len(src)], src)
+	}
+}
+
+func moveLong(dst, src []byte) {
+	if layout.Overlap(dst, src) {
+		copy(dst, src)
+		return
+	}
+	for at := 0; at < len(src); at += copyStep {
+		hw.Copy(dst[at:], src[at:min(at+copyStep, len(src))])
+	}
+}
+
+// fence keeps this goroutine's later loads behind its earlier stores.
+func fence() {
+	var word atomic.Uint32
+	word.Add(1)
+}
+
+// Put writes the n elements of src to a rank's part. Like every blocking call
+// here it lets no slice escape, so a caller's can stay on the stack.
+func (w *Window) Put(src []byte, n, rank, at int) error {
+	if mem, ok := w.near(rank, at, n); ok {
+		move(mem, src)
+		return w.settled("Put", rank)
+	}
+	return w.reach("Put", rank, at, n, func(s *state, p *part) error {
+		return s.write(p.lane.join(), rank, request{verb: verbPut, at: at * s.width}, src)
+	})
+}
+
+// Get fills the n elements of dst from a rank's part.
+func (w *Window) Get(dst []byte, n, rank, at int) error {
+	if mem, ok := w.near(rank, at, n); ok {
+		move(dst, mem[:len(dst)])
+		return w.settled("Get", rank)
+	}
+	return w.reach("Get", rank, at, n, func(s *state, p *part) error {
+		return s.read(p.lane.join(), rank, at*s.width, dst)
+	})
+}
+
+// Flush returns once this rank's earlier operations on a rank have applied.
+func (w *Window) Flush(rank int) error {
+	if _, ok := w.near(rank, 0, 0); ok {
+		fence()
+		return nil
+	}
+	return w.reach("Flush", rank, 0, 0, func(s *state, _ *part) error {
+		pending, err := s.askFlush(rank)
+		if err == nil && pending.tag != 0 {
+			_, err = s.answer(pending)
+		}
+		return err
+	})
+}
+
+// Deposit is a Put to a window of bytes that has arrived on return.
+func (w *Window) Deposit(src []byte, rank, at int) error {
+	if err := w.Put(src, len(src), rank, at); err != nil {
+		return err
+	}
+	return w.Flush(rank)
+}
+
+// Iput starts a Put.
+func (w *Window) Iput(src []byte, n, rank, at int) ch3.Request {
+	return w.start("Iput", rank, at, n, func(mem []byte) { move(mem, src) }, func(s *state, t turn) error {
+		return s.write(t, rank, request{verb: verbPut, at: at * s.width}, src)
+	})
+}
+
+// Iget starts a Get.
+func (w *Window) Iget(dst []byte, n, rank, at int) ch3.Request {
+	return w.start("Iget", rank, at, n, func(mem []byte) { move(dst, mem[:len(dst)]) }, func(s *state, t turn) error {
+		return s.read(t, rank, at*s.width, dst)
+	})
+}
+
+// start runs near at once. For a far part it takes a turn at once, which fixes
+// the operation's place in the order, and runs far in a goroutine.
+func (w *Window) start(call string, rank, at, n int, near func(mem []byte), far func(*state, turn) error) ch3.Request {
+	s, err := w.enter()
+	if err != nil {
+		return ch3.Failed(w.explainAt(call, rank, err))
+	}
+	defer s.calls.Done()
+	if err := s.check(rank, at, n); err != nil {
+		return ch3.Failed(w.explainAt(call, rank, err))
+	}
+	if rank != ch3.ProcNull {
+		p := &s.parts[rank]
+		if p.lane != nil {
+			t := p.lane.join()
+			s.calls.Add(1)
+			return s.engine.Go(func() error {
+				defer s.calls.Done()
+				return w.explainAt(call, rank, far(s, t))
+			})
+		}
+		near(p.mem[at*s.width:])
+	}
+	// Complete, but unlike the zero Request not spent, so WaitAny reports it.
+	return s.channel.Start(&ch3.Op{Rank: ch3.ProcNull})
+}

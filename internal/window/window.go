@@ -1,0 +1,195 @@
+// Package window owns one-sided access, in bytes. Package rma gives it types,
+// and package am deposits payloads through it.
+//
+// Each rank's part of a window is its data and a control block, which holds its
+// lock (lock.go) and its ledger of notes (ledger.go). An origin reaches a part in
+// one way for the window's whole life, which is what keeps its operations in
+// order. A near part is in the origin's address space: its own, or a neighbour's
+// in an allocated window. It is read and written in place (access.go, atomic.go).
+// For a far part the origin sends requests (origin.go), and the target's server
+// does to its own part what a neighbour would have done (server.go).
+package window
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/core"
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/shmseg"
+)
+
+// A Window is one rank's handle on a window. It is safe from any goroutine.
+// Offsets and counts are in elements, and slices hold whole elements.
+type Window struct {
+	// live is nil from the start of Free. An access in place takes no lock: it
+	// loads this before, and again after. The second load shows whether the memory
+	// was still the window's, and keeps region reachable until then.
+	live   atomic.Pointer[state]
+	region *shmseg.Region
+
+	id      uint64
+	rank    int
+	members []int32
+}
+
+// state is what an open window has.
+type state struct {
+	engine *ch3.Engine
+	parts  []part // by rank
+	width  int    // of an element, in bytes
+
+	handle     *Window
+	comm       *core.Comm
+	channel    *ch3.Channel
+	own        *part
+	neighbours []*part // the near parts, own included
+
+	tags    atomic.Uint32  // how many replies this rank has asked for
+	serving sync.WaitGroup // the server, and the goroutines that wait on its behalf
+	served  bool           // some origin is far
+	closed  chan struct{}  // closed when Free or Outlast has finished
+
+	mu    sync.Mutex     // guards each part's held, the taking of notes, and the end of live
+	calls sync.WaitGroup // every call but an access in place
+}
+
+// A part is one rank's share of the window, as this rank sees it.
+type part struct {
+	length  int      // in elements
+	mem     []byte   // if near
+	control *control // nil if far
+	lane    *lane    // nil if near
+	bell    shmseg.Bell
+	held    [lockModes]int // how many times this rank holds its lock
+}
+
+// holds reports whether the part has n elements from at.
+func (p *part) holds(at, n int) bool {
+	return uint(at) <= uint(p.length) && uint(n) <= uint(p.length-at)
+}
+
+var (
+	errNoWindow = errs.New(errs.Arg, "the window is nil")
+	errFreed    = errs.New(errs.Closed, "the window has been freed, or Finalize has been called")
+)
+
+// ID returns a number that every member has for the window, and nothing else in the job has.
+func (w *Window) ID() uint64 { return w.id }
+
+// RankOf returns the window's number for a rank of the job, if that is a member.
+func (w *Window) RankOf(jobRank int) (int, bool) {
+	if uint(jobRank) < uint(len(w.members)) && int(w.members[jobRank]) == jobRank {
+		return jobRank, true
+	}
+	rank := slices.IndexFunc(w.members, func(member int32) bool { return int(member) == jobRank })
+	return rank, rank >= 0
+}
+
+// Find returns this rank's memory in the window with that ID, if it has not
+// been freed. The memory must not be used after Free.
+func Find(world *core.World, id uint64) (local []byte, ok bool) {
+	s, ok := world.Services().Find(id).(*state)
+	if !ok {
+		return nil, false
+	}
+	return s.own.mem, true
+}
+
+// Local returns this rank's memory and its length in elements, or nothing after Free.
+func (w *Window) Local() ([]byte, int) {
+	s, err := w.open()
+	if err != nil {
+		return nil, 0
+	}
+	return s.own.mem, s.own.length
+}
+
+// Check returns why n elements from at cannot be reached in a rank's part, or
+// nil. Its error gives only the cause.
+func (w *Window) Check(rank, at, n int) error {
+	s, err := w.open()
+	if err != nil {
+		return err
+	}
+	return s.check(rank, at, n)
+}
+
+func (s *state) check(rank, at, n int) error {
+	switch {
+	case rank == ch3.ProcNull:
+		return nil
+	case uint(rank) >= uint(len(s.parts)):
+		return errs.New(errs.Arg, "rank %d is not in this window, whose ranks are 0 to %d; use ProcNull for nobody", rank, len(s.parts)-1)
+	case !s.parts[rank].holds(at, n):
+		return errs.New(errs.Arg, "%d elements at offset %d do not fit in rank %d's window, which has %d", n, at, rank, s.parts[rank].length)
+	}
+	return nil
+}
+
+// open returns the state, or why the window refuses calls.
+func (w *Window) open() (*state, error) {
+	if w == nil {
+		return nil, errNoWindow
+	}
+	s := w.live.Load()
+	if s == nil {
+		return nil, errFreed
+	}
+	if s.engine.Refuses() {
+		return nil, s.channel.Err()
+	}
+	return s, nil
+}
+
+// enter starts a call that Free must wait for. Unless it fails, the caller must
+// call s.calls.Done.
+func (w *Window) enter() (*state, error) {
+	s, err := w.open()
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing() {
+		return nil, errFreed
+	}
+	s.calls.Add(1)
+	return s, nil
+}
+
+func (s *state) closing() bool { return s.handle.live.Load() == nil }
+
+// reach runs a call on n elements from at of a rank's part, if they exist, and
+// names the call in any error. For ProcNull it does nothing.
+func (w *Window) reach(call string, rank, at, n int, f func(*state, *part) error) error {
+	s, err := w.enter()
+	if err == nil {
+		defer s.calls.Done()
+		if err = s.check(rank, at, n); err == nil && rank != ch3.ProcNull {
+			err = f(s, &s.parts[rank])
+		}
+	}
+	return w.explainAt(call, rank, err)
+}
+
+// explain names the call in an error. It keeps nil.
+func (w *Window) explain(call string, cause error) error {
+	switch {
+	case cause == nil:
+		return nil
+	case w == nil:
+		return fmt.Errorf("rma: %s: %w", call, cause)
+	}
+	return fmt.Errorf("rma: %s: %w (on rank %d)", call, cause, w.rank)
+}
+
+func (w *Window) explainAt(call string, rank int, cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return w.explain(fmt.Sprintf("%s, target %d", call, rank), cause)
+}

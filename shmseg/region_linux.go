@@ -1,0 +1,13 @@
+//go:build linux && !portable
+
+package shmseg
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+func commit(file *os.File, at, n int) error {
+	return os.NewSyscallError("fallocate", unix.Fallocate(int(file.Fd()), 0, int64(at), int64(n)))
+}
