@@ -91,7 +91,11 @@ func (h *process) join() (*World, error) {
 	h.segment = segment
 	cores := declareCores(p, segment)
 	if p.Size > 1 {
-		segment.WatchNeighbours(p.Rank, func(loss error) { h.lose(p.Rank, loss, true) })
+		// -check would take a watcher for a goroutine that may yet end a deadlock.
+		// It comes only from nempi's mpirun, which sees every death itself.
+		if !settings.Check {
+			segment.WatchNeighbours(p.Rank, func(loss error) { h.lose(p.Rank, loss, true) })
+		}
 		if err := h.client.Barrier(); err != nil {
 			return nil, err
 		}
