@@ -91,9 +91,7 @@ func (h *process) join() (*World, error) {
 	h.segment = segment
 	cores := declareCores(p, segment)
 	if p.Size > 1 {
-		// -check would take a watcher for a goroutine that may yet end a deadlock.
-		// It comes only from nempi's mpirun, which sees every death itself.
-		if !settings.Check {
+		if !h.reports { // nempi's mpirun sees every death itself
 			segment.WatchNeighbours(p.Rank, func(loss error) { h.lose(p.Rank, loss, true) })
 		}
 		if err := h.client.Barrier(); err != nil {
