@@ -75,8 +75,8 @@ func TestFirstCauseIsNamedAndNothingIsLeft(t *testing.T) {
 		"Abort":    {func(c *mpi.Comm) error { c.Abort(9); return nil }, 9, "called Abort(9)", ""},
 		"exit 0":   {func(*mpi.Comm) error { os.Exit(0); return nil }, 1, "exited without calling Finalize", ""},
 		"exit 3":   {func(*mpi.Comm) error { os.Exit(3); return nil }, 3, "exited with status 3", ""},
-		"SIGKILL":  {func(*mpi.Comm) error { killWith(os.Getpid(), syscall.SIGKILL); return nil }, 137, "was killed by SIGKILL", "exited with status 137"},
-		"SIGTERM":  {func(*mpi.Comm) error { killWith(os.Getpid(), syscall.SIGTERM); return nil }, 143, "was killed by SIGTERM", "exited with status 143"},
+		"SIGKILL":  {func(*mpi.Comm) error { killWith(os.Getpid(), syscall.SIGKILL); return nil }, 137, "was killed by SIGKILL", "exited with status 137 (as a shell reports SIGKILL)"},
+		"SIGTERM":  {func(*mpi.Comm) error { killWith(os.Getpid(), syscall.SIGTERM); return nil }, 143, "was killed by SIGTERM", "exited with status 143 (as a shell reports SIGTERM)"},
 		"go panic": {func(c *mpi.Comm) error { go panic("boom"); await(c, 0); return nil }, 2, "exited with status 2", ""},
 	} {
 		for how, wrap := range map[string][]string{"alone": nil, "wrapped": shellWrapper} {
