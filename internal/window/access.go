@@ -1,8 +1,6 @@
 package window
 
 import (
-	"sync/atomic"
-
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
@@ -12,21 +10,15 @@ import (
 // and cannot be preempted.
 const copyStep = 256 << 10
 
-// near returns the bytes from at in a rank's part, if it has n elements there and
-// can be accessed in place. If not, the caller's slow path finds out why.
-func (w *Window) near(rank, at, n int) ([]byte, bool) {
-	if w == nil {
-		return nil, false
+// near returns a rank's part, if it can be accessed in place. If not, the
+// caller's slow path finds out why. It is small enough to be inlined.
+func (w *Window) near(rank int) *part {
+	if w != nil {
+		if s := w.live.Load(); s != nil && uint(rank) < uint(len(s.inPlace)) && !s.engine.Refuses() {
+			return s.inPlace[rank]
+		}
 	}
-	s := w.live.Load()
-	if s == nil || uint(rank) >= uint(len(s.parts)) || s.engine.Refuses() {
-		return nil, false
-	}
-	p := &s.parts[rank]
-	if p.control == nil || !p.holds(at, n) {
-		return nil, false
-	}
-	return p.mem[at*s.width:], true
+	return nil
 }
 
 // settled ends an access in place, which counts only if Free has not begun.
@@ -39,15 +31,15 @@ func (w *Window) settled(call string, rank int) error {
 
 // move copies src to the start of dst. They may overlap.
 func move(dst, src []byte) {
-	if len(src) <= hw.Apart {
-		copy(dst, src)
+	if len(src) == 8 { // one word is the commonest access, and needs no call
+		*(*[8]byte)(dst) = [8]byte(src)
 	} else {
-		moveLong(dst[:len(src)], src)
+		moveBytes(dst, src)
 	}
 }
 
-func moveLong(dst, src []byte) {
-	if layout.Overlap(dst, src) {
+func moveBytes(dst, src []byte) {
+	if dst = dst[:len(src)]; layout.Overlap(dst, src) {
 		copy(dst, src)
 		return
 	}
@@ -56,41 +48,56 @@ func moveLong(dst, src []byte) {
 	}
 }
 
-// fence keeps this goroutine's later loads behind its earlier stores.
-func fence() {
-	var word atomic.Uint32
-	word.Add(1)
-}
-
 // Put writes the n elements of src to a rank's part. Like every blocking call
 // here it lets no slice escape, so a caller's can stay on the stack.
 func (w *Window) Put(src []byte, n, rank, at int) error {
-	if mem, ok := w.near(rank, at, n); ok {
-		move(mem, src)
-		return w.settled("Put", rank)
+	p := w.near(rank)
+	if p == nil || !p.holds(at, n) {
+		return w.writeFar("Put", request{verb: verbPut}, src, n, rank, at)
 	}
-	return w.reach("Put", rank, at, n, func(s *state, p *part) error {
-		return s.write(p.lane.join(), rank, request{verb: verbPut, at: at * s.width}, src)
+	move(p.from(at), src)
+	p.mark()
+	return w.settled("Put", rank)
+}
+
+func (w *Window) writeFar(call string, r request, src []byte, n, rank, at int) error {
+	return w.reach(call, rank, at, n, func(s *state, p *part) error {
+		r.at = at * p.width
+		return s.write(p.lane.join(), rank, r, src)
 	})
 }
 
 // Get fills the n elements of dst from a rank's part.
 func (w *Window) Get(dst []byte, n, rank, at int) error {
-	if mem, ok := w.near(rank, at, n); ok {
-		move(dst, mem[:len(dst)])
-		return w.settled("Get", rank)
+	p := w.near(rank)
+	if p == nil || !p.holds(at, n) {
+		return w.getFar(dst, n, rank, at)
 	}
+	move(dst, p.from(at)[:len(dst)])
+	return w.settled("Get", rank)
+}
+
+func (w *Window) getFar(dst []byte, n, rank, at int) error {
 	return w.reach("Get", rank, at, n, func(s *state, p *part) error {
-		return s.read(p.lane.join(), rank, at*s.width, dst)
+		return s.read(p.lane.join(), rank, at*p.width, dst)
 	})
 }
 
 // Flush returns once this rank's earlier operations on a rank have applied.
 func (w *Window) Flush(rank int) error {
-	if _, ok := w.near(rank, 0, 0); ok {
-		fence()
-		return nil
+	p := w.near(rank)
+	if p == nil {
+		return w.flushFar(rank)
 	}
+	// A goroutine sees its own mark, which follows its data, until that has left
+	// its core. So if another has cleared the mark, the data has arrived.
+	if p.unfenced.Load() != 0 {
+		p.unfenced.Swap(0) // the fence
+	}
+	return nil
+}
+
+func (w *Window) flushFar(rank int) error {
 	return w.reach("Flush", rank, 0, 0, func(s *state, _ *part) error {
 		pending, err := s.askFlush(rank)
 		if err == nil && pending.tag != 0 {
@@ -111,14 +118,14 @@ func (w *Window) Deposit(src []byte, rank, at int) error {
 // Iput starts a Put.
 func (w *Window) Iput(src []byte, n, rank, at int) ch3.Request {
 	return w.start("Iput", rank, at, n, func(mem []byte) { move(mem, src) }, func(s *state, t turn) error {
-		return s.write(t, rank, request{verb: verbPut, at: at * s.width}, src)
+		return s.write(t, rank, request{verb: verbPut, at: at * s.own.width}, src)
 	})
 }
 
 // Iget starts a Get.
 func (w *Window) Iget(dst []byte, n, rank, at int) ch3.Request {
 	return w.start("Iget", rank, at, n, func(mem []byte) { move(dst, mem[:len(dst)]) }, func(s *state, t turn) error {
-		return s.read(t, rank, at*s.width, dst)
+		return s.read(t, rank, at*s.own.width, dst)
 	})
 }
 
@@ -143,7 +150,8 @@ func (w *Window) start(call string, rank, at, n int, near func(mem []byte), far 
 				return w.explainAt(call, rank, far(s, t))
 			})
 		}
-		near(p.mem[at*s.width:])
+		near(p.from(at))
+		p.mark()
 	}
 	// Complete, but unlike the zero Request not spent, so WaitAny reports it.
 	return s.channel.Start(&ch3.Op{Rank: ch3.ProcNull})

@@ -29,16 +29,20 @@ const (
 
 // FetchAdd adds to an integer of width bytes, and returns its old bits.
 func (w *Window) FetchAdd(width int, delta uint64, rank, at int) (old uint64, err error) {
-	if mem, ok := w.near(rank, at, 1); ok {
-		return cellAt(mem, width).add(delta), w.settled("FetchAdd", rank)
+	if p := w.near(rank); p != nil && p.holds(at, 1) {
+		c := cellAt(p.from(at), width)
+		if width == 8 { // add is too long to be inlined
+			return c.addWide(delta), w.settled("FetchAdd", rank)
+		}
+		return c.add(delta), w.settled("FetchAdd", rank)
 	}
 	return w.fetch("FetchAdd", rank, at, request{verb: verbFetchAdd, a: delta})
 }
 
 // CompareAndSwap sets an integer of width bytes to next if it is old.
 func (w *Window) CompareAndSwap(width int, old, next uint64, rank, at int) (bool, error) {
-	if mem, ok := w.near(rank, at, 1); ok {
-		return cellAt(mem, width).compareAndSwap(old, next), w.settled("CompareAndSwap", rank)
+	if p := w.near(rank); p != nil && p.holds(at, 1) {
+		return cellAt(p.from(at), width).compareAndSwap(old, next), w.settled("CompareAndSwap", rank)
 	}
 	swapped, err := w.fetch("CompareAndSwap", rank, at, request{verb: verbSwap, a: old, b: next})
 	return swapped != 0, err
@@ -46,8 +50,8 @@ func (w *Window) CompareAndSwap(width int, old, next uint64, rank, at int) (bool
 
 // fetch has a far rank apply r to one element.
 func (w *Window) fetch(call string, rank, at int, r request) (value uint64, err error) {
-	err = w.reach(call, rank, at, 1, func(s *state, _ *part) (err error) {
-		r.at = at * s.width
+	err = w.reach(call, rank, at, 1, func(s *state, p *part) (err error) {
+		r.at = at * p.width
 		value, err = s.call(rank, r, nil)
 		return err
 	})
@@ -61,13 +65,11 @@ func (w *Window) Accumulate(src []byte, width int, class Class, op, rank, at int
 		return w.explainAt(call, rank, errs.New(errs.Arg, "op %d is none of Add, Min, Max and Replace", op))
 	}
 	n := len(src) / width
-	if mem, ok := w.near(rank, at, n); ok {
-		accumulate(mem, src, width, class, Op(op))
+	if p := w.near(rank); p != nil && p.holds(at, n) {
+		accumulate(p.from(at), src, width, class, Op(op))
 		return w.settled(call, rank)
 	}
-	return w.reach(call, rank, at, n, func(s *state, p *part) error {
-		return s.write(p.lane.join(), rank, request{verb: verbAccumulate, op: Op(op), class: class, at: at * s.width}, src)
-	})
+	return w.writeFar(call, request{verb: verbAccumulate, op: Op(op), class: class}, src, n, rank, at)
 }
 
 func accumulate(dst, src []byte, width int, class Class, op Op) {

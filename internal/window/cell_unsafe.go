@@ -47,15 +47,16 @@ func (c cell) load() uint64 {
 	return uint64(word.Load() & mask >> shift)
 }
 
-func (c cell) add(delta uint64) (old uint64) {
-	if c.width == 8 {
-		return atomic.AddUint64((*uint64)(c.p), delta) - delta
-	}
-	return c.addNarrow(delta)
+// addWide is add for a cell of 8 bytes.
+func (c cell) addWide(delta uint64) (old uint64) {
+	return atomic.AddUint64((*uint64)(c.p), delta) - delta
 }
 
-func (c cell) addNarrow(delta uint64) (old uint64) {
-	if c.width == 4 {
+func (c cell) add(delta uint64) (old uint64) {
+	switch c.width {
+	case 8:
+		return c.addWide(delta)
+	case 4:
 		return uint64(atomic.AddUint32((*uint32)(c.p), uint32(delta)) - uint32(delta))
 	}
 	for {

@@ -88,7 +88,7 @@ func (s *state) take() (ok bool, from int, note uint64) {
 // PutNotify is Put, and then a note in the target's ledger.
 func (w *Window) PutNotify(src []byte, n, rank, at int, note uint64) error {
 	return w.reach("PutNotify", rank, at, n, func(s *state, p *part) error {
-		at *= s.width
+		at *= p.width
 		if p.lane == nil {
 			move(p.mem[at:], src)
 			return s.post(p, p.control.ledger.draw(), w.rank, note)

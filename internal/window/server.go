@@ -55,7 +55,7 @@ func (v *server) apply(from int, r request, data []byte) {
 	case r.verb == verbPut:
 		copy(mem, data)
 	default:
-		accumulate(mem, data, v.width, r.class, r.op)
+		accumulate(mem, data, v.own.width, r.class, r.op)
 	}
 }
 
@@ -66,7 +66,7 @@ func (v *server) target(r request, data []byte) ([]byte, bool) {
 	case verbGet:
 		n = r.a
 	case verbFetchAdd, verbSwap:
-		n = uint64(v.width)
+		n = uint64(v.own.width)
 	}
 	if uint(r.at) > uint(len(mem)) || n > uint64(len(mem)-r.at) {
 		return nil, false
@@ -79,9 +79,9 @@ func (v *server) decide(from int, r request, mem, data []byte, answer *reply) bo
 	s, own := v.state, v.own
 	switch r.verb {
 	case verbFetchAdd:
-		answer.value = cellAt(mem, s.width).add(r.a)
+		answer.value = cellAt(mem, own.width).add(r.a)
 	case verbSwap:
-		if cellAt(mem, s.width).compareAndSwap(r.a, r.b) {
+		if cellAt(mem, own.width).compareAndSwap(r.a, r.b) {
 			answer.value = 1
 		}
 	case verbUnlock:

@@ -19,6 +19,7 @@ import (
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -38,9 +39,9 @@ type Window struct {
 
 // state is what an open window has.
 type state struct {
-	engine *ch3.Engine
-	parts  []part // by rank
-	width  int    // of an element, in bytes
+	engine  *ch3.Engine
+	parts   []part  // by rank
+	inPlace []*part // by rank; nil if far
 
 	handle     *Window
 	comm       *core.Comm
@@ -59,18 +60,26 @@ type state struct {
 
 // A part is one rank's share of the window, as this rank sees it.
 type part struct {
-	length  int      // in elements
-	mem     []byte   // if near
-	control *control // nil if far
-	lane    *lane    // nil if near
-	bell    shmseg.Bell
-	held    [lockModes]int // how many times this rank holds its lock
+	length   int           // in elements
+	width    int           // of an element, in bytes
+	mem      []byte        // if near
+	unfenced atomic.Uint32 // this rank has copied to mem since its last Flush
+	control  *control      // nil if far
+	lane     *lane         // nil if near
+	bell     shmseg.Bell
+	held     [lockModes]int // how many times this rank holds its lock
 }
 
 // holds reports whether the part has n elements from at.
 func (p *part) holds(at, n int) bool {
 	return uint(at) <= uint(p.length) && uint(n) <= uint(p.length-at)
 }
+
+// from returns a near part's bytes from an element on.
+func (p *part) from(at int) []byte { return p.mem[at*p.width:] }
+
+// mark follows a copy to a near part. Atomics need none: each is a fence itself.
+func (p *part) mark() { hw.Release(&p.unfenced, 1) }
 
 var (
 	errNoWindow = errs.New(errs.Arg, "the window is nil")

@@ -1,0 +1,96 @@
+package rma_test
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nempi/nempi/internal/jobtest"
+	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/rma"
+)
+
+// holdings counts the process's descriptors and shared mappings.
+func holdings() [2]int {
+	return [2]int{len(value(os.ReadDir("/proc/self/fd"))), strings.Count(string(value(os.ReadFile("/proc/self/maps"))), " rw-s ")}
+}
+
+func TestFreeGivesEverythingBack(t *testing.T) {
+	jobtest.Job{Ranks: 3}.Run(t, func(c *mpi.Comm) error {
+		debug.SetGCPercent(-1) // so that no finalizer does Free's work
+		r := rank{Comm: c}
+		must.NoError(open[byte](r, 1).Free()) // starts the runtime's poller
+		before := holdings()
+		for range 20 {
+			w := open[byte](r, 1<<20)
+			must.Equal([2]int{before[0], before[1] + 1}, holdings())
+			must.NoError(w.Free())
+		}
+		must.Equal(before, holdings())
+		return nil
+	})
+}
+
+func TestOneRankOutOfDescriptorsFailsAll(t *testing.T) {
+	jobtest.Job{Ranks: 3}.Run(t, func(c *mpi.Comm) error {
+		var limit unix.Rlimit
+		must.NoError(unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
+		for starved := range c.Size() {
+			if c.Rank() == starved {
+				must.NoError(unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 3, Max: limit.Max}))
+			}
+			must.ErrorContains(second(rma.Allocate[byte](c, 1)), "too many open files")
+			must.NoError(unix.Setrlimit(unix.RLIMIT_NOFILE, &limit))
+		}
+		return open[byte](rank{Comm: c}, 1).Free()
+	})
+}
+
+func TestLongTransfersTakeBoundedMemory(t *testing.T) {
+	jobtest.Job{Ranks: 2}.Run(t, func(c *mpi.Comm) error {
+		const n = 64 << 20
+		w := open[byte](rank{c, true}, n)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		if c.Rank() == 0 {
+			must.NoError(w.Put(w.Local(), 1, 0))
+			must.NoError(w.Get(w.Local(), 1, 0))
+		}
+		must.NoError(w.Fence())
+		runtime.ReadMemStats(&after)
+		if !jobtest.Race() { // there a pool drops blocks on purpose
+			must.Less(after.Sys-before.Sys, uint64(n/4))
+		}
+		return w.Free()
+	})
+}
+
+func TestWaitingForALockDoesNotSpin(t *testing.T) {
+	jobtest.Job{Ranks: 2}.Run(t, func(c *mpi.Comm) error {
+		const held = 500 * time.Millisecond
+		used := func() time.Duration {
+			var usage unix.Rusage
+			must.NoError(unix.Getrusage(unix.RUSAGE_SELF, &usage))
+			return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+		}
+		w := open[byte](rank{Comm: c}, 0)
+		if c.Rank() == 0 {
+			must.NoError(w.Lock(0))
+		}
+		must.NoError(c.Barrier())
+		before := used()
+		if c.Rank() == 0 {
+			time.Sleep(held)
+		} else {
+			must.NoError(w.Lock(0))
+		}
+		must.Less(used()-before, held/5)
+		must.NoError(w.Unlock(0))
+		return w.Free()
+	})
+}
