@@ -30,6 +30,7 @@ type options struct {
 	window        int
 	unit          int // sizes are multiples of it
 	check, full   bool
+	create        bool // a one-sided window is over a slice of the command's own
 	layout        vector
 }
 
@@ -64,11 +65,18 @@ func (b Benchmark) parse(args []string, ranks int, help io.Writer) (*options, er
 		}
 		flags.BoolVar(&o.full, "f", false, "also print the fastest and the slowest rank's time")
 	}
-	if b.sized() {
+	if b.access == adds {
+		o.min, o.max = counterSize, counterSize
+	} else if b.sized() {
 		flags.Func("m", fmt.Sprintf("sizes in bytes, doubling: `MIN:MAX`, MIN: or MAX (default %d:%d)", o.unit, o.max), o.setSizes)
-		flags.BoolVar(&o.check, "c", false, "repeat the rounds untimed, and check every byte")
 	} else {
 		o.min, o.max = 0, 0
+	}
+	if b.sized() {
+		flags.BoolVar(&o.check, "c", false, "repeat the rounds untimed, and check every byte")
+	}
+	if b.access != twoSided {
+		flags.Func("w", "make the window by `allocate` or create (default allocate)", o.setWindow)
 	}
 	count("i", "time `N` rounds at each size"+defaults(b.small.timed, b.large.timed), &o.timed, 1, math.MaxInt32)
 	count("x", "warm up with `N` rounds"+defaults(b.small.warmup, b.large.warmup), &o.warmup, 0, math.MaxInt32)
@@ -130,6 +138,13 @@ func (o *options) setSizes(s string) (err error) {
 	}
 	if o.min > o.max {
 		return fmt.Errorf("MIN %d is above MAX %d", o.min, o.max)
+	}
+	return nil
+}
+
+func (o *options) setWindow(s string) error {
+	if o.create = s == "create"; !o.create && s != "allocate" {
+		return errors.New("want allocate or create")
 	}
 	return nil
 }

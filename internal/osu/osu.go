@@ -28,6 +28,7 @@ type Benchmark struct {
 	windowed     bool        // takes -W
 	strided      bool        // takes -D
 	collective   *collective // nil for point to point
+	access       access      // takes -w, unless it is twoSided
 
 	// ranks says why a job of n ranks does not suit, if it does not.
 	ranks func(n int) error
@@ -75,7 +76,9 @@ func (b Benchmark) run(c *mpi.Comm, args []string, stdout, stderr io.Writer) (in
 
 	b.printHead(stdout, o, c.Size())
 	runSize := b.runCollective
-	if b.collective == nil {
+	if b.access != twoSided {
+		runSize = b.accessRunner(newBuffers(o))
+	} else if b.collective == nil {
 		runSize = b.pairRunner(newBuffers(o))
 	}
 	for _, size := range o.sizes() {
@@ -161,8 +164,12 @@ func (b Benchmark) printRow(w io.Writer, o *options, size int, figures []float64
 	if b.sized() {
 		line = fmt.Sprintf("%-10d", size)
 	}
+	decimals := 2
+	if b.access != twoSided {
+		decimals = 3 // an access in place takes nanoseconds
+	}
 	for _, figure := range figures {
-		line += fmt.Sprintf("%20.2f", figure)
+		line += fmt.Sprintf("%20.*f", decimals, figure)
 	}
 	if o.check {
 		verdict := "Fail"

@@ -56,7 +56,7 @@ func TestCommands(t *testing.T) {
 	const cmd = "github.com/nempi/nempi/cmd/"
 	out, err := exec.CommandContext(ctx, "go", "build", "-o", dir, cmd+"mpirun", cmd+"osu_...").CombinedOutput()
 	require.NoError(t, err, "%s", out)
-	for _, b := range []Benchmark{Latency, Bandwidth, BiBandwidth, MessageRate} {
+	for _, b := range []Benchmark{Latency, Bandwidth, BiBandwidth, MessageRate, PutLatency, GetBandwidth} {
 		mpirun := func(n string) *exec.Cmd {
 			return exec.CommandContext(ctx, filepath.Join(dir, "mpirun"), "-n", n, filepath.Join(dir, b.name), "-m", "0:131072", "-i", "2", "-x", "1", "-c")
 		}

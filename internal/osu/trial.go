@@ -1,6 +1,9 @@
 package osu
 
-import "github.com/nempi/nempi/mpi"
+import (
+	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/rma"
+)
 
 // buffers are a rank's memory for a whole run.
 type buffers struct {
@@ -30,8 +33,11 @@ type trial struct {
 	layout      vector
 	out, in     [][]byte // one for each message of the window
 	requests    []mpi.Request
-	terms, sums []float32 // in place of out and in, for a reduction
-	receives    bool      // set by a round that fills in
+	terms, sums []float32         // in place of out and in, for a reduction
+	receives    bool              // set by a round that fills in
+	spacing     int               // between the messages in their buffer, and in window
+	window      *rma.Window[byte] // one of these two is set in a one-sided benchmark
+	counter     *rma.Window[uint64]
 }
 
 // trial lays a window's messages over one buffer, as the OSU benchmarks do, or
@@ -42,11 +48,11 @@ func (b buffers) trial(c *mpi.Comm, size int, apart bool) *trial {
 		comm: c, pairs: pairs, peer: (c.Rank() + pairs) % c.Size(), leads: c.Rank() < pairs,
 		size: size, layout: b.layout, requests: make([]mpi.Request, 0, 2*b.window),
 	}
+	if apart || raceBuild {
+		t.spacing = size
+	}
 	for i := range b.window {
-		at := 0
-		if apart || raceBuild {
-			at = i * size
-		}
+		at := i * t.spacing
 		t.out, t.in = append(t.out, b.out[at:at+size]), append(t.in, b.in[at:at+size])
 	}
 	return t

@@ -1,0 +1,9 @@
+// Command osu_fop_latency measures the time of a one-sided FetchAdd and a Flush.
+// See docs/benchmarks.md for its flags and method.
+//
+//	mpirun -n 2 ./cmd/osu_fop_latency
+package main
+
+import "github.com/nempi/nempi/internal/osu"
+
+func main() { osu.FetchAddLatency.Main() }

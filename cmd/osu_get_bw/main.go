@@ -1,0 +1,9 @@
+// Command osu_get_bw measures the bandwidth of one-sided reads.
+// See docs/benchmarks.md for its flags and method.
+//
+//	mpirun -n 2 ./cmd/osu_get_bw
+package main
+
+import "github.com/nempi/nempi/internal/osu"
+
+func main() { osu.GetBandwidth.Main() }

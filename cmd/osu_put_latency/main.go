@@ -1,0 +1,9 @@
+// Command osu_put_latency measures the time of a one-sided Put and a Flush.
+// See docs/benchmarks.md for its flags and method.
+//
+//	mpirun -n 2 ./cmd/osu_put_latency
+package main
+
+import "github.com/nempi/nempi/internal/osu"
+
+func main() { osu.PutLatency.Main() }
