@@ -1,0 +1,179 @@
+// Package am sends active messages: each names a handler, which runs on the
+// target rank with no call from that rank. MPI has no counterpart; the nearest
+// is a thread that loops on MPI_Recv from MPI_ANY_SOURCE.
+//
+// A message is a frame on the endpoint's own communicator (frame.go), followed
+// by whatever does not fit in it. The sender writes it (send.go, window.go) and
+// the target's goroutine runs its handler (serve.go). A frame may ask for
+// receipts, which come back in order once the handler has returned. They
+// complete a Post, pace a flood (flow.go), and tell Quiesce that a rank's
+// messages have been handled (quiesce.go).
+package am
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/core"
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/mpi"
+)
+
+// A Message is what a handler is given.
+type Message struct {
+	// Source is the sender's rank in the endpoint's communicator.
+	Source int
+	// Header and Payload are valid until the handler returns. Each starts on a
+	// multiple of 8 bytes, except a Payload that lies in a window.
+	Header, Payload []byte
+}
+
+// A Handler receives messages. An endpoint's handlers run one at a time, on a
+// goroutine of the endpoint's, in each sender's order. They may send; such a
+// send copies, and never waits. A handler that panics ends the job.
+type Handler func(e *Endpoint, m Message)
+
+// An Endpoint is one rank's end of a set of handlers. It is safe from any
+// number of goroutines.
+type Endpoint struct {
+	// These never change.
+	comm     *mpi.Comm
+	channel  *ch3.Channel
+	names    []string // sorted, so every rank numbers them alike
+	numbers  map[string]uint32
+	handlers []Handler
+	stopped  chan struct{} // closes when the endpoint's goroutine ends
+
+	// sending keeps the parts of one message together. Its holder never waits.
+	sending sync.Mutex
+	state   state
+	targets []target
+	unsure  []int  // the targets that have been sent something since the last flush began
+	frame   []byte // where the next frame is put together
+
+	receipt [1]byte // written by the engine, and never read
+
+	profile profile
+
+	// meeting is held throughout Quiesce and Close.
+	meeting sync.Mutex
+}
+
+// A state says whose sends an endpoint takes.
+type state uint8
+
+const (
+	open    state = iota
+	closing       // only handlers'
+	closed
+)
+
+var (
+	errNoEndpoint = errs.New(errs.Arg, "the endpoint is nil, or was not made by Open")
+	errClosed     = errs.New(errs.Closed, "the endpoint has been closed")
+)
+
+// Open returns an endpoint whose messages match nothing else on c, as after
+// MPI_Comm_dup. It is collective. If the ranks do not all give the same names,
+// or a handler is nil, every rank gets [mpi.ErrArg].
+//
+// A handler may run before Open has returned on its rank.
+func Open(c *mpi.Comm, handlers map[string]Handler) (*Endpoint, error) {
+	comm, err := c.Dup()
+	if err != nil {
+		return nil, fmt.Errorf("am: Open: %w", err)
+	}
+	e := &Endpoint{
+		comm:    comm,
+		channel: (*core.Comm)(comm).PointToPoint(),
+		names:   slices.Sorted(maps.Keys(handlers)),
+		numbers: make(map[string]uint32, len(handlers)),
+		stopped: make(chan struct{}),
+		targets: make([]target, comm.Size()),
+		frame:   make([]byte, maxFrame),
+	}
+	e.profile.start(len(handlers))
+	for number, name := range e.names {
+		e.numbers[name] = uint32(number)
+		e.handlers = append(e.handlers, handlers[name])
+	}
+	if err := e.agree(); err != nil {
+		_ = comm.Free() // it can only repeat err
+		return nil, e.explain("Open", err)
+	}
+	e.world().Services().Add(e.core().ID(), (*service)(e))
+	go e.serve()
+	return e, nil
+}
+
+// agree returns, on every rank, the lowest rank's objection to its handlers.
+func (e *Endpoint) agree() error {
+	quoted := make([]string, len(e.names))
+	for i, name := range e.names {
+		quoted[i] = strconv.Quote(name)
+	}
+	list, err := broadcast(e.comm, strings.Join(quoted, "\n"), 0)
+	if err != nil {
+		return err
+	}
+	objection, objector := e.objection(quoted, strings.FieldsFunc(list, func(r rune) bool { return r == '\n' })), e.comm.Size()
+	if objection != "" {
+		objector = e.comm.Rank()
+	}
+	if objector, err = mpi.AllreduceValue(e.comm, objector, mpi.Min); err != nil || objector == e.comm.Size() {
+		return err
+	}
+	if objection, err = broadcast(e.comm, objection, objector); err != nil {
+		return err
+	}
+	return errs.New(errs.Arg, "rank %d %s", objector, objection)
+}
+
+// objection compares this rank's quoted names with rank 0's.
+func (e *Endpoint) objection(own, first []string) string {
+	if i := slices.IndexFunc(e.handlers, func(h Handler) bool { return h == nil }); i >= 0 {
+		return "gave nil for the handler " + own[i]
+	}
+	if slices.Equal(own, first) {
+		return ""
+	}
+	const advice = "; every rank must open the same names"
+	if i := slices.IndexFunc(own, func(name string) bool { return !slices.Contains(first, name) }); i >= 0 {
+		return "has the handler " + own[i] + ", and rank 0 has not" + advice
+	}
+	i := slices.IndexFunc(first, func(name string) bool { return !slices.Contains(own, name) })
+	return "lacks the handler " + first[i] + ", which rank 0 has" + advice
+}
+
+func broadcast(c *mpi.Comm, text string, root int) (string, error) {
+	n, err := mpi.BcastValue(c, len(text), root)
+	if err != nil {
+		return "", err
+	}
+	buf := make([]byte, n)
+	copy(buf, text)
+	err = mpi.Bcast(c, buf, root)
+	return string(buf), err
+}
+
+func (e *Endpoint) exists() bool { return e != nil && e.comm != nil }
+
+func (e *Endpoint) core() *core.Comm { return (*core.Comm)(e.comm) }
+
+func (e *Endpoint) world() *core.World { return e.core().World() }
+
+// explain names the call in an error. It keeps nil.
+func (e *Endpoint) explain(call string, cause error) error {
+	switch {
+	case cause == nil:
+		return nil
+	case !e.exists():
+		return fmt.Errorf("am: %s: %w", call, cause)
+	}
+	return fmt.Errorf("am: %s: %w (on rank %d)", call, cause, e.comm.Rank())
+}

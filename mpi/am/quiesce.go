@@ -1,0 +1,135 @@
+package am
+
+import (
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/mpi"
+)
+
+var errInsideHandler = errs.New(errs.Arg, "it was called from a handler, and would wait for that handler to return; call it from another goroutine")
+
+// Quiesce returns once every message that any rank sent before its own Quiesce,
+// and all that those caused, has been handled. It is collective, and does for
+// an endpoint what MPI_Win_fence does for a window. From a handler it is
+// [mpi.ErrArg].
+func (e *Endpoint) Quiesce() error {
+	return e.explain("Quiesce", e.meet(func() error { return e.settle(false) }))
+}
+
+// Close quiesces, and then ends the endpoint (MPI_Comm_disconnect). It is
+// collective. From its start, sends from outside a handler get [mpi.ErrClosed].
+// From a handler it is [mpi.ErrArg]. Finalize closes an endpoint that is still open.
+func (e *Endpoint) Close() error { return e.explain("Close", e.meet(e.close)) }
+
+// service is the Endpoint as core sees it.
+type service Endpoint
+
+// Outlast implements core.Service.
+func (s *service) Outlast() {
+	_ = (*Endpoint)(s).Close() // either it is closed now, or Finalize meets the same failure
+}
+
+// meet runs a collective call, if the caller may make one.
+func (e *Endpoint) meet(call func() error) error {
+	if !e.exists() {
+		return errNoEndpoint
+	}
+	if insideHandler() {
+		return errInsideHandler
+	}
+	e.meeting.Lock()
+	defer e.meeting.Unlock()
+	if err := e.refusal(); err != nil {
+		return err
+	}
+	return call()
+}
+
+// What a rank may have to say at the end of a round.
+const (
+	sentMore = 1 << iota
+	staysOpen
+)
+
+// settle goes round until no message is left. After a round's barrier, all that
+// each rank sent before its flush has been handled. If none has sent since, no
+// handler is running or due, so none can send again.
+//
+// A rank that is leaving goes on until all are, so that one which finalizes
+// strands none that still quiesce.
+func (e *Endpoint) settle(leaving bool) error {
+	for {
+		if err := e.flush(); err != nil {
+			return err
+		}
+		var news uint8
+		if !leaving {
+			news = staysOpen
+		}
+		e.sending.Lock()
+		if len(e.unsure) > 0 {
+			news |= sentMore
+		}
+		e.sending.Unlock()
+		news, err := mpi.AllreduceValue(e.comm, news, mpi.Or)
+		if err != nil || news == 0 || news == staysOpen && !leaving {
+			return err
+		}
+	}
+}
+
+// flush waits until this rank's messages so far have been handled, and then
+// until every rank has done so.
+func (e *Endpoint) flush() error {
+	receipts, err := e.askReceipts()
+	for _, receipt := range receipts {
+		if _, failure := receipt.Wait(); failure != nil {
+			err = failure
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return e.comm.Barrier()
+}
+
+func (e *Endpoint) askReceipts() (receipts []ch3.Request, err error) {
+	e.sending.Lock()
+	defer e.sending.Unlock()
+	for _, to := range e.unsure {
+		if err := e.signal(prefix{kind: kindFlush, receipts: 1}, to); err != nil {
+			return receipts, err
+		}
+		e.targets[to].unsure = false
+		receipts = append(receipts, e.expectReceipt(to))
+	}
+	e.unsure = e.unsure[:0]
+	return receipts, nil
+}
+
+func (e *Endpoint) close() error {
+	defer e.world().Services().Remove(e.core().ID())
+	e.enter(closing)
+	err := e.settle(true)
+	e.enter(closed)
+	if err == nil {
+		err = e.flush() // another endpoint's handler may have sent since the last round
+	}
+	if err != nil {
+		return err
+	}
+	e.sending.Lock()
+	err = e.signal(prefix{kind: kindStop}, e.comm.Rank())
+	e.sending.Unlock()
+	if err != nil {
+		return err
+	}
+	<-e.stopped
+	return e.comm.Free()
+}
+
+func (e *Endpoint) enter(s state) {
+	e.sending.Lock()
+	defer e.sending.Unlock()
+	e.state = s
+}

@@ -1,0 +1,150 @@
+package am
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/scratch"
+)
+
+const (
+	// quickTicks is a few microseconds, about what waking a goroutine takes. While
+	// handlers are quicker, none is woken to poll in the server's absence.
+	quickTicks = 10000
+
+	// After so many frames in a row from one rank, the server watches that
+	// rank's ring for the next. A wrong guess costs a few microseconds.
+	streakToWatch = 4
+)
+
+// A server is the receiving half of an endpoint. Only its goroutine touches it.
+type server struct {
+	*Endpoint
+	inside bool   // a handler has been called, and has not returned
+	number uint32 // that handler's
+	source int    // and its message's
+
+	slow   bool // the last handler took over quickTicks
+	last   int  // who sent the last frame
+	streak int  // how many before it came from there too
+}
+
+// serve handles messages until Close stops it or the job fails.
+func (e *Endpoint) serve() {
+	s := server{Endpoint: e}
+	defer close(e.stopped)
+	defer func() {
+		if !s.inside {
+			return
+		}
+		how := "ended its goroutine"
+		if value := recover(); value != nil {
+			how = fmt.Sprintf("panicked: %v", value)
+		}
+		e.world().Abort(1, fmt.Sprintf("failed: its handler %q, given a message from rank %d, %s\n\n%s", e.names[s.number], s.source, how, debug.Stack()))
+	}()
+	s.loop()
+}
+
+// loop ends on an error without a word: it can only be the engine's failure,
+// which every call of the program's reports.
+//
+//go:noinline
+func (s *server) loop() {
+	var site [1]uintptr
+	runtime.Callers(2, site[:])
+	servingSite.Store(site[0])
+
+	frame := make([]byte, maxFrame)
+	for {
+		from, n, err := s.next(frame)
+		if err != nil {
+			return
+		}
+		p := prefixOf(frame)
+		switch p.kind {
+		case kindShort:
+			end := prefixBytes + int(p.headerBytes)
+			s.run(p.handler, from, frame[prefixBytes:end:end], frame[padded(end):n:n])
+		case kindFlush:
+		case kindStop:
+			return
+		default:
+			err = s.runExtended(p, from, frame[:n:n])
+		}
+		for ; p.receipts > 0 && err == nil; p.receipts-- {
+			err = s.channel.SendShort(frame[:1], from, tagReceipt)
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// next waits for a frame, and returns its sender and its length.
+func (s *server) next(frame []byte) (from, n int, err error) {
+	if s.streak >= streakToWatch && !s.slow {
+		if n, got := s.channel.TryRecv(frame, layout.Byte, 0, s.last, tagFrame); got {
+			return s.last, n, nil
+		}
+	}
+	from, n, err = s.channel.ReceiveShort(frame, tagFrame, !s.slow)
+	if s.streak++; from != s.last {
+		s.last, s.streak = from, 0
+	}
+	return from, n, err
+}
+
+func (s *server) run(number uint32, from int, header, payload []byte) {
+	handler := s.handlers[number]
+	s.inside, s.number, s.source = true, number, from
+	began := hw.Ticks()
+	handler(s.Endpoint, Message{from, header, payload})
+	took := hw.Ticks() - began
+	s.inside, s.slow = false, took > quickTicks
+	s.profile.add(number, len(header)+len(payload), took)
+}
+
+// runExtended gathers the parts of a message, and runs its handler.
+func (s *server) runExtended(p prefix, from int, frame []byte) error {
+	x := extentOf(frame)
+	headerFits, payloadFits := x.inFrame()
+	var header, payload []byte
+	if headerFits {
+		header = frame[extendedStart:][:x.headerBytes:x.headerBytes]
+	} else {
+		block := scratch.Get(x.headerBytes)
+		defer block.Put()
+		header = block.Bytes[:x.headerBytes:x.headerBytes]
+		if err := s.receivePart(header, from); err != nil {
+			return err
+		}
+	}
+	if p.kind == kindLong {
+		block := scratch.Get(x.payloadBytes)
+		defer block.Put()
+		payload = block.Bytes[:x.payloadBytes:x.payloadBytes]
+	} else {
+		payload = s.place(&x, p.handler, from)
+	}
+	switch {
+	case p.kind == kindDeposited || len(payload) == 0:
+	case payloadFits:
+		copy(payload, frame[extendedStart+padded(x.headerBytes):])
+	default:
+		if err := s.receivePart(payload, from); err != nil {
+			return err
+		}
+	}
+	s.run(p.handler, from, header, payload)
+	return nil
+}
+
+func (s *server) receivePart(dst []byte, from int) error {
+	_, err := s.channel.Do(&ch3.Op{Buf: layout.Dense(dst, layout.Byte), Rank: from, Tag: tagPart, Mode: ch3.Receive})
+	return err
+}
