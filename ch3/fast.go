@@ -200,5 +200,8 @@ func (e *Engine) Linger(a Arrival) bool {
 	return false
 }
 
+// MaySpin reports, without the lock, whether a spin would take no core that another rank needs.
+func (e *Engine) MaySpin() bool { return e.loop.MaySpin() }
+
 // Refuses reports, without the lock, whether the engine has begun to close or has failed.
 func (e *Engine) Refuses() bool { return e.refuses.Load() }

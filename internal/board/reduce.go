@@ -12,6 +12,9 @@ import (
 // sharing out the work repays the second step.
 const wholeBytes = 16 << 10
 
+// Up to chainMembers, every right branch of the tree is one rank, so it is a chain.
+const chainMembers = 3
+
 func (b *Board) reducesWhole(bytes int) bool {
 	return bytes <= b.room && bytes*len(b.members) <= wholeBytes
 }
@@ -52,16 +55,34 @@ func Reduce[T any](b *Board, dst, src []T, op func(dst, src []T), elem *layout.T
 	if err := b.meet(); err != nil || len(from) == 0 {
 		return err
 	}
-	into := layout.Bytes(dst)
-	t := tree[T]{board: b, op: op, step: b.step, length: len(from)}
-	if !layout.Overlap(into, from) {
-		t.own = from
-	} else if len(from) <= inlineBytes {
-		t.own = layout.Bytes(b.operand[:])[:len(from)]
-		copy(t.own, from)
+	if &dst[0] == &src[0] {
+		from = b.setAside(from)
 	}
-	t.combine(into)
+	if len(b.members) > chainMembers {
+		t := tree[T]{board: b, op: op, step: b.step, length: len(from), own: from}
+		t.combine(layout.Bytes(dst))
+		return nil
+	}
+	for i := range b.members {
+		operand := from
+		if i != b.rank {
+			operand = b.area(i, b.step, len(from))
+		}
+		if i == 0 {
+			copy(dst, layout.Elements[T](operand))
+		} else {
+			op(dst, layout.Elements[T](operand))
+		}
+	}
 	return nil
+}
+
+// setAside returns this rank's published operand in memory that its result will not overwrite.
+func (b *Board) setAside(operand []byte) []byte {
+	if len(operand) > inlineBytes {
+		return b.area(b.rank, b.step, len(operand))
+	}
+	return append(layout.Bytes(b.operand[:])[:0], operand...)
 }
 
 // reduceInShares streams long data in rounds, each split into a share for every
@@ -122,7 +143,7 @@ type tree[T any] struct {
 	op             func(dst, src []T)
 	step           uint64
 	length, offset int    // of each area, and of the operand in it
-	own            []byte // this rank's operand, if it need not come from its area
+	own            []byte // this rank's operand, which need not be in its area
 	pairs          int    // how many of the first leaves are two ranks
 }
 
@@ -133,7 +154,7 @@ func (t *tree[T]) combine(dst []byte) {
 	size := len(t.board.members)
 	depth := bits.Len(uint(size)) - 1
 	t.pairs = size - 1<<depth
-	if size <= 3 { // every right branch is one rank
+	if size <= chainMembers {
 		t.branch(dst, nil, 0, 1<<depth)
 		return
 	}
@@ -164,7 +185,7 @@ func (t *tree[T]) branch(dst, spare []byte, first, count int) {
 }
 
 func (t *tree[T]) operand(rank, n int) []byte {
-	if t.own != nil && rank == t.board.rank {
+	if rank == t.board.rank {
 		return t.own
 	}
 	return t.board.area(rank, t.step, t.length)[t.offset:][:n]

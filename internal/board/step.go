@@ -2,7 +2,6 @@ package board
 
 import (
 	"cmp"
-	"sync"
 	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3"
@@ -31,8 +30,8 @@ type Board struct {
 
 	closed atomic.Bool // set without mu, so that Close never waits for a collective
 
-	mu      sync.Mutex // held for a whole collective, its Op included; no other lock is held meanwhile
-	serial  uint64     // a hash of the communicator, and of how many collectives it has begun
+	mu      turn   // held for a whole collective, its Op included; no other lock is held meanwhile
+	serial  uint64 // a hash of the communicator, and of how many collectives it has begun
 	step    uint64
 	reached uint64  // a step that everyone is known to have published
 	awaited arrival // here, so that waiting allocates nothing
@@ -60,7 +59,7 @@ type arrival struct {
 // Holds implements progress.Condition.
 func (a *arrival) Holds() bool {
 	for len(a.members) > 0 {
-		if a.members[0].flags[a.step%flagsPerSlot].step.Load() < a.step { // pairs with the Store in publish
+		if a.members[0].flags[a.step%flagsPerSlot].step.Load() < a.step { // pairs with the Store in raise
 			return false
 		}
 		a.members = a.members[1:]
@@ -88,6 +87,9 @@ const (
 	allgather
 	alltoall
 )
+
+// meetSpins is a few trips of a cache line between distant cores.
+const meetSpins = 50
 
 // Everyone is the root that gives a reduction's result to every member.
 const Everyone = -1
@@ -121,8 +123,10 @@ func (b *Board) stamp() uint64 { return b.what + b.step*perStep }
 
 // advance starts the next step, once this rank may write for it.
 func (b *Board) advance() error {
-	if err := b.awaitEveryone(); err != nil {
-		return err
+	if b.reached < b.step {
+		if err := b.awaitEveryone(); err != nil {
+			return err
+		}
 	}
 	b.step++
 	return nil
@@ -140,9 +144,7 @@ func (b *Board) area(member int, step uint64, n int) []byte {
 // publish ends this rank's writing for the step. The last member to publish
 // wakes the others, and so does one whose data they wait for alone.
 func (b *Board) publish(awaitedAlone bool) {
-	f := &b.members[b.rank].flags[b.step%flagsPerSlot]
-	f.what, f.sig = b.stamp(), uint64(b.elem.Sig())
-	f.step.Store(b.step)
+	b.members[b.rank].flags[b.step%flagsPerSlot].raise(b.step, b.stamp(), uint64(b.elem.Sig()))
 	// Everyone stores before looking, so at least the last one sees them all.
 	b.awaited.members, b.awaited.step = b.others, b.step
 	if b.awaited.Holds() {
@@ -151,6 +153,11 @@ func (b *Board) publish(awaitedAlone bool) {
 	if awaitedAlone || b.reached == b.step {
 		b.ringAll()
 	}
+}
+
+func (f *flag) raise(step, stamp, sig uint64) {
+	f.what, f.sig = stamp, sig
+	f.step.Store(step)
 }
 
 func (b *Board) ringAll() {
@@ -179,10 +186,29 @@ func (b *Board) awaitEveryone() error {
 
 // meet publishes, and returns once everyone's data for the step may be read.
 func (b *Board) meet() error {
-	b.publish(false)
+	step, stamp, sig := b.step, b.stamp(), uint64(b.elem.Sig())
+	b.members[b.rank].flags[step%flagsPerSlot].raise(step, stamp, sig)
+	spins, alike := 0, true
+	for i := range b.others {
+		f := &b.others[i].flags[step%flagsPerSlot]
+		for f.step.Load() < step { // pairs with the Store in raise
+			if spins++; spins > meetSpins || !b.channel.Engine().MaySpin() {
+				return b.meetLate() // this rank was not the last, so it need not ring
+			}
+			hw.Pause()
+		}
+		alike = alike && f.what == stamp && f.sig == sig
+	}
+	b.reached = step
+	b.ringAll()
+	if alike {
+		return nil
+	}
+	return b.meetLate()
+}
+
+func (b *Board) meetLate() error {
 	err := b.awaitEveryone()
-	// Nobody reads the other flag now, so fetch it for the next step.
-	hw.Own(&b.members[b.rank].flags[(b.step+1)%flagsPerSlot].inline[0])
 	for i := 0; i < len(b.members) && err == nil; i++ {
 		if i != b.rank {
 			err = b.agrees(i)
