@@ -57,8 +57,9 @@ func everywhere(t *testing.T, n int, f func(c *mpi.Comm) error) {
 			t.Run(name, func(t *testing.T) { require.NoError(t, inProcess(t, l, f)) })
 		}
 	}
-	t.Run("processes", func(t *testing.T) { jobtest.Job{Ranks: n}.Run(t, f) })
-	t.Run("tcp processes", func(t *testing.T) { jobtest.Job{Ranks: n, Env: []string{"NEMPI_TRANSPORT=tcp"}}.Run(t, f) })
+	const promptExit = "GORACE=atexit_sleep_ms=0"
+	t.Run("processes", func(t *testing.T) { jobtest.Job{Ranks: n, Env: []string{promptExit}}.Run(t, f) })
+	t.Run("tcp processes", func(t *testing.T) { jobtest.Job{Ranks: n, Env: []string{promptExit, "NEMPI_TRANSPORT=tcp"}}.Run(t, f) })
 }
 
 // open returns once every rank has its endpoint.

@@ -15,19 +15,20 @@ import (
 )
 
 // branching sends on as many messages as the header says, until its depth runs out.
-func branching(c *mpi.Comm, calls *int) handlers {
+// calls is atomic since the race detector sees no order that passes through another process.
+func branching(c *mpi.Comm, calls *atomic.Int64) handlers {
 	return handlers{"branch": func(e *am.Endpoint, m am.Message) {
-		*calls++
+		n := int(calls.Add(1))
 		for i := 0; m.Header[0] > 0 && i < int(m.Header[1]); i++ {
-			must.NoError(e.Send((c.Rank()+*calls*7+i)%c.Size(), "branch", []byte{m.Header[0] - 1, m.Header[1]}, nil))
+			must.NoError(e.Send((c.Rank()+n*7+i)%c.Size(), "branch", []byte{m.Header[0] - 1, m.Header[1]}, nil))
 		}
 	}}
 }
 
 func TestQuiesceWaitsForWhatHandlersSend(t *testing.T) {
 	everywhere(t, 4, func(c *mpi.Comm) error {
-		calls, want := 0, 0
-		e := open(c, branching(c, &calls))
+		calls, want := new(atomic.Int64), 0
+		e := open(c, branching(c, calls))
 		for round := range 20 {
 			header, caused := []byte{100, 1}, 101
 			if round%2 == 0 {
@@ -43,7 +44,7 @@ func TestQuiesceWaitsForWhatHandlersSend(t *testing.T) {
 			default:
 				panic("Quiesce returned before a Post was handled")
 			}
-			total, err := mpi.AllreduceValue(c, calls, mpi.Sum)
+			total, err := mpi.AllreduceValue(c, int(calls.Load()), mpi.Sum)
 			must.NoError(err)
 			must.Equal(want, total)
 		}
@@ -53,8 +54,8 @@ func TestQuiesceWaitsForWhatHandlersSend(t *testing.T) {
 
 func TestFinalizeClosesAnEndpoint(t *testing.T) {
 	everywhere(t, 3, func(c *mpi.Comm) error {
-		calls := 0
-		e, unused := open(c, branching(c, &calls)), open(c, nil)
+		calls := new(atomic.Int64)
+		e, unused := open(c, branching(c, calls)), open(c, nil)
 		if c.Rank() == 0 {
 			return nil
 		}
