@@ -14,8 +14,8 @@ const copyStep = 256 << 10
 // caller's slow path finds out why. It is small enough to be inlined.
 func (w *Window) near(rank int) *part {
 	if w != nil {
-		if s := w.live.Load(); s != nil && uint(rank) < uint(len(s.inPlace)) && !s.engine.Refuses() {
-			return s.inPlace[rank]
+		if s := w.live.Load(); s != nil && uint(rank) < uint(len(s.parts)) && s.parts[rank].lane == nil && !s.engine.Refuses() {
+			return &s.parts[rank]
 		}
 	}
 	return nil
@@ -53,11 +53,18 @@ func moveBytes(dst, src []byte) {
 func (w *Window) Put(src []byte, n, rank, at int) error {
 	p := w.near(rank)
 	if p == nil || !p.holds(at, n) {
-		return w.writeFar("Put", request{verb: verbPut}, src, n, rank, at)
+		return w.putFar(src, n, rank, at)
 	}
 	move(p.from(at), src)
 	p.mark()
 	return w.settled("Put", rank)
+}
+
+// putFar keeps its request out of Put's frame.
+//
+//go:noinline
+func (w *Window) putFar(src []byte, n, rank, at int) error {
+	return w.writeFar("Put", request{verb: verbPut}, src, n, rank, at)
 }
 
 func (w *Window) writeFar(call string, r request, src []byte, n, rank, at int) error {

@@ -78,7 +78,7 @@ func (s *state) build(spec *Spec) error {
 	if err != nil {
 		return err
 	}
-	s.parts, s.inPlace = make([]part, len(ballots)), make([]*part, len(ballots))
+	s.parts = make([]part, len(ballots))
 	s.own = &s.parts[s.handle.rank]
 	var near []int
 	for rank, member := range s.handle.members {
@@ -86,7 +86,7 @@ func (s *state) build(spec *Spec) error {
 		p.length, p.width = ballots[rank].length, mine.width
 		if _, neighbour := s.comm.World().Place().Seat(int(member)); p == s.own || neighbour && spec.Allocate {
 			near, s.neighbours = append(near, rank), append(s.neighbours, p)
-			s.inPlace[rank], p.bell = p, s.comm.World().Bell(int(member))
+			p.bell = s.comm.World().Bell(int(member))
 		} else {
 			p.lane = new(lane)
 		}

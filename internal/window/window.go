@@ -39,9 +39,8 @@ type Window struct {
 
 // state is what an open window has.
 type state struct {
-	engine  *ch3.Engine
-	parts   []part  // by rank
-	inPlace []*part // by rank; nil if far
+	engine *ch3.Engine
+	parts  []part // by rank
 
 	handle     *Window
 	comm       *core.Comm
