@@ -170,6 +170,32 @@ func TestADeathBeforeTheFirstCallIsNoticed(t *testing.T) {
 	require.True(t, Died(loss))
 }
 
+func TestOneRefusalDoesNotHideTheAdvice(t *testing.T) {
+	j := newJob(t, 3, "")
+	j.links[1].Stop()
+	j.cards[1] += "," + j.cards[2]
+	j.links[0].Connect(1)
+	require.ErrorContains(t, <-j.losses, "check the firewall")
+}
+
+func TestASyncIsAnsweredBehindAnyBacklog(t *testing.T) {
+	j := newJob(t, 2, "")
+	j.greet(t, false)
+	// Rank 1 stays away while grants pile up behind a piece that is half written.
+	l, c := j.links[0], j.links[0].conn(1)
+	piece := make([]byte, maxPiece)
+	for c.owed == 0 {
+		l.Stream(1, nemesis.Header{}, piece)
+	}
+	for len(c.out) < 4*maxUnwritten {
+		l.Throttle(!l.throttle)
+	}
+	j.links[1].Sync()
+	await(l, &inbox{}, func() bool { return c.broken || c.heardPing })
+	require.False(t, c.broken)
+	require.Error(t, l.obey(c, frame{kind: framePing}), "a second one")
+}
+
 func TestRunsArriveInPlaceAndPacketsPassThem(t *testing.T) {
 	const runKind = 7
 	j, run := newJob(t, 2, ""), bytes.Repeat([]byte("0123456789a"), 1<<20)

@@ -45,6 +45,7 @@ func (l *Link) race(rank int, addresses []netip.AddrPort) (failures error) {
 	ctx, cancel := context.WithCancel(l.stopping)
 	defer cancel()
 	results := make(chan error, len(addresses))
+	allRefused := true // one refusal says little: it may be this host's own bridge
 	for started, failed := 0, 0; failed < len(addresses); {
 		var next <-chan time.Time
 		if started < len(addresses) {
@@ -62,9 +63,10 @@ func (l *Link) race(rank int, addresses []netip.AddrPort) (failures error) {
 			} else {
 				failures = fmt.Errorf("%w; %w", failures, err)
 			}
+			allRefused = allRefused && Died(err)
 		}
 	}
-	if !Died(failures) {
+	if !allRefused {
 		return fmt.Errorf("%w; check the firewall, or set NEMPI_IFACE", failures)
 	}
 	return failures

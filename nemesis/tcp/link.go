@@ -165,7 +165,8 @@ func (l *Link) adopt() bool {
 	return true
 }
 
-// Sync asks every peer to confirm that it has taken delivery of all that was sent to it.
+// Sync asks every peer to confirm that it has taken delivery of all that was sent
+// to it. Call it once.
 func (l *Link) Sync() {
 	l.parting.Store(true)
 	for _, c := range l.conns {

@@ -33,7 +33,8 @@ type receiver struct {
 
 	consumed, granted uint64 // credit
 	low               uint64 // with less than this left, the peer gets more
-	heardGoodbye      bool
+
+	heardPing, heardGoodbye bool
 }
 
 // Poll implements nemesis.Link. If sink is a nemesis.Placer, runs are read in place.
@@ -170,7 +171,8 @@ func (l *Link) obey(c *conn, f frame) error {
 		c.piece = f
 	case f.kind == frameCredit:
 		c.limit, c.throttled = f.Context, f.Tag != 0
-	case f.kind == framePing && len(c.out) < 2*maxUnwritten: // past that it is a flood
+	case f.kind == framePing && !c.heardPing: // a second would let the peer grow out without bound
+		c.heardPing = true
 		l.signal(c, frame{kind: framePong})
 	case f.kind == framePong && c.pinged:
 		c.pinged = false
