@@ -66,3 +66,12 @@ func FuzzNotes(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyAnIdleLinkIsPassive(t *testing.T) {
+	for function, want := range map[string]bool{
+		"acceptAll": false, "monitor": false, "runWatcher": false,
+		"acceptAll.func1": true, "dial": true, "tryOnce": true,
+	} {
+		require.Equal(t, want, mayAct("goroutine 7 [IO wait]:\n"+tcpLink+function+"(0x1)\n\tlink.go:1"), function)
+	}
+}

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	module = "github.com/nempi/nempi/"
+	module  = "github.com/nempi/nempi/"
+	tcpLink = module + "nemesis/tcp.(*Link)."
 
 	// stackDepth reaches the program from the deepest wait of a collective.
 	stackDepth = 48
@@ -112,6 +113,8 @@ var (
 	passiveFrames = []string{
 		module + "progress.(*Loop).Await(", module + "progress.(*Loop).runBackground(", module + "progress.(*Loop).sound",
 		module + "internal/pmi.", "os/signal.loop(",
+		// Not those that dial or answer a call: a message may be waiting for them.
+		tcpLink + "acceptAll(", tcpLink + "monitor(", tcpLink + "runWatcher(",
 	}
 )
 
