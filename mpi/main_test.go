@@ -44,12 +44,6 @@ var (
 	noStatus = mpi.Status{Source: mpi.AnySource, Tag: mpi.AnyTag}
 )
 
-// oneHostOnly are the tests whose expectations hold only where all ranks share a host.
-var oneHostOnly = map[string]bool{
-	"TestSplitOrdersByKeyThenRank":         true, // SplitHost gives it the whole world
-	"TestADroppedCommunicatorSendsNothing": true, // its barrier sends no message
-}
-
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // run calls main on n ranks, in a new world, in one whose pairs have all moved
@@ -76,9 +70,6 @@ func runWith(t *testing.T, n int, main func(c *mpi.Comm) error, judge func(t *te
 	}{{"cold", 0, nil}, {"warm", warmUp, nil}, {"tcp", 0, nil}, {"mixed", 0, mixed}} {
 		if world.name == "tcp" && n < 2 || world.name == "mixed" && n < 3 {
 			continue // it would be the same as another
-		}
-		if (world.name == "tcp" || world.name == "mixed") && oneHostOnly[t.Name()] {
-			continue
 		}
 		t.Run(world.name, func(t *testing.T) {
 			defer time.AfterFunc(deadline, func() {

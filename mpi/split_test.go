@@ -3,6 +3,7 @@ package mpi_test
 import (
 	"math"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/nempi/nempi/internal/coll/colltest"
@@ -15,7 +16,11 @@ func TestSplitOrdersByKeyThenRank(t *testing.T) {
 		me := world.Rank()
 		color := []int{math.MaxInt, 0, mpi.Undefined, 0, math.MaxInt, 0, 0}[me]
 		c := ok(world.Split(color, []int{1, math.MaxInt, 0, math.MinInt, 0, 4, 4}[me]))
-		must.Equal([]int{0, 1, 2, 3, 4, 5, 6}, ok(mpi.AllgatherValue(ok(world.SplitHost()), me)))
+		near := slices.DeleteFunc([]int{0, 1, 2, 3, 4, 5, 6}, func(rank int) bool {
+			hosts := (*core.Comm)(world).World().Place().Hosts
+			return hosts != nil && hosts[rank] != hosts[me]
+		})
+		must.Equal(near, ok(mpi.AllgatherValue(ok(world.SplitHost()), me)))
 		if color == mpi.Undefined {
 			must.Nil(c)
 			return nil
@@ -85,7 +90,9 @@ func liveHeap() int {
 
 func TestADroppedCommunicatorSendsNothing(t *testing.T) {
 	run(t, 2, func(world *mpi.Comm) error {
-		c, before := ok(world.Dup()), world.Stats()
+		c, start := ok(world.Dup()), world.Stats()
+		must.NoError(world.Barrier()) // between hosts, it sends messages of its own
+		before := world.Stats()
 		if world.Rank() == 0 {
 			collected := make(chan struct{})
 			runtime.AddCleanup(c, func(done chan struct{}) { close(done) }, collected)
@@ -94,7 +101,9 @@ func TestADroppedCommunicatorSendsNothing(t *testing.T) {
 			<-collected
 		}
 		must.NoError(world.Barrier())
-		must.Equal(before, world.Stats())
+		after := world.Stats()
+		must.Equal(before.Sent-start.Sent, after.Sent-before.Sent)
+		must.Equal(before.Received-start.Received, after.Received-before.Received)
 		runtime.KeepAlive(c)
 		return nil
 	})
