@@ -176,7 +176,8 @@ func (h *process) fetch(p *job.Place) (*shmseg.Segment, error) {
 	segment, err := shmseg.Fetch(p, ticket)
 	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT) {
 		err = fmt.Errorf("%w; the launcher put both ranks on one host, but unless that rank has died, "+
-			"they are in different containers or network namespaces: set NEMPI_TRANSPORT=tcp", err)
+			"they are in different containers or network namespaces: "+
+			"set NEMPI_TRANSPORT=tcp, and NEMPI_IFACE to an interface or subnet that joins them", err)
 	}
 	return segment, err
 }
