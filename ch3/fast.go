@@ -94,7 +94,12 @@ func (c *Channel) TryIrecv(call string, dst []byte, elem *layout.Type, from, tag
 	r.op.Buf.SetDense(dst, elem)
 	e.startReceive(r, key{c.context, int32(from), int32(tag)})
 	handle := r.handle()
-	e.leave()
+	if r.done {
+		e.leave()
+	} else {
+		e.loop.Tend()
+		e.loop.Unlock()
+	}
 	return handle, true
 }
 
@@ -202,6 +207,16 @@ func (e *Engine) Linger(a Arrival) bool {
 
 // MaySpin reports, without the lock, whether a spin would take no core that another rank needs.
 func (e *Engine) MaySpin() bool { return e.loop.MaySpin() }
+
+// Order shows the race detector that a call which goes round the engine comes
+// between the rank's other calls: it cannot see order that passes through
+// another process. In other builds it does nothing.
+func (e *Engine) Order() {
+	if raceBuild {
+		e.loop.Lock()
+		defer e.loop.Unlock()
+	}
+}
 
 // Refuses reports, without the lock, whether the engine has begun to close or has failed.
 func (e *Engine) Refuses() bool { return e.refuses.Load() }

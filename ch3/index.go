@@ -45,6 +45,7 @@ func (k key) in(f form) key {
 type index[T any] struct {
 	buckets []bucket[T] // a power of two of them, at most half in use
 	used    int
+	last    int // the bucket that locate returned last; a run of messages mostly has one key
 	shift   uint8
 }
 
@@ -71,7 +72,18 @@ func (x *index[T]) locate(k key) int {
 	for b := &x.buckets[i]; !b.list.empty() && b.key != k; b = &x.buckets[i] {
 		i = (i + 1) & (len(x.buckets) - 1)
 	}
+	x.last = i
 	return i
+}
+
+// again returns k's list if it is the one found last, and is not empty.
+func (x *index[T]) again(k key) *list[T] {
+	if x.last < len(x.buckets) {
+		if b := &x.buckets[x.last]; b.key == k && b.list.head != nil {
+			return &b.list
+		}
+	}
+	return nil
 }
 
 // first returns the oldest entry under k, or nil.
@@ -83,6 +95,10 @@ func (x *index[T]) first(k key) *T {
 }
 
 func (x *index[T]) push(k key, n *node[T]) {
+	if l := x.again(k); l != nil {
+		l.push(n)
+		return
+	}
 	if 2*x.used >= len(x.buckets) {
 		x.grow()
 	}
@@ -103,17 +119,18 @@ func (x *index[T]) remove(k key, n *node[T]) {
 
 // pop is first and remove, in one search.
 func (x *index[T]) pop(k key) *T {
-	if x.used == 0 {
-		return nil
+	l := x.again(k)
+	if l == nil {
+		if x.used == 0 {
+			return nil
+		}
+		if l = &x.buckets[x.locate(k)].list; l.empty() {
+			return nil
+		}
 	}
-	i := x.locate(k)
-	l := &x.buckets[i].list
 	n := l.head
-	if n == nil {
-		return nil
-	}
 	if l.remove(n); l.empty() {
-		x.free(i)
+		x.free(x.last)
 	}
 	return n.owner
 }

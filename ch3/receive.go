@@ -48,7 +48,11 @@ func (e *Engine) fit(r *request, sig layout.Sig, payload []byte) bool {
 	r.status.Count, r.status.Bytes = int(uint64(n)/uint64(item.Size())), n
 	e.received++
 	e.bytesReceived += int64(n)
-	hw.Copy(mem, payload)
+	if n <= hw.Line {
+		copy(mem, payload)
+	} else {
+		hw.Copy(mem, payload)
+	}
 	return true
 }
 

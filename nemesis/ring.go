@@ -80,6 +80,11 @@ func (w *RingWriter) Put(h *Header, payload []byte) bool {
 	if w.throttle.Load() {
 		return false
 	}
+	if len(payload) <= inlineBytes && w.fits(w.bytes) {
+		copy(w.ring.slots[w.slots%ringSlots].inline[:], payload)
+		w.publish(h, len(payload))
+		return true
+	}
 	room, ok := w.reserve(len(payload))
 	if ok {
 		hw.Copy(room, payload)

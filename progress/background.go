@@ -21,7 +21,8 @@ type background struct {
 	hurry  chan struct{} // asks it to skip the rest of a tick
 	exited chan struct{}
 
-	// Calls set these, and each tick clears them.
+	// Calls set these, and each tick clears them. tended is never set while the
+	// goroutine is waiting to be told.
 	polled, tended atomic.Bool
 }
 
@@ -34,7 +35,7 @@ func (b *background) notePoll() {
 // Tend promises that unfinished work will be polled for, even if the program
 // never calls again.
 func (l *Loop) Tend() {
-	if b := &l.background; !b.ticking || !b.tended.Load() {
+	if !l.background.tended.Load() {
 		l.startTicking()
 	}
 }
@@ -106,7 +107,9 @@ func (l *Loop) tick(timer *time.Timer) bool {
 		}
 	}
 	// A poller that leaves work behind calls Tend, so it needs no watching.
-	b.ticking = l.vacant()
+	if b.ticking = l.vacant(); !b.ticking {
+		b.tended.Store(false)
+	}
 	return b.ticking
 }
 

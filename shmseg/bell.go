@@ -56,9 +56,9 @@ func newRooms(n int) []room {
 // sleeps; others publish work with an atomic write, and then ring. Since both
 // sides write before they read, one of them always sees the other.
 type Bell struct {
-	*bellWords
-	sleepers *atomic.Int32
-	room     *room
+	state, idle, core *atomic.Uint32
+	sleepers          *atomic.Int32
+	room              *room
 }
 
 // A Nap names one sleep, from Arm until it is rung or disarmed.
@@ -66,7 +66,8 @@ type Nap uint32
 
 // Bell returns the bell of the rank in the given seat.
 func (s *Segment) Bell(seat int) Bell {
-	b := Bell{bellWords: &s.bells.words[seat], sleepers: &s.bells.words[0].asleep}
+	w := &s.bells.words[seat]
+	b := Bell{state: &w.state, idle: &w.idle, core: &w.core, sleepers: &s.bells.words[0].asleep}
 	if s.bells.rooms != nil {
 		b.room = &s.bells.rooms[seat]
 	}
@@ -81,7 +82,7 @@ func (b *Bell) Ring() {
 }
 
 func (b *Bell) wake() {
-	hw.Release(&b.idle, 0)
+	hw.Release(b.idle, 0)
 	state := b.state.Load()
 	if state&armed == 0 {
 		return
@@ -90,7 +91,7 @@ func (b *Bell) wake() {
 	// after the caller's write, and will see it.
 	b.state.CompareAndSwap(state, state|rung)
 	if b.room == nil {
-		futexWake(&b.state)
+		futexWake(b.state)
 	} else {
 		b.room.Lock()
 		b.room.rung.Broadcast()
@@ -124,7 +125,7 @@ func (b *Bell) Disarm(nap Nap) {
 // Sleep returns once the bell has been rung, with the nap over.
 func (b *Bell) Sleep(nap Nap) {
 	if b.room == nil {
-		futexWait(&b.state, uint32(nap))
+		futexWait(b.state, uint32(nap))
 	} else {
 		b.room.Lock()
 		for b.state.Load() == uint32(nap) {
@@ -140,8 +141,8 @@ func (b *Bell) Sleepers() int { return int(b.sleepers.Load()) }
 
 // Yielding notes that the bell's rank is about to give up that core for want of work.
 func (b *Bell) Yielding(core int) {
-	hw.Release(&b.core, uint32(core+1))
-	hw.Release(&b.idle, 1)
+	hw.Release(b.core, uint32(core+1))
+	hw.Release(b.idle, 1)
 }
 
 // Idle reports whether the rank seems to have nothing to do.

@@ -10,7 +10,7 @@ func (b *Board) Barrier() error {
 	if err := b.enter(barrier, Everyone, 0, layout.Byte); err != nil {
 		return err
 	}
-	defer b.mu.Unlock()
+	defer b.leave()
 	if err := b.advance(); err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func (b *Board) Bcast(buf []byte, elem *layout.Type, root int) error {
 	if err := b.enter(bcast, root, len(buf), elem); err != nil {
 		return err
 	}
-	defer b.mu.Unlock()
+	defer b.leave()
 	for first := true; first || len(buf) > 0; first = false {
 		if err := b.advance(); err != nil {
 			return err
@@ -101,7 +101,7 @@ func (b *Board) scatterGather(k kind, dst []byte, elem *layout.Type, piece int, 
 	if err := b.enter(k, Everyone, len(dst), elem); err != nil {
 		return err
 	}
-	defer b.mu.Unlock()
+	defer b.leave()
 	block := len(dst) / len(b.members)
 	for at := 0; at == 0 || at < block; at += piece {
 		if err := b.advance(); err != nil {

@@ -39,7 +39,7 @@ func Reduce[T any](b *Board, dst, src []T, op func(dst, src []T), elem *layout.T
 	if err := b.enter(reduce, root, len(from), elem); err != nil {
 		return err
 	}
-	defer b.mu.Unlock()
+	defer b.leave()
 	listens := root == Everyone || root == b.rank
 	if !b.reducesWhole(len(from)) {
 		return reduceInShares(b, layout.Bytes(dst), from, op, listens)

@@ -102,11 +102,12 @@ const (
 	perElemByte   = 0xd6e8feb86659fd93
 )
 
-// enter starts a collective. Unless it fails, the caller must unlock b.mu.
+// enter starts a collective. Unless it fails, the caller must leave.
 func (b *Board) enter(k kind, root, bytes int, elem *layout.Type) error {
 	if !b.closed.Load() { // a refusal must not wait for a collective that Close has let finish
 		b.mu.Lock()
 		if !b.closed.Load() && !b.channel.Engine().Refuses() {
+			b.channel.Engine().Order()
 			b.serial += perCollective
 			b.what, b.length, b.elem = b.serial+(uint64(bytes)<<12|uint64(root+1)<<4|uint64(k)), bytes, elem
 			return nil
@@ -114,6 +115,11 @@ func (b *Board) enter(k kind, root, bytes int, elem *layout.Type) error {
 		b.mu.Unlock()
 	}
 	return cmp.Or(b.channel.Err(), errs.New(errs.Closed, "the communicator has been freed"))
+}
+
+func (b *Board) leave() {
+	b.channel.Engine().Order()
+	b.mu.Unlock()
 }
 
 // stamp differs from step to step, so that a flag which Close has only
