@@ -1,0 +1,1 @@
+../../examples/heat/tile.go
