@@ -1,0 +1,312 @@
+package soak
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nempi/nempi/datatype"
+	"github.com/nempi/nempi/mpi"
+)
+
+// maxMessages is the most in one step, and so the tags that a step may use.
+const maxMessages = 256
+
+// tag returns a tag that no other lane uses, nor any step near this one.
+func (l *lane) tag(i int) int { return l.number<<24 | (l.step*maxMessages+i)%(1<<24) }
+
+// A message is planned alike by every rank.
+type message struct {
+	id, from, to, tag   int
+	size, block         int // block divides size
+	matchFrom, matchTag int
+	sendWay, recvWay    int
+	waitWay             int
+}
+
+const sendWays, recvWays, waitWays = 9, 12, 4
+
+// messages sends a batch between random ranks. Each rank sends in the plan's
+// order on one goroutine and receives in it on another, so the earliest
+// unfinished message can always move.
+func (l *lane) messages() {
+	c, shared, oneTag := l.c, l.oneIn(3), l.oneIn(2)
+	if shared {
+		c = l.world
+	}
+	count, limit, ranks := 1+l.rng.IntN(24), maxSize, l.rng.Perm(c.Size())
+	if l.oneIn(4) { // a flood between few ranks, to fill their queues
+		count, limit, ranks = maxMessages, pick(l.rng, 64, 4<<10, 20<<10), ranks[:min(2, len(ranks))]
+	}
+	plan := make([]message, count)
+	for i := range plan {
+		m := message{
+			id: i, from: pick(l.rng, ranks...), to: pick(l.rng, ranks...), tag: l.tag(i), size: l.size(limit), block: 1,
+			sendWay: l.rng.IntN(sendWays), recvWay: l.rng.IntN(recvWays), waitWay: l.rng.IntN(waitWays),
+		}
+		if block := pick(l.rng, 3, 8, 100, 4096); l.oneIn(2) && m.size >= block {
+			m.size, m.block = m.size/block*block, block
+		}
+		if oneTag {
+			m.tag = l.tag(0)
+		}
+		m.matchFrom, m.matchTag = m.from, m.tag
+		if wild := l.rng.IntN(4); wild == 0 && !oneTag {
+			m.matchFrom = mpi.AnySource
+		} else if wild == 1 && !shared {
+			m.matchTag = mpi.AnyTag
+		}
+		plan[i] = m
+	}
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		var reqs []mpi.Request
+		for _, m := range plan {
+			if m.from == c.Rank() {
+				reqs = append(reqs, l.send(c, m))
+			}
+		}
+		check(mpi.WaitAll(reqs...))
+	})
+	var pending []func()
+	for _, m := range plan {
+		if m.to == c.Rank() {
+			pending = append(pending, l.receive(c, m))
+		}
+	}
+	for _, finish := range slices.Backward(pending) {
+		finish()
+	}
+	wg.Wait()
+}
+
+func (l *lane) send(c *mpi.Comm, m message) (started mpi.Request) {
+	src, count := l.outgoing(m.size, m.id), m.size/m.block
+	switch m.sendWay {
+	case 0:
+		return mpi.Isend(c, src, m.to, m.tag)
+	case 1:
+		return mpi.Issend(c, src, m.to, m.tag)
+	case 2:
+		return ok(mpi.SendInit(c, src, m.to, m.tag)).Start()
+	case 3:
+		t := datatype.Must(datatype.Vector(count, m.block, m.block+1, datatype.Byte))
+		return mpi.IsendView(c, mpi.Typed(spread(src, m.block, m.block+1), 1, t), m.to, m.tag)
+	case 4:
+		src = spread(src, m.block, m.block+2)
+		check(mpi.SendView(c, mpi.Strided(src, count, m.block, m.block+2), m.to, m.tag))
+	case 5:
+		check(mpi.Ssend(c, src, m.to, m.tag))
+	case 6:
+		check(mpi.Bsend(c, src, m.to, m.tag))
+	default:
+		check(mpi.Send(c, src, m.to, m.tag))
+	}
+	clear(src) // the library must be done with it
+	return mpi.Request{}
+}
+
+// receive starts to receive m, and returns what finishes that and checks it.
+func (l *lane) receive(c *mpi.Comm, m message) (finish func()) {
+	want, dst, from, tag := l.pattern(m.size, m.id), landing(m.size+m.id%3), m.matchFrom, m.matchTag
+	envelope := func(s mpi.Status, err error) {
+		check(err)
+		must.Equal(mpi.Status{Source: m.from, Tag: m.tag, Count: m.size, Bytes: m.size}, s)
+	}
+	probed := func(s mpi.Status, err error) {
+		s.Count = s.Bytes // a view's sender counts otherwise
+		envelope(s, err)
+	}
+	later := func(r mpi.Request, verify func()) func() {
+		return func() {
+			envelope(wait(r, m.waitWay))
+			verify()
+		}
+	}
+	switch m.recvWay {
+	case 0, 1:
+		return later(mpi.Irecv(c, dst, from, tag), func() { landed(want, dst) })
+	case 2:
+		return later(ok(mpi.RecvInit(c, dst, from, tag)).Start(), func() { landed(want, dst) })
+	case 3:
+		got := blanks(3)
+		return later(mpi.IrecvAppend(c, &got, from, tag), func() { match(append(blanks(3), want...), got) })
+	case 4:
+		count, stride := m.size/m.block, m.block+3
+		dst = landing(count * stride)
+		r := mpi.IrecvView(c, mpi.Strided(dst, count, m.block, stride), from, tag)
+		return later(r, func() { landed(spread(want, m.block, stride), dst) })
+	case 5:
+		got, s, err := mpi.RecvAppend[byte](c, nil, from, tag)
+		envelope(s, err)
+		match(want, got)
+		return func() {}
+	case 6:
+		claim, s, err := c.Mprobe(from, tag)
+		probed(s, err)
+		envelope(mpi.Mrecv(claim, dst))
+	case 7:
+		probed(c.Probe(from, tag))
+		envelope(mpi.Recv(c, dst, from, tag))
+	case 8:
+		for found := false; !found; runtime.Gosched() {
+			var err error
+			found, _, err = c.Iprobe(from, tag)
+			check(err)
+		}
+		envelope(mpi.Recv(c, dst, from, tag))
+	case 9:
+		if m.size > 0 {
+			want = want[:(l.key+m.id)%m.size]
+			dst = landing(len(want))
+			_, err := mpi.Recv(c, dst, from, tag)
+			must.ErrorIs(err, mpi.ErrTruncated)
+			break
+		}
+		fallthrough
+	default:
+		envelope(mpi.Recv(c, dst, from, tag))
+	}
+	landed(want, dst)
+	return func() {}
+}
+
+// wait finishes r in one of waitWays ways.
+func wait(r mpi.Request, way int) (mpi.Status, error) {
+	switch way {
+	case 0:
+		<-r.Done()
+	case 1:
+		_, s, err := mpi.WaitAny(context.Background(), mpi.Request{}, r)
+		return s, err
+	case 2:
+		for ; ; runtime.Gosched() {
+			if done, s, err := r.Test(); done || err != nil {
+				return s, err
+			}
+		}
+	}
+	return r.Wait()
+}
+
+// wildcards has every rank send to one, whose goroutines race for the messages.
+// Each must come once, and each goroutine must see a sender's in order.
+func (l *lane) wildcards() {
+	c, root, each := l.c, l.rng.IntN(l.c.Size()), 1+l.rng.IntN(8)
+	sizes, reqs := make([]int, c.Size()*each), []mpi.Request{}
+	for id := range sizes {
+		sizes[id] = l.size(maxSize / c.Size())
+		if id/each == c.Rank() {
+			reqs = append(reqs, mpi.Isend(c, l.outgoing(sizes[id], id), root, id%each))
+		}
+	}
+	if c.Rank() == root {
+		var taken atomic.Int64
+		var wg sync.WaitGroup
+		seen := make([]atomic.Bool, len(sizes))
+		for range 3 {
+			wg.Go(func() {
+				next := make([]int, c.Size())
+				for taken.Add(1) <= int64(len(sizes)) {
+					got, s, err := mpi.RecvAppend[byte](c, nil, mpi.AnySource, mpi.AnyTag)
+					id := s.Source*each + ok(s, err).Tag
+					must.GreaterOrEqual(s.Tag, next[s.Source], "a message was overtaken")
+					must.False(seen[id].Swap(true), "a message came twice")
+					next[s.Source] = s.Tag + 1
+					l.expect(got, sizes[id], id)
+				}
+			})
+		}
+		wg.Wait()
+	}
+	check(mpi.WaitAll(reqs...))
+	check(c.Barrier()) // keeps the next step's messages from the wildcards
+}
+
+// neighbours returns this rank's in a ring of c's ranks, with a random stride.
+func (l *lane) neighbours(c *mpi.Comm) (from, to int) {
+	by := 1 + l.rng.IntN(c.Size())
+	return (c.Rank() + c.Size() - by) % c.Size(), (c.Rank() + by) % c.Size()
+}
+
+// ring shifts data round the ranks several times, as a halo exchange would.
+func (l *lane) ring() {
+	c, n, tag := l.c, l.size(maxSize/l.c.Size()), l.tag(0)
+	from, to := l.neighbours(c)
+	src, dst := make([]byte, n), landing(n)
+	send, receive := ok(mpi.SendInit(c, src, to, tag)), ok(mpi.RecvInit(c, dst, from, tag))
+	for i := range 1 + l.rng.IntN(10) {
+		copy(src, l.outgoing(n, c.Rank()+i*c.Size()))
+		switch l.rng.IntN(4) {
+		case 0:
+			check(mpi.WaitAll(receive.Start(), send.Start()))
+		case 1:
+			copy(dst, src)
+			ok(mpi.Sendrecv(c, dst, from, tag, dst, to, tag))
+		case 2:
+			ok(mpi.SendrecvView(c, mpi.Strided(dst, n, 1, 1), from, tag, mpi.Strided(src, 1, n, n), to, tag))
+		default:
+			got, _, err := mpi.SendrecvAppend(c, nil, from, tag, src, to, tag)
+			must.Equal(n, copy(dst, ok(got, err)))
+		}
+		landed(l.pattern(n, from+i*c.Size()), dst)
+	}
+}
+
+// cancel races Cancel against sends leaving, and against messages arriving.
+// Exactly the sends that were not cancelled must arrive.
+func (l *lane) cancel() {
+	c, count := l.c, 1+l.rng.IntN(64)
+	from, to := l.neighbours(c)
+	sizes, sends := make([]int, count), make([]mpi.Request, count)
+	for i := range sends {
+		sizes[i] = l.size(maxSize / 32)
+		sends[i] = mpi.Isend(c, l.outgoing(sizes[i], i*c.Size()+c.Rank()), to, l.tag(1+i))
+	}
+	var cancelled uint64
+	for i, r := range sends {
+		if l.oneIn(2) && r.Cancel() {
+			_, err := r.Wait()
+			must.ErrorIs(err, context.Canceled)
+			cancelled |= 1 << i
+		}
+	}
+	told := []uint64{cancelled}
+	ok(mpi.Sendrecv(c, told, from, l.tag(0), told, to, l.tag(0)))
+	for i, n := range sizes {
+		dst := landing(n)
+		r := mpi.Irecv(c, dst, from, l.tag(1+i))
+		stopped := r.Cancel()
+		_, err := r.Wait()
+		if stopped {
+			must.ErrorIs(err, context.Canceled)
+			landed(nil, dst)
+		}
+		if told[0]>>i&1 != 0 {
+			must.True(stopped, "a cancelled send arrived")
+			continue
+		}
+		if stopped {
+			_, err = mpi.Recv(c, dst, from, l.tag(1+i))
+		}
+		check(err)
+		landed(l.pattern(n, i*c.Size()+from), dst)
+	}
+	check(mpi.WaitAll(sends...))
+
+	// This message may still be on its way.
+	n := l.size(maxSize / 32)
+	dst := landing(n)
+	r := mpi.Irecv(c, dst, from, l.tag(0))
+	check(mpi.Bsend(c, l.outgoing(n, c.Rank()), to, l.tag(0)))
+	if r.Cancel() {
+		_, err := r.Wait()
+		must.ErrorIs(err, context.Canceled)
+		landed(nil, dst)
+		r = mpi.Irecv(c, dst, from, l.tag(0))
+	}
+	ok(r.Wait())
+	landed(l.pattern(n, from), dst)
+}
