@@ -25,18 +25,38 @@ func currentCore() (int, bool) {
 	return int(core), errno == 0
 }
 
-// leaveCore moves this thread to another core that it may use, and leaves its
-// affinity as it was.
-func leaveCore(core int) {
+// A coreMask is a set of cores.
+type coreMask struct{ set unix.CPUSet }
+
+func (m *coreMask) has(core int) bool { return m.set.IsSet(core) }
+
+// allowedCores returns the cores that this thread may use; none if the system does not say.
+func allowedCores() (m coreMask) {
+	_ = unix.SchedGetaffinity(0, &m.set)
+	return m
+}
+
+// leaveCore moves this thread to any other core that it may use.
+func leaveCore(core int) { visit(func(to *unix.CPUSet) { to.Clear(core) }) }
+
+// moveTo moves this thread to a core that it may use, and reports whether it did.
+func moveTo(core int) bool {
+	return visit(func(to *unix.CPUSet) {
+		to.Zero()
+		to.Set(core)
+	})
+}
+
+// visit narrows this thread's affinity for a moment, and leaves it as it was.
+func visit(narrow func(*unix.CPUSet)) bool {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	var allowed unix.CPUSet
-	if unix.SchedGetaffinity(0, &allowed) != nil {
-		return
+	allowed := allowedCores().set
+	to := allowed
+	narrow(&to)
+	if allowed.Count() == 0 || unix.SchedSetaffinity(0, &to) != nil {
+		return false
 	}
-	others := allowed
-	others.Clear(core)
-	if others.Count() > 0 && unix.SchedSetaffinity(0, &others) == nil {
-		_ = unix.SchedSetaffinity(0, &allowed) // it was valid a moment ago
-	}
+	_ = unix.SchedSetaffinity(0, &allowed) // it was valid a moment ago
+	return true
 }

@@ -9,4 +9,12 @@ func yieldCore() { time.Sleep(time.Microsecond) }
 
 func currentCore() (int, bool) { return 0, false }
 
+type coreMask struct{}
+
+func (*coreMask) has(int) bool { return false }
+
+func allowedCores() coreMask { return coreMask{} }
+
 func leaveCore(int) {}
+
+func moveTo(int) bool { return false }

@@ -109,7 +109,7 @@ func (l *Loop) yield(gosched bool) {
 	}
 	if l.surplus > 0 {
 		if core, known := currentCore(); known {
-			l.bell.Yielding(core)
+			l.bell.Yielding(l.balancer.yielding(core))
 		}
 	}
 	yieldCore()

@@ -61,6 +61,7 @@ type Loop struct {
 	spunOut     atomic.Bool
 
 	background background
+	balancer   balancer
 	spreader   spreader
 	alarm      alarm
 }
@@ -68,6 +69,7 @@ type Loop struct {
 // Start makes the zero Loop drive source. The caller must Stop it.
 func (l *Loop) Start(p *job.Place, segment *shmseg.Segment, source Source) {
 	l.source, l.bell = source, segment.Bell(p.OwnSeat())
+	l.balancer.segment, l.balancer.seats = segment, len(p.Neighbours)
 	l.spreader = newSpreader(segment, p.OwnSeat())
 	l.surplus = max(p.Crowd, len(p.Neighbours)) - p.Cores
 	l.onlySockets = p.Hosts != nil && len(p.Neighbours) == 1

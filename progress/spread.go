@@ -10,9 +10,12 @@ import (
 // waited on this core since. Fewer would move a rank that only followed another.
 const clashesToMove = 3
 
+// maxCores is as many as an affinity mask holds. Higher numbers wrap round.
+const maxCores = 1024
+
 // A coreLog says which seat, plus one, last gave up waiting on each core. Only
 // seat 0's is used.
-type coreLog [1024]atomic.Uint32
+type coreLog [maxCores]atomic.Uint32
 
 // A spreader parts two ranks that take turns on one core while the host has a
 // core for each. The kernel tends to wake a rank on its waker's core, and takes

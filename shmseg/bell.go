@@ -153,3 +153,9 @@ func (b *Bell) Apart(other *Bell) bool {
 	mine, theirs := b.core.Load(), other.core.Load()
 	return mine != theirs && mine != 0 && theirs != 0
 }
+
+// Whereabouts returns the core that the rank seems to be on, if it seems to be awake.
+func (b *Bell) Whereabouts() (core int, awake bool) {
+	core = int(b.core.Load()) - 1
+	return core, core >= 0 && b.state.Load()&armed == 0
+}

@@ -158,6 +158,10 @@ func (t *tree[T]) combine(dst []byte) {
 		t.branch(dst, nil, 0, 1<<depth)
 		return
 	}
+	if depth*len(dst) <= len(t.board.spare)*8 {
+		t.branch(dst, layout.Bytes(t.board.spare[:]), 0, 1<<depth)
+		return
+	}
 	spare := scratch.Get(depth * len(dst))
 	defer spare.Put()
 	t.branch(dst, spare.Bytes, 0, 1<<depth)

@@ -41,6 +41,7 @@ type Board struct {
 	length  int
 	elem    *layout.Type
 	operand [inlineBytes / 8]uint64 // a short one of this rank's, while its result overwrites it
+	spare   [16]uint64              // for the partial results of a short reduction
 }
 
 type member struct {

@@ -51,11 +51,20 @@ type flag struct {
 	_         [hw.Apart - hw.Line]byte
 }
 
-// A shelf is one rank's slots. Only that rank writes it.
+// A shelf is the data of one rank's slots. Only that rank writes it.
 type shelf struct {
 	wide   [wideSlots][2 * wideBytes]byte
 	narrow [narrowSlots][2 * narrowBytes]byte
-	flags  [wideSlots + narrowSlots][flagsPerSlot]flag
+}
+
+// A flagRow is one rank's worth of flags, but not that rank's own: the table is
+// in order of slot, then seat. So the flags that a step reads share a page, which
+// counts on a crowded host, where every turn starts with a cold TLB.
+type flagRow [wideSlots + narrowSlots][flagsPerSlot]flag
+
+func (t *Table) flags(seat, slot int) *[flagsPerSlot]flag {
+	i := slot*len(t.rows) + seat
+	return &t.rows[i/len(flagRow{})][i%len(flagRow{})]
 }
 
 // A Table hands out one rank's slots. It is safe from any goroutine.
@@ -63,6 +72,7 @@ type Table struct {
 	place   *job.Place
 	segment *shmseg.Segment
 	shelves shmseg.Table[shelf]
+	rows    shmseg.Table[flagRow]
 
 	mu      sync.Mutex
 	taken   [wideSlots + narrowSlots]bool
@@ -71,7 +81,7 @@ type Table struct {
 
 // NewTable carves the slots out of the segment.
 func NewTable(p *job.Place, segment *shmseg.Segment) *Table {
-	return &Table{place: p, segment: segment, shelves: shmseg.Carve[shelf](segment)}
+	return &Table{place: p, segment: segment, shelves: shmseg.Carve[shelf](segment), rows: shmseg.Carve[flagRow](segment)}
 }
 
 // An Offer is a slot that a rank has set aside for a new communicator. It holds
@@ -101,7 +111,7 @@ func (t *Table) Offer() Offer {
 	t.taken[slot] = true
 	o := Offer{Slot: int64(slot + 1)}
 	for i := range flagsPerSlot {
-		o.Step = max(o.Step, t.shelves[t.place.OwnSeat()].flags[slot][i].step.Load())
+		o.Step = max(o.Step, t.flags(t.place.OwnSeat(), slot)[i].step.Load())
 	}
 	return o
 }
@@ -143,7 +153,7 @@ func (t *Table) Open(channel *ch3.Channel, context uint64, ranks []int32, offer 
 
 func (t *Table) member(seat, slot int) member {
 	s := &t.shelves[seat]
-	m := member{flags: &s.flags[slot], bell: t.segment.Bell(seat)}
+	m := member{flags: t.flags(seat, slot), bell: t.segment.Bell(seat)}
 	if slot < wideSlots {
 		m.data = s.wide[slot][:]
 	} else {

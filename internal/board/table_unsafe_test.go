@@ -15,8 +15,9 @@ func TestSharedLayout(t *testing.T) {
 		unsafe.Offsetof(f.inline) + unsafe.Sizeof(f.inline), unsafe.Sizeof(*f),
 	})
 	var s *shelf
+	var row *flagRow
 	assert.Equal(t, []uintptr{0, 256 << 10, 376 << 10, 384 << 10}, []uintptr{
-		unsafe.Offsetof(s.wide), unsafe.Offsetof(s.narrow), unsafe.Offsetof(s.flags), unsafe.Sizeof(*s),
+		unsafe.Offsetof(s.wide), unsafe.Offsetof(s.narrow), unsafe.Sizeof(*s), unsafe.Sizeof(*s) + unsafe.Sizeof(*row),
 	})
-	assert.Equal(t, []uintptr{128 << 10, 4 << 10, 256}, []uintptr{unsafe.Sizeof(s.wide[0]), unsafe.Sizeof(s.narrow[0]), unsafe.Sizeof(s.flags[0])})
+	assert.Equal(t, []uintptr{128 << 10, 4 << 10, 256}, []uintptr{unsafe.Sizeof(s.wide[0]), unsafe.Sizeof(s.narrow[0]), unsafe.Sizeof(row[0])})
 }
