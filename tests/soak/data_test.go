@@ -38,6 +38,9 @@ func (l *lane) oneIn(n int) bool { return l.rng.IntN(n) == 0 }
 // near a power of two, so half of the lengths are too.
 func (l *lane) size(limit int) int {
 	n := 1 << l.rng.IntN(pick(l.rng, 8, 12, 16, 16, 19, 23))
+	if l.Short {
+		limit = min(limit, 300)
+	}
 	if l.oneIn(2) {
 		n += pick(l.rng, -1, 0, 1, l.rng.IntN(129)-64)
 	} else {

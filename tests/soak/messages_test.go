@@ -2,10 +2,10 @@ package soak
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/nempi/nempi/datatype"
 	"github.com/nempi/nempi/mpi"
@@ -37,7 +37,7 @@ func (l *lane) messages() {
 		c = l.world
 	}
 	count, limit, ranks := 1+l.rng.IntN(24), maxSize, l.rng.Perm(c.Size())
-	if l.oneIn(4) { // a flood between few ranks, to fill their queues
+	if l.oneIn(4) { // a burst between few ranks, to fill their queues
 		count, limit, ranks = maxMessages, pick(l.rng, 64, 4<<10, 20<<10), ranks[:min(2, len(ranks))]
 	}
 	plan := make([]message, count)
@@ -151,12 +151,14 @@ func (l *lane) receive(c *mpi.Comm, m message) (finish func()) {
 		probed(c.Probe(from, tag))
 		envelope(mpi.Recv(c, dst, from, tag))
 	case 8:
-		for found := false; !found; runtime.Gosched() {
-			var err error
-			found, _, err = c.Iprobe(from, tag)
-			check(err)
-		}
-		envelope(mpi.Recv(c, dst, from, tag))
+		poll(func() bool {
+			found, _, err := c.Iprobe(from, tag)
+			return ok(found, err)
+		})
+		found, claim, s, err := c.Improbe(from, tag)
+		must.True(found, "Improbe missed what Iprobe saw")
+		probed(s, err)
+		envelope(mpi.Mrecv(claim, dst))
 	case 9:
 		if m.size > 0 {
 			want = want[:(l.key+m.id)%m.size]
@@ -174,21 +176,59 @@ func (l *lane) receive(c *mpi.Comm, m message) (finish func()) {
 }
 
 // wait finishes r in one of waitWays ways.
-func wait(r mpi.Request, way int) (mpi.Status, error) {
+func wait(r mpi.Request, way int) (s mpi.Status, err error) {
 	switch way {
 	case 0:
 		<-r.Done()
 	case 1:
-		_, s, err := mpi.WaitAny(context.Background(), mpi.Request{}, r)
+		_, s, err = mpi.WaitAny(context.Background(), mpi.Request{}, r)
 		return s, err
 	case 2:
-		for ; ; runtime.Gosched() {
-			if done, s, err := r.Test(); done || err != nil {
-				return s, err
-			}
-		}
+		poll(func() (done bool) {
+			done, s, err = r.Test()
+			return done || err != nil
+		})
+		return s, err
 	}
 	return r.Wait()
+}
+
+// poll calls done until it is true. It soon slows down, since the ranks may outnumber the cores.
+func poll(done func() bool) {
+	for tries := 0; !done(); tries++ {
+		time.Sleep(time.Duration(min(tries/8, 20)) * 50 * time.Microsecond)
+	}
+}
+
+// flood has one rank run far ahead of another, which asks for the last message
+// first. Some floods are more than a rank keeps, and so throttle every lane's
+// senders; not where memory is judged, as they would fill its caches at a random time.
+func (l *lane) flood() {
+	const size, overBound = 16 << 10, 4400
+	c, from, to, count := l.all, l.rng.IntN(l.all.Size()), l.rng.IntN(l.all.Size()), 1+l.rng.IntN(300)
+	if l.oneIn(8) && !l.Steady {
+		count = overBound
+	}
+	var reqs []mpi.Request
+	var wg sync.WaitGroup
+	if c.Rank() == from {
+		src := l.outgoing(size+count, 0)
+		for i := range count {
+			reqs = append(reqs, mpi.Isend(c, src[i:][:size], to, l.tag(0)))
+		}
+		wg.Go(func() { check(mpi.SendValue(c, count, to, l.tag(1))) })
+	}
+	if c.Rank() == to {
+		got, _, err := mpi.RecvValue[int](c, from, l.tag(1))
+		must.Equal(count, ok(got, err))
+		want, dst := l.pattern(size+count, 0), landing(size)
+		for i := range count {
+			ok(mpi.Recv(c, dst, from, l.tag(0)))
+			landed(want[i:][:size], dst)
+		}
+	}
+	check(mpi.WaitAll(reqs...))
+	wg.Wait()
 }
 
 // wildcards has every rank send to one, whose goroutines race for the messages.

@@ -3,6 +3,7 @@ package soak
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -28,6 +29,7 @@ type kind struct {
 var kinds = []kind{
 	{"messages", 8, (*lane).messages},
 	{"wildcards", 2, (*lane).wildcards},
+	{"flood", 1, (*lane).flood},
 	{"ring", 2, (*lane).ring},
 	{"cancel", 2, (*lane).cancel},
 	{"collectives", 8, (*lane).collectives},
@@ -140,13 +142,19 @@ func (l *lane) take(k kind) {
 func (l *lane) regroup() {
 	check(l.c.Free())
 	me, members := l.all.Rank(), l.rng.Perm(l.all.Size())
-	switch l.rng.IntN(4) {
+	switch l.rng.IntN(6) {
 	case 0:
 		l.c = ok(l.all.Dup())
 		slices.Sort(members)
 	case 1:
 		l.c = ok(l.all.Cart([]int{0, 0}, nil)).Comm
 		slices.Sort(members)
+	case 2:
+		l.c = ok(l.all.SplitHost())
+		slices.Sort(members)
+		if os.Getenv("NEMPI_TRANSPORT") == "tcp" {
+			members = []int{me}
+		}
 	default:
 		colors := 1 + l.rng.IntN(3)
 		l.c = ok(l.all.Split(me%colors, slices.Index(members, me)))

@@ -59,6 +59,7 @@ type job struct {
 	Seed         uint64
 	Ranks, Lanes int
 	Time         time.Duration
+	Short        bool   // only short messages, and so many more of them
 	Steady       bool   // whether memory is judged
 	Only         string // the one kind of step to take, if any
 	Fault        fault
@@ -87,6 +88,7 @@ func newJob(seed uint64, length time.Duration) job {
 	if procs := pick(rng, 0, 0, 1, 4); procs > 0 {
 		j.env = append(j.env, fmt.Sprint("GOMAXPROCS=", procs))
 	}
+	j.Short = rng.IntN(4) == 0
 	return j
 }
 
