@@ -45,7 +45,13 @@ func (c *Channel) ReceiveShort(dst []byte, tag int, quick bool) (from, n int, er
 		w := e.loop.NewWaiter()
 		w.Role = progress.Server
 		for r.watch(w); !r.done; {
-			e.loop.AwaitAndReturn(w)
+			if len(e.probers) == 0 {
+				e.loop.AwaitAndReturn(w)
+			} else {
+				// A probe is no unfinished work, so the background goroutine would
+				// not poll for it: it must be handed the job back.
+				e.loop.Await(w)
+			}
 		}
 		e.loop.Recycle(w)
 	}

@@ -2,7 +2,8 @@ package progress
 
 // AwaitAndReturn is Await for a Server that expects to wait again within
 // microseconds. It wakes no successor, which would only be put back to sleep.
-// Should it stay away, the background goroutine polls.
+// Should it stay away, the background goroutine polls, so every waiter must
+// have a Condition or unfinished work.
 func (l *Loop) AwaitAndReturn(w *Waiter) {
 	l.enlist(w)
 	l.attend(w)

@@ -14,7 +14,8 @@ import (
 func TestASenderStaysCloseToItsHandler(t *testing.T) {
 	for _, l := range []core.Local{{Size: 2}, {Size: 2, Hosts: []int{0, 1}}} {
 		for _, size := range []int{0, 4000, 16 << 10} {
-			const total, bound = 8 << 20, 1<<20 + 64<<10
+			const bound = 1<<20 + 64<<10
+			total := int64(scaled(8 << 20))
 			var ahead atomic.Int64
 			cost := int64(size + 320)
 			full := make(chan struct{})
@@ -42,7 +43,7 @@ func TestASenderStaysCloseToItsHandler(t *testing.T) {
 }
 
 func TestRanksFloodEachOther(t *testing.T) {
-	const n = 1500
+	n := scaled(1500)
 	everywhere(t, 2, func(c *mpi.Comm) error {
 		e := open(c, handlers{
 			"echo": func(e *am.Endpoint, m am.Message) { must.NoError(e.Send(m.Source, "sink", nil, m.Payload)) },

@@ -2,6 +2,7 @@ package am_test
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"os"
 	"testing"
 
@@ -17,9 +18,26 @@ import (
 
 var (
 	must      = jobtest.Must
-	pattern   = jobtest.Pattern
 	mustMatch = jobtest.MustMatch
 )
+
+// noise is made once, since the race detector makes a loop over bytes far slower than a copy.
+var noise = func() []byte {
+	b := make([]byte, 320<<10)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(b)
+	return b
+}()
+
+// pattern returns n bytes that differ from those of any other seed.
+func pattern(n, seed int) []byte { return bytes.Clone(noise[seed:][:n]) }
+
+// scaled cuts a count of repetitions under the race detector, which slows each far more.
+func scaled(count int) int {
+	if jobtest.Race() {
+		return count / 3
+	}
+	return count
+}
 
 type handlers = map[string]am.Handler
 
@@ -57,9 +75,8 @@ func everywhere(t *testing.T, n int, f func(c *mpi.Comm) error) {
 			t.Run(name, func(t *testing.T) { require.NoError(t, inProcess(t, l, f)) })
 		}
 	}
-	const promptExit = "GORACE=atexit_sleep_ms=0"
-	t.Run("processes", func(t *testing.T) { jobtest.Job{Ranks: n, Env: []string{promptExit}}.Run(t, f) })
-	t.Run("tcp processes", func(t *testing.T) { jobtest.Job{Ranks: n, Env: []string{promptExit, "NEMPI_TRANSPORT=tcp"}}.Run(t, f) })
+	t.Run("processes", func(t *testing.T) { jobtest.Job{Ranks: n}.Run(t, f) })
+	t.Run("tcp processes", func(t *testing.T) { jobtest.Job{Ranks: n, Env: []string{"NEMPI_TRANSPORT=tcp"}}.Run(t, f) })
 }
 
 // open returns once every rank has its endpoint.

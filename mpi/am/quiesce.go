@@ -12,6 +12,9 @@ var errInsideHandler = errs.New(errs.Arg, "it was called from a handler, and wou
 // and all that those caused, has been handled. It is collective, and does for
 // an endpoint what MPI_Win_fence does for a window. From a handler it is
 // [mpi.ErrArg].
+//
+// It also waits for what other goroutines send meanwhile, so one that never
+// pauses keeps it from returning.
 func (e *Endpoint) Quiesce() error {
 	return e.explain("Quiesce", e.meet(func() error { return e.settle(false) }))
 }

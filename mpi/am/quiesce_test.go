@@ -15,21 +15,20 @@ import (
 )
 
 // branching sends on as many messages as the header says, until its depth runs out.
-// calls is atomic since the race detector sees no order that passes through another process.
-func branching(c *mpi.Comm, calls *atomic.Int64) handlers {
+func branching(c *mpi.Comm, calls *int) handlers {
 	return handlers{"branch": func(e *am.Endpoint, m am.Message) {
-		n := int(calls.Add(1))
+		*calls++
 		for i := 0; m.Header[0] > 0 && i < int(m.Header[1]); i++ {
-			must.NoError(e.Send((c.Rank()+n*7+i)%c.Size(), "branch", []byte{m.Header[0] - 1, m.Header[1]}, nil))
+			must.NoError(e.Send((c.Rank()+*calls*7+i)%c.Size(), "branch", []byte{m.Header[0] - 1, m.Header[1]}, nil))
 		}
 	}}
 }
 
 func TestQuiesceWaitsForWhatHandlersSend(t *testing.T) {
 	everywhere(t, 4, func(c *mpi.Comm) error {
-		calls, want := new(atomic.Int64), 0
+		calls, want := new(int), 0
 		e := open(c, branching(c, calls))
-		for round := range 20 {
+		for round := range scaled(20) {
 			header, caused := []byte{100, 1}, 101
 			if round%2 == 0 {
 				header, caused = []byte{7, 2}, 255
@@ -44,7 +43,7 @@ func TestQuiesceWaitsForWhatHandlersSend(t *testing.T) {
 			default:
 				panic("Quiesce returned before a Post was handled")
 			}
-			total, err := mpi.AllreduceValue(c, int(calls.Load()), mpi.Sum)
+			total, err := mpi.AllreduceValue(c, *calls, mpi.Sum)
 			must.NoError(err)
 			must.Equal(want, total)
 		}
@@ -54,7 +53,7 @@ func TestQuiesceWaitsForWhatHandlersSend(t *testing.T) {
 
 func TestFinalizeClosesAnEndpoint(t *testing.T) {
 	everywhere(t, 3, func(c *mpi.Comm) error {
-		calls := new(atomic.Int64)
+		calls := new(int)
 		e, unused := open(c, branching(c, calls)), open(c, nil)
 		if c.Rank() == 0 {
 			return nil

@@ -2,6 +2,7 @@ package am
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/errs"
@@ -85,7 +86,7 @@ func (e *Endpoint) address(m *outgoing, to int, handler string) error {
 	if !e.exists() {
 		return errNoEndpoint
 	}
-	number, known := e.numbers[handler]
+	number, known := e.number(handler)
 	if !known {
 		return errs.New(errs.Arg, "Open was given no such handler, only %q", e.names)
 	}
@@ -97,6 +98,18 @@ func (e *Endpoint) address(m *outgoing, to int, handler string) error {
 		return e.refusal()
 	}
 	return errs.New(errs.Arg, "rank %d is not in this communicator, whose ranks are 0 to %d", to, len(e.targets)-1)
+}
+
+// fewNames is how many can be compared in turn in less time than one is hashed.
+const fewNames = 8
+
+func (e *Endpoint) number(handler string) (number uint32, known bool) {
+	if len(e.names) <= fewNames {
+		i := slices.Index(e.names, handler)
+		return uint32(i), i >= 0
+	}
+	number, known = e.numbers[handler]
+	return number, known
 }
 
 // refusal returns errClosed if the caller may no longer send.

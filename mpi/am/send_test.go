@@ -3,6 +3,7 @@ package am_test
 import (
 	"context"
 	"encoding/binary"
+	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -86,6 +87,50 @@ func TestManyGoroutinesSend(t *testing.T) {
 		must.NoError(e.Close())
 		must.Equal([goroutines]int{each, each, each, each}, next)
 		return nil
+	})
+}
+
+func TestEachNameReachesItsHandler(t *testing.T) {
+	everywhere(t, 1, func(c *mpi.Comm) error {
+		for _, count := range []int{1, 8, 9, 40} {
+			h := handlers{}
+			for i := range count {
+				h[strconv.Itoa(i)] = func(_ *am.Endpoint, m am.Message) { must.Equal(strconv.Itoa(i), string(m.Header)) }
+			}
+			e := open(c, h)
+			for name := range h {
+				must.NoError(e.Send(0, name, []byte(name), nil))
+			}
+			must.ErrorIs(e.Send(0, strconv.Itoa(count), nil, nil), mpi.ErrArg)
+			must.NoError(e.Close())
+		}
+		return nil
+	})
+}
+
+// The probe's goroutine has handed the polling to the endpoint's, whose handler then waits for it.
+func TestAProbeGoesOnWhileAHandlerWaits(t *testing.T) {
+	everywhere(t, 2, func(c *mpi.Comm) error {
+		probed := make(chan struct{})
+		e := open(c, handlers{"quick": ignore, "wait": func(*am.Endpoint, am.Message) {
+			must.NoError(mpi.SendValue(c, 0, 0, 0))
+			<-probed
+		}})
+		for range 10 {
+			if c.Rank() == 0 {
+				for range 20 {
+					must.NoError(mpi.WaitAll(e.Post(1, "quick", nil, mpi.View{})))
+				}
+				must.NoError(e.Send(1, "wait", nil, nil))
+				must.NoError(errOf(mpi.Recv(c, []int{0}, 1, 0)))
+				must.NoError(mpi.SendValue(c, 0, 1, 0))
+			} else {
+				must.NoError(errOf(c.Probe(0, 0)))
+				probed <- struct{}{}
+				must.NoError(errOf(mpi.Recv(c, []int{0}, 0, 0)))
+			}
+		}
+		return e.Close()
 	})
 }
 
