@@ -14,8 +14,11 @@ const copyStep = 256 << 10
 // caller's slow path finds out why. It is small enough to be inlined.
 func (w *Window) near(rank int) *part {
 	if w != nil {
-		if s := w.live.Load(); s != nil && uint(rank) < uint(len(s.parts)) && s.parts[rank].lane == nil && !s.engine.Refuses() {
-			return &s.parts[rank]
+		if s := w.live.Load(); s != nil {
+			// Refuses comes first and alone, so that the part is looked up once.
+			if refuses := s.engine.Refuses(); !refuses && uint(rank) < uint(len(s.parts)) && s.parts[rank].lane == nil {
+				return &s.parts[rank]
+			}
 		}
 	}
 	return nil
@@ -55,7 +58,20 @@ func (w *Window) Put(src []byte, n, rank, at int) error {
 	if p == nil || !p.holds(at, n) {
 		return w.putFar(src, n, rank, at)
 	}
-	move(p.from(at), src)
+	if len(src) != 8 {
+		return w.putBytes(p, src, rank, at)
+	}
+	// With no call to come back from, nothing is saved on the stack: the next
+	// fence would have to wait for those stores too.
+	at *= p.width
+	*(*[8]byte)(p.mem[at : at+8]) = [8]byte(src)
+	p.mark()
+	return w.settled("Put", rank)
+}
+
+//go:noinline
+func (w *Window) putBytes(p *part, src []byte, rank, at int) error {
+	moveBytes(p.from(at), src)
 	p.mark()
 	return w.settled("Put", rank)
 }
@@ -80,7 +96,9 @@ func (w *Window) Get(dst []byte, n, rank, at int) error {
 	if p == nil || !p.holds(at, n) {
 		return w.getFar(dst, n, rank, at)
 	}
+	p.fence() // or the read could pass an earlier Put
 	move(dst, p.from(at)[:len(dst)])
+	endRead()
 	return w.settled("Get", rank)
 }
 
@@ -96,14 +114,13 @@ func (w *Window) Flush(rank int) error {
 	if p == nil {
 		return w.flushFar(rank)
 	}
-	// A goroutine sees its own mark, which follows its data, until that has left
-	// its core. So if another has cleared the mark, the data has arrived.
-	if p.unfenced.Load() != 0 {
-		p.unfenced.Swap(0) // the fence
-	}
+	p.fence()
 	return nil
 }
 
+// flushFar keeps its closure out of Flush's frame.
+//
+//go:noinline
 func (w *Window) flushFar(rank int) error {
 	return w.reach("Flush", rank, 0, 0, func(s *state, _ *part) error {
 		pending, err := s.askFlush(rank)
@@ -124,21 +141,25 @@ func (w *Window) Deposit(src []byte, rank, at int) error {
 
 // Iput starts a Put.
 func (w *Window) Iput(src []byte, n, rank, at int) ch3.Request {
-	return w.start("Iput", rank, at, n, func(mem []byte) { move(mem, src) }, func(s *state, t turn) error {
+	return w.start("Iput", rank, at, n, func(p *part) { move(p.from(at), src) }, func(s *state, t turn) error {
 		return s.write(t, rank, request{verb: verbPut, at: at * s.own.width}, src)
 	})
 }
 
 // Iget starts a Get.
 func (w *Window) Iget(dst []byte, n, rank, at int) ch3.Request {
-	return w.start("Iget", rank, at, n, func(mem []byte) { move(dst, mem[:len(dst)]) }, func(s *state, t turn) error {
+	near := func(p *part) {
+		p.fence()
+		move(dst, p.from(at)[:len(dst)])
+	}
+	return w.start("Iget", rank, at, n, near, func(s *state, t turn) error {
 		return s.read(t, rank, at*s.own.width, dst)
 	})
 }
 
 // start runs near at once. For a far part it takes a turn at once, which fixes
 // the operation's place in the order, and runs far in a goroutine.
-func (w *Window) start(call string, rank, at, n int, near func(mem []byte), far func(*state, turn) error) ch3.Request {
+func (w *Window) start(call string, rank, at, n int, near func(*part), far func(*state, turn) error) ch3.Request {
 	s, err := w.enter()
 	if err != nil {
 		return ch3.Failed(w.explainAt(call, rank, err))
@@ -157,7 +178,7 @@ func (w *Window) start(call string, rank, at, n int, near func(mem []byte), far 
 				return w.explainAt(call, rank, far(s, t))
 			})
 		}
-		near(p.from(at))
+		near(p)
 		p.mark()
 	}
 	// Complete, but unlike the zero Request not spent, so WaitAny reports it.

@@ -25,12 +25,6 @@ func (w *Window) Fence() error {
 
 // meet is a barrier that counts the ranks that are leaving, each of which passes 1.
 func (s *state) meet(leaving int) (int, error) {
-	if s.served {
-		// The race detector cannot see order that passes through another process. Err
-		// takes the engine's lock, as the server does around every access, and so shows it.
-		_ = s.channel.Err()
-		defer func() { _ = s.channel.Err() }()
-	}
 	return mpi.AllreduceValue(s.everyone(), leaving, mpi.Sum)
 }
 

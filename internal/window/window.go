@@ -80,6 +80,23 @@ func (p *part) from(at int) []byte { return p.mem[at*p.width:] }
 // mark follows a copy to a near part. Atomics need none: each is a fence itself.
 func (p *part) mark() { hw.Release(&p.unfenced, 1) }
 
+// fence returns once this rank's copies to a near part have arrived.
+func (p *part) fence() {
+	// A goroutine sees its own mark, which follows its data, until that has left
+	// its core. So if another has cleared the mark, the data has arrived.
+	if p.unfenced.Load() != 0 {
+		p.unfenced.And(0) // a full fence, and on AMD EPYC quicker than a Swap
+	}
+}
+
+// endRead follows a copy from a near part, and an atomic load must follow it. On
+// arm64 that load alone would let the copy finish after it, and so after a later
+// access. A release of any word holds the copy before the load.
+func endRead() {
+	var word atomic.Uint32
+	hw.Release(&word, 1)
+}
+
 var (
 	errNoWindow = errs.New(errs.Arg, "the window is nil")
 	errFreed    = errs.New(errs.Closed, "the window has been freed, or Finalize has been called")

@@ -2,6 +2,7 @@ package rma_test
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -13,7 +14,8 @@ import (
 
 func TestPutAndGetOfEverySize(t *testing.T) {
 	everywhere(t, func(r rank) {
-		const most, at = 1<<20 + 300_001, 3
+		const at = 3
+		most := 300_001 + scaled(1<<20)
 		w := open[byte](r, at+most+1)
 		jobtest.MustMatch(make([]byte, at+most+1), w.Local())
 		for _, n := range []int{0, 1, 129, 1024, 1025, 16352, 16353, 256 << 10, 256<<10 + 1, most} {
@@ -66,6 +68,30 @@ func TestOperationsApplyInOrder(t *testing.T) {
 		must.NoError(mpi.WaitAll(requests...))
 		must.True(slices.EqualFunc(want, got, slices.Equal))
 		must.NoError(w.Free())
+	})
+}
+
+// Two ranks each write a word of one target, and then read the other's word. In
+// any order of the four, one of them reads what the other wrote.
+func TestAGetNeverPassesAPut(t *testing.T) {
+	jobtest.Job{Ranks: 2}.Run(t, func(c *mpi.Comm) error {
+		const apart = 16
+		r, rounds := rank{Comm: c}, scaled(50_000)
+		w, read := open[int](r, 2*apart), make([]int, rounds)
+		for i := range read {
+			r.barrier()
+			if w.Put([]int{i + 1}, 0, apart*r.Rank()) != nil || w.Get(read[i:i+1], 0, apart*r.next()) != nil {
+				panic("an access failed")
+			}
+		}
+		both, _, err := mpi.AllgatherAppend(c, nil, read)
+		must.NoError(err)
+		for i := range read {
+			if max(both[i], both[rounds+i]) <= i {
+				return fmt.Errorf("in round %d each rank read before the other's Put", i)
+			}
+		}
+		return w.Free()
 	})
 }
 

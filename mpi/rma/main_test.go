@@ -18,6 +18,14 @@ var must = jobtest.Must
 
 func TestMain(m *testing.M) { jobtest.Main(m) }
 
+// scaled cuts a count of repetitions under the race detector, which slows each far more.
+func scaled(count int) int {
+	if jobtest.Race() {
+		return count / 10
+	}
+	return count
+}
+
 // A rank is what a test's function gets: its communicator, and how to make windows.
 type rank struct {
 	*mpi.Comm
