@@ -14,6 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/internal/pmi"
 )
 
@@ -25,6 +26,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
+	jobtest.SkipIfShort(t)
 	cache, err := exec.Command("go", "env", "GOCACHE").Output()
 	require.NoError(t, err)
 	testscript.Run(t, testscript.Params{

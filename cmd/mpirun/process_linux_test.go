@@ -16,6 +16,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/nempi/nempi/internal/jobtest"
 )
 
 func TestKilledLauncherLeavesNoProcess(t *testing.T) {
@@ -80,6 +82,7 @@ func TestBindToCore(t *testing.T) {
 }
 
 func TestTerminalIsReadAndRestored(t *testing.T) {
+	jobtest.SkipIfShort(t)
 	t.Parallel()
 	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	require.NoError(t, err)

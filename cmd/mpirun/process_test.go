@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/nempi/nempi/internal/jobtest"
 )
 
 // patience is how long a test waits for an event that should come at once.
@@ -31,6 +33,7 @@ type testJob struct {
 }
 
 func start(t *testing.T, args ...string) *testJob {
+	jobtest.SkipIfShort(t)
 	j := &testJob{T: t, cmd: exec.Command("mpirun", args...), tmp: t.TempDir()}
 	pipe := func() (r, w *os.File) {
 		r, w, err := os.Pipe()

@@ -56,6 +56,15 @@ func Main(m *testing.M) {
 // IsRank reports whether this process is a rank, on its way to the call that started its job.
 func IsRank() bool { return os.Getenv(rankVariable) != "" }
 
+// SkipIfShort skips, under -short, a test that starts a Go program. So the short
+// suite runs under an emulator that the kernel knows nothing of.
+func SkipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("starts processes")
+	}
+}
+
 var mpirun = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(binDir, "mpirun")
 	return path, build(path, "github.com/nempi/nempi/cmd/mpirun")
@@ -65,6 +74,7 @@ var mpirun = sync.OnceValues(func() (string, error) {
 // and the given flags.
 func Build(t *testing.T, pkg string, flags ...string) string {
 	t.Helper()
+	SkipIfShort(t)
 	path := filepath.Join(t.TempDir(), filepath.Base(pkg))
 	require.NoError(t, build(path, pkg, flags...))
 	return path
@@ -138,6 +148,7 @@ func (j Job) Exec(t *testing.T, main func()) Result {
 // Mpirun runs mpirun with args, under j's Env and Timeout.
 func (j Job) Mpirun(t *testing.T, args ...string) Result {
 	t.Helper()
+	SkipIfShort(t)
 	require.NotEmpty(t, binDir, "TestMain must call jobtest.Main")
 	path, err := mpirun()
 	require.NoError(t, err)

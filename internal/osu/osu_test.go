@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/mpitest"
 )
@@ -50,6 +51,7 @@ func column(table string, i int) string {
 }
 
 func TestCommands(t *testing.T) {
+	jobtest.SkipIfShort(t)
 	dir := t.TempDir()
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()

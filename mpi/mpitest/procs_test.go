@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/mpitest"
 )
@@ -55,6 +56,7 @@ func (l ledger) expect(t *testing.T, entries ...string) {
 }
 
 func TestRunProcsInSubtests(t *testing.T) {
+	jobtest.SkipIfShort(t)
 	l := openLedger(t)
 	var want []string
 	t.Run("group", func(t *testing.T) {
@@ -70,6 +72,7 @@ func TestRunProcsInSubtests(t *testing.T) {
 }
 
 func TestRunProcsSeveralTimes(t *testing.T) {
+	jobtest.SkipIfShort(t)
 	l := openLedger(t)
 	t.Cleanup(func() {
 		mpitest.RunProcs(t, 1, l.sign(1, "cleanup"))
@@ -88,6 +91,7 @@ func TestRunProcsSeveralTimes(t *testing.T) {
 }
 
 func TestRunProcsAfterChdir(t *testing.T) {
+	jobtest.SkipIfShort(t)
 	t.Chdir("testdata")
 	mpitest.RunProcs(t, 2, func(*mpi.Comm) error {
 		_, err := os.Stat("sample")
@@ -115,6 +119,7 @@ func goroutines(t *testing.T, n int, f func(*mpi.Comm) error) { mpitest.Run(t, n
 
 // TestOutcomes runs each body in a test binary of its own, and reads what that prints.
 func TestOutcomes(t *testing.T) {
+	jobtest.SkipIfShort(t)
 	procs := mpitest.RunProcs
 	isRank := os.Getenv("PMI_RANK") != ""
 	for name, test := range map[string]struct {
@@ -174,6 +179,7 @@ func TestOutcomes(t *testing.T) {
 }
 
 func TestRunProcsUnderGoTestsFlags(t *testing.T) {
+	jobtest.SkipIfShort(t)
 	profile := filepath.Join(t.TempDir(), "cover.out")
 	output, err := exec.Command("go", "test", "-vet=off", "-json", "-count=2", "-cpu=1,2", "-shuffle=on", "-short", "-timeout=1m",
 		"-coverprofile", profile, "./testdata/sample").CombinedOutput()

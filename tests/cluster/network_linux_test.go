@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/nempi/nempi/internal/jobtest"
 )
 
 // limit ends every process, even if the test itself is killed. Only a hang reaches it.
@@ -73,6 +75,7 @@ exec ip netns exec "$CLUSTER_PREFIX$host" unshare -u sh -c "echo $host >/proc/sy
 
 func newNetwork(t *testing.T) *network {
 	t.Helper()
+	jobtest.SkipIfShort(t)
 	if os.Geteuid() != 0 {
 		lacking(t, "needs root, to make network namespaces")
 	}
