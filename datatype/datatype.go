@@ -53,7 +53,8 @@ var (
 	Complex128 = Must(Of[complex128]()) // MPI_C_DOUBLE_COMPLEX
 )
 
-// Order says how the elements of a multidimensional array lie in memory.
+// Order says how the elements of a multidimensional array lie in memory
+// (the order argument of MPI_Type_create_subarray).
 type Order int
 
 // The orders of an array.

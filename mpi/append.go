@@ -21,8 +21,8 @@ func RecvAppend[T any](c *Comm, dst []T, from, tag int) ([]T, Status, error) {
 	return appendTo(dst, &op, func() (Status, error) { return c.do(&op) })
 }
 
-// SendrecvAppend is [Sendrecv] that receives as [RecvAppend] does. src may lie
-// in dst, or in its spare capacity.
+// SendrecvAppend is [Sendrecv] that receives as [RecvAppend] does (MPI_Sendrecv
+// with no limit on the count). src may lie in dst, or in its spare capacity.
 func SendrecvAppend[T any](c *Comm, dst []T, from, recvTag int, src []T, to, sendTag int) ([]T, Status, error) {
 	const call = "SendrecvAppend"
 	in, out := receiving(call, whole(dst[len(dst):cap(dst)]), from, recvTag), sending(call, whole(src), to, sendTag)
@@ -30,7 +30,7 @@ func SendrecvAppend[T any](c *Comm, dst []T, from, recvTag int, src []T, to, sen
 }
 
 // IrecvAppend starts a [RecvAppend] to *dst, which must not be used until the
-// request is done.
+// request is done (MPI_Irecv with no limit on the count).
 func IrecvAppend[T any](c *Comm, dst *[]T, from, tag int) Request {
 	op := receiving("IrecvAppend", whole[T](nil), from, tag)
 	if dst == nil {

@@ -7,7 +7,7 @@ import (
 )
 
 // A Cart is a communicator whose ranks lie on a grid, in row-major order: the
-// last coordinate changes fastest (MPI's Cartesian topology).
+// last coordinate changes fastest (an MPI_Comm with the topology MPI_CART).
 type Cart struct {
 	*Comm
 	dims     []int

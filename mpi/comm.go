@@ -67,7 +67,7 @@ type Stats struct {
 	Eager, Pipelined, Direct int64
 }
 
-// Stats returns this rank's counters so far.
+// Stats returns this rank's counters so far (MPI_T_pvar_read is the nearest).
 func (c *Comm) Stats() Stats {
 	if !c.exists() {
 		return Stats{}

@@ -12,17 +12,17 @@ import (
 // library, except for a collective on the communicator that is running it.
 type Op[T any] func(dst, src []T)
 
-// Integer is any integer type.
+// Integer is any integer type: those that MPI_BAND takes.
 type Integer interface {
 	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~uintptr
 }
 
-// Real is any integer or floating-point type.
+// Real is any integer or floating-point type: those that MPI_MIN takes.
 type Real interface {
 	Integer | ~float32 | ~float64
 }
 
-// Number is any real or complex type.
+// Number is any real or complex type: those that MPI_SUM takes.
 type Number interface {
 	Real | ~complex64 | ~complex128
 }

@@ -21,8 +21,8 @@ var process struct {
 	finalized bool
 }
 
-// Run is [Init], main and [Finalize]. An error or a panic in main ends the whole
-// job with status 1, and names the rank.
+// Run is [Init], main and [Finalize] (MPI_Init_thread and MPI_Finalize). An error
+// or a panic in main ends the whole job with status 1, and names the rank.
 func Run(main func(world *Comm) error) {
 	world, err := Init()
 	if failed := (*core.StartError)(nil); errors.As(err, &failed) {

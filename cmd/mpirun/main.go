@@ -70,9 +70,15 @@ func report(f *launch.Failure) {
 	fmt.Fprint(os.Stderr, b.String())
 }
 
+// version describes this build. A module that a directory replaces has no version,
+// whatever the user's go.mod requires.
 func version() string {
 	v := "(devel)"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+	info, ok := debug.ReadBuildInfo()
+	if ok && info.Main.Replace != nil {
+		info.Main = *info.Main.Replace
+	}
+	if ok && info.Main.Version != "" {
 		v = info.Main.Version
 	}
 	return fmt.Sprintf("mpirun (nempi) %s %s %s/%s", v, runtime.Version(), runtime.GOOS, runtime.GOARCH)
