@@ -183,6 +183,9 @@ linters:
           allow:
             - github.com/nempi/nempi/datatype$
             - github.com/nempi/nempi/mpi
+  exclusions:
+    rules:
+      - {path: ^internal/errs/, text: ST1012} # the package's name is the prefix: errs.Arg
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0
