@@ -15,7 +15,7 @@ import (
 
 // lengths has a header's and a payload's on each side of every limit of a frame.
 var lengths = [][2]int{
-	{0, 0}, {8, 0}, {0, 8}, {3, 5}, {300, 1000}, {0, 16376}, {0, 16377}, {1, 16368}, {1, 16369}, {0, 16385}, {5, 300 << 10},
+	{0, 0}, {8, 0}, {0, 8}, {3, 5}, {300, 1000}, {0, 16376}, {0, 16377}, {1, 16368}, {1, 16369}, {0, 16385}, {5, scaled(300 << 10)},
 	{16376, 0}, {16377, 0}, {16344, 100}, {16345, 100}, {70000, 0}, {70000, 70001}, {1, 1},
 }
 
@@ -66,7 +66,8 @@ func TestEachSendersOrderHoldsAcrossSizes(t *testing.T) {
 }
 
 func TestManyGoroutinesSend(t *testing.T) {
-	const goroutines, each = 4, 150
+	const goroutines = 4
+	each := scaled(150)
 	everywhere(t, 2, func(c *mpi.Comm) error {
 		var next [goroutines]int
 		size := func(i int) int { return i % 3 * 9000 }
