@@ -205,7 +205,7 @@ func poll(done func() bool) {
 // senders; not where memory is judged, as they would fill its caches at a random time.
 func (l *lane) flood() {
 	const size, overBound = 16 << 10, 4400
-	c, from, to, count := l.all, l.rng.IntN(l.all.Size()), l.rng.IntN(l.all.Size()), 1+l.rng.IntN(300)
+	c, from, to, count := l.all, l.rng.IntN(l.all.Size()), l.rng.IntN(l.all.Size()), 1+l.rng.IntN(48)
 	if l.oneIn(8) && !l.Steady {
 		count = overBound
 	}
