@@ -50,6 +50,9 @@ type contest struct {
 	rest  int // transfers by the best way since the last trial
 	trial int // transfers left in the current trial, which goes by tried
 	tried Way
+	// confirmed counts the trials since best changed. One verdict may rest on cold
+	// pages or a busy moment, so the rest only doubles with each that agrees.
+	confirmed int
 }
 
 type record struct {
@@ -67,6 +70,7 @@ func (c *Chooser) Choose(size int) Way {
 	k := c.contest(size)
 	if k.trial == 0 && k.rest >= k.restLength() {
 		k.trial, k.rest, k.tried = trialLength, 0, 1-k.best
+		k.confirmed = min(k.confirmed+1, bits.Len(maxRest))
 	}
 	if k.trial > 0 {
 		k.trial--
@@ -82,7 +86,7 @@ func (k *contest) restLength() int {
 		return samples
 	}
 	loss := trialLength * (other.median - best.median) / max(best.median, 1e-9)
-	return int(min(max(loss*trialShare, minRest), maxRest))
+	return int(min(max(loss*trialShare, minRest), maxRest, float32(int(minRest)<<k.confirmed)/2))
 }
 
 // Record notes how long a message of at least MinDirect bytes took.
@@ -96,8 +100,11 @@ func (c *Chooser) Record(way Way, size int, took time.Duration) {
 	slices.Sort(known)
 	r.median = known[len(known)/2]
 
-	k.best = Pipelined
+	best := Pipelined
 	if direct := &k.costs[Copied]; direct.count >= samples && direct.median*directHandicap < k.costs[Pipelined].median {
-		k.best = Copied
+		best = Copied
+	}
+	if best != k.best {
+		k.best, k.confirmed = best, 0
 	}
 }

@@ -85,7 +85,8 @@ func (o *Outlet) Acquire(id uint32) bool {
 // returns how far it got. The receiver rings when it frees another.
 func (o *Outlet) Fill(src *layout.Buffer, at, size int) int {
 	// A short message is spread over all the slots, so that the receiver starts early.
-	piece := min(max(size/slots&^(hw.Line-1), minPiece), slotBytes)
+	pieces := min(max(size/minPiece, 1), slots)
+	piece := min(((size+pieces-1)/pieces+hw.Line-1)&^(hw.Line-1), slotBytes)
 	for range slots {
 		label := &o.buffer.labels[o.next]
 		if at == size || label.length.Load() != 0 {
