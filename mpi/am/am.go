@@ -24,7 +24,7 @@ import (
 	"github.com/nempi/nempi/mpi"
 )
 
-// A Message is what a handler is given.
+// A Message is what a handler is given: the buffer and the MPI_Status of a receive.
 type Message struct {
 	// Source is the sender's rank in the endpoint's communicator.
 	Source int
@@ -36,10 +36,11 @@ type Message struct {
 // A Handler receives messages. An endpoint's handlers run one at a time, on a
 // goroutine of the endpoint's, in each sender's order. They may send; such a
 // send copies, and never waits. A handler that panics ends the job.
+// It stands for the body of a loop on MPI_Recv.
 type Handler func(e *Endpoint, m Message)
 
-// An Endpoint is one rank's end of a set of handlers. It is safe from any
-// number of goroutines.
+// An Endpoint is one rank's end of a set of handlers (the nearest in MPI is an
+// MPI_Comm of its own). It is safe from any number of goroutines.
 type Endpoint struct {
 	// These never change.
 	comm     *mpi.Comm

@@ -8,6 +8,7 @@ import (
 )
 
 // HandlerStats is what one handler has done on this rank.
+// MPI has the like in its MPI_T interface.
 type HandlerStats struct {
 	Calls int64         // that have returned
 	Bytes int64         // in their headers and payloads
