@@ -6,12 +6,13 @@
 // unexpected.go). A long or synchronous one sends only a request to send; once
 // that has matched, the receiver answers clear to send and names the way
 // (inbound.go), and the bytes follow through lmt or as packets (outbound.go).
+// The commonest calls have shortcuts past all of that (fast.go).
 //
 // Diagnostics stay off these paths until asked for: survey.go says what a rank
 // waits for, inspect.go times and traces, and audit.go checks for misuse.
 //
-// The lock of a progress.Loop guards all of it. Exported methods take the lock;
-// the others expect it held.
+// The lock of a progress.Loop guards all of it. Exported methods take the lock
+// unless they say otherwise; the others expect it held.
 //
 // It is part of nempi's engine and offers programs nothing: its exports may
 // change in any release.

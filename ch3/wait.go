@@ -229,27 +229,3 @@ func (e *Engine) Go(f func() error) Request {
 	}()
 	return handle
 }
-
-// Await polls until c holds. It fails if the channel refuses operations first.
-func (c *Channel) Await(cond progress.Condition) error {
-	e := c.engine
-	e.loop.Lock()
-	err := e.until(cond, c)
-	e.uncork()
-	e.loop.Unlock()
-	return err
-}
-
-func (e *Engine) until(cond progress.Condition, c *Channel) error {
-	w := e.loop.NewWaiter()
-	w.Condition, w.Subject = cond, c
-	var err error
-	for !cond.Holds() {
-		if err = c.refusal(); err != nil {
-			break
-		}
-		e.block(w, "", c)
-	}
-	e.loop.Recycle(w)
-	return err
-}

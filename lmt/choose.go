@@ -38,9 +38,9 @@ const (
 	Copied
 )
 
-// A Chooser picks the way for messages from one neighbour, by how long each
+// A chooser picks the way for messages from one neighbour, by how long each
 // has lately taken for that size. The zero value starts with the pipeline.
-type Chooser struct {
+type chooser struct {
 	classes [sizeClasses]contest
 }
 
@@ -61,12 +61,12 @@ type record struct {
 	median float32
 }
 
-func (c *Chooser) contest(size int) *contest {
+func (c *chooser) contest(size int) *contest {
 	return &c.classes[min(bits.Len(uint(size/MinDirect))-1, sizeClasses-1)]
 }
 
 // Choose returns the way for a message of at least MinDirect bytes.
-func (c *Chooser) Choose(size int) Way {
+func (c *chooser) Choose(size int) Way {
 	k := c.contest(size)
 	if k.trial == 0 && k.rest >= k.restLength() {
 		k.trial, k.rest, k.tried = trialLength, 0, 1-k.best
@@ -90,7 +90,7 @@ func (k *contest) restLength() int {
 }
 
 // Record notes how long a message of at least MinDirect bytes took.
-func (c *Chooser) Record(way Way, size int, took time.Duration) {
+func (c *chooser) Record(way Way, size int, took time.Duration) {
 	k := c.contest(size)
 	r := &k.costs[way]
 	r.recent[r.count%samples] = float32(took) / float32(size)

@@ -3,10 +3,10 @@
 //
 // The default way is the pipeline: the sender takes one of the receiver's copy
 // buffers and packs into its eight slots while the receiver unpacks out of
-// them (Outlet, Mover.Drain). A message without gaps may instead go by direct
+// them (pipeline.go). A message without gaps may instead go by direct
 // copy, where the two processes each move a part of it through the kernel
-// (Direct). Which is faster depends on the processor and on the moment, so the
-// receiver measures both (Chooser).
+// (direct.go). Which is faster depends on the processor and on the moment, so the
+// receiver measures both (choose.go).
 //
 // It is part of nempi's engine and offers programs nothing: its exports may
 // change in any release.
@@ -46,8 +46,8 @@ func NewMover(p *job.Place, segment *shmseg.Segment, copier Copier) *Mover {
 
 // A Neighbour is this rank's state towards one other rank of the host.
 type Neighbour struct {
-	Outlet
-	Chooser
+	outlet
+	chooser
 	mover *Mover
 	desk  *desk
 	reach reach
@@ -56,7 +56,7 @@ type Neighbour struct {
 // Neighbour returns new state towards the rank in the given seat.
 func (m *Mover) Neighbour(seat int) *Neighbour {
 	return &Neighbour{
-		Outlet: Outlet{pool: &m.pools[seat], bell: m.segment.Bell(seat), seat: uint32(m.seat)},
+		outlet: outlet{pool: &m.pools[seat], bell: m.segment.Bell(seat), seat: uint32(m.seat)},
 		mover:  m,
 		desk:   &m.desks[seat],
 	}

@@ -51,9 +51,9 @@ type label struct {
 
 type pool [poolBuffers]copyBuffer
 
-// An Outlet is the sending half of the pipeline to one neighbour. It holds at
+// An outlet is the sending half of the pipeline to one neighbour. It holds at
 // most one of that neighbour's buffers.
-type Outlet struct {
+type outlet struct {
 	pool *pool
 	bell shmseg.Bell
 	seat uint32
@@ -65,7 +65,7 @@ type Outlet struct {
 
 // Acquire takes a buffer for the transfer that the receiver calls id, and
 // reports whether there was one. The last transfer must be wholly packed.
-func (o *Outlet) Acquire(id uint32) bool {
+func (o *outlet) Acquire(id uint32) bool {
 	last := o.owner
 	o.owner = uint64(o.seat+1)<<32 | uint64(id)
 	if o.buffer != nil && o.buffer.owner.CompareAndSwap(last, o.owner) {
@@ -83,7 +83,7 @@ func (o *Outlet) Acquire(id uint32) bool {
 
 // Fill packs src from byte at into the free slots, stopping at size, and
 // returns how far it got. The receiver rings when it frees another.
-func (o *Outlet) Fill(src *layout.Buffer, at, size int) int {
+func (o *outlet) Fill(src *layout.Buffer, at, size int) int {
 	// A short message is spread over all the slots, so that the receiver starts early.
 	pieces := min(max(size/minPiece, 1), slots)
 	piece := min(((size+pieces-1)/pieces+hw.Line-1)&^(hw.Line-1), slotBytes)

@@ -136,6 +136,10 @@ func (b *Bell) Sleep(nap Nap) {
 	b.Disarm(nap)
 }
 
+// Armed reports whether the rank is about to sleep, so that whatever cannot
+// ring by itself, as a socket cannot, must now be watched.
+func (b *Bell) Armed() bool { return b.state.Load()&armed != 0 }
+
 // Sleepers returns about how many of the host's ranks are asleep.
 func (b *Bell) Sleepers() int { return int(b.sleepers.Load()) }
 

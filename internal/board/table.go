@@ -84,6 +84,9 @@ func NewTable(p *job.Place, segment *shmseg.Segment) *Table {
 	return &Table{place: p, segment: segment, shelves: shmseg.Carve[shelf](segment), rows: shmseg.Carve[flagRow](segment)}
 }
 
+// Bell returns the bell of the rank in a seat of the table's segment.
+func (t *Table) Bell(seat int) shmseg.Bell { return t.segment.Bell(seat) }
+
 // An Offer is a slot that a rank has set aside for a new communicator. It holds
 // no pointers, so the members can exchange theirs. The zero Offer is none.
 type Offer struct {

@@ -1,6 +1,6 @@
 // Package core owns start-up, the end of a job, and communicators.
 //
-// Join makes this process a rank of the job that started it. RunLocal makes a
+// Join makes this process a rank of the job that started it. Local.Run makes a
 // whole job out of goroutines, with the same engine on heap memory. Either way
 // a rank is a World, whose first Comm holds everyone.
 package core
@@ -18,7 +18,7 @@ import (
 	"github.com/nempi/nempi/shmseg"
 )
 
-// A host is what a rank runs under: a launcher's job, or RunLocal.
+// A host is what a rank runs under: a launcher's job, or Local.Run.
 type host interface {
 	// abort ends the job, and never returns. The reason follows "rank N ".
 	abort(rank, code int, reason string)
@@ -55,6 +55,13 @@ func (w *World) Comm() *Comm { return w.comm }
 
 // Place returns the rank's place in the job.
 func (w *World) Place() *job.Place { return w.place }
+
+// Bell returns the bell of a rank of the job, which must be a neighbour. Ring it
+// after changing shared memory that the rank may await.
+func (w *World) Bell(rank int) shmseg.Bell {
+	seat, _ := w.place.Seat(rank)
+	return w.boards.Bell(seat)
+}
 
 // Abort ends the job with the exit status code, and never returns. The user
 // reads reason after "rank N ".

@@ -1,5 +1,5 @@
-// Package hw holds the few processor hints that Go has no words for, and the
-// clock that the engine times itself by.
+// Package hw holds the few processor hints that Go has no words for, the copy
+// between cores, and the clock that the engine times itself by.
 package hw
 
 import "time"

@@ -7,6 +7,30 @@ import (
 	"github.com/nempi/nempi/progress"
 )
 
+// Await polls until cond holds. It fails if the channel refuses operations first.
+func (c *Channel) Await(cond progress.Condition) error {
+	e := c.engine
+	e.loop.Lock()
+	err := e.until(cond, c)
+	e.uncork()
+	e.loop.Unlock()
+	return err
+}
+
+func (e *Engine) until(cond progress.Condition, c *Channel) error {
+	w := e.loop.NewWaiter()
+	w.Condition, w.Subject = cond, c
+	var err error
+	for !cond.Holds() {
+		if err = c.refusal(); err != nil {
+			break
+		}
+		e.block(w, "", c)
+	}
+	e.loop.Recycle(w)
+	return err
+}
+
 // AwaitContext is Await that also ends with ctx, and then returns its error. A
 // wait that ctx can end is never taken for a deadlock.
 func (c *Channel) AwaitContext(ctx context.Context, cond progress.Condition) error {
