@@ -123,7 +123,7 @@ func (c *Config) checkPrograms() *Failure {
 	}
 	for _, p := range c.Programs {
 		if p.Ranks < 1 || p.Ranks > MaxJobSize {
-			return failf(StatusUsage, "cannot run %d ranks: a host takes 1 to %d", p.Ranks, MaxRanks)
+			return failf(StatusUsage, "cannot run %d ranks: a job takes 1 to %d", p.Ranks, MaxJobSize)
 		}
 		// Every rank would refuse a bad value; rank 0 alone warns of an unknown name.
 		if _, _, err := engine.ReadSettings(mergeEnv(slices.Concat(c.Env, p.Env))); err != nil {
