@@ -17,6 +17,7 @@ func (e *Engine) onRTS(env *envelope, o offer) {
 		return
 	}
 	m := e.unexpected.newMessage(env, 0)
+	o.ahead = false
 	m.rendezvous, m.offer = true, o
 	e.keep(m)
 }
@@ -35,7 +36,11 @@ func (e *Engine) acceptOffer(r *request, env *envelope, o offer) {
 	r.peer, r.size, r.remoteID, r.address = p, size, o.id, o.address
 	if p.cleared < clearedPerPeer {
 		p.cleared++
-		e.clear(r)
+		if o.ahead && size == env.size {
+			e.useHeadStart(r)
+		} else {
+			e.clear(r)
+		}
 		return
 	}
 	r.stage = stageMatched
@@ -91,6 +96,12 @@ func (e *Engine) onData(id uint64, data []byte) (sound bool) {
 // Piece implements lmt.PieceSink.
 func (d *driver) Piece(id uint32, data []byte) bool {
 	e := (*Engine)(d)
+	switch {
+	case e.failure != nil:
+		return false
+	case id&lmt.Unasked != 0:
+		return e.headStartPiece(e.peer(int32(e.place.Neighbours[id&^lmt.Unasked])), data)
+	}
 	return e.fill(e.transfers.get(uint64(id)), data)
 }
 

@@ -22,9 +22,9 @@ func (e *Engine) offered(id uint64) *request {
 }
 
 // onCTS starts the sender's half of a rendezvous.
-func (e *Engine) onCTS(id uint64, remoteID uint32, how way, w words) (sound bool) {
+func (e *Engine) onCTS(id uint64, remoteID uint32, how way, usedHeadStart bool, w words) (sound bool) {
 	r := e.offered(id)
-	if r == nil || w[0] > uint64(r.op.Buf.Size()) {
+	if r == nil || usedHeadStart && !r.ahead || w[0] > uint64(r.op.Buf.Size()) {
 		return false
 	}
 	p := r.peer
@@ -32,6 +32,9 @@ func (e *Engine) onCTS(id uint64, remoteID uint32, how way, w words) (sound bool
 		p.sending++
 	}
 	r.remoteID, r.way, r.size, p.lastAsked = remoteID, how, int(w[0]), how
+	if r.ahead && !usedHeadStart {
+		p.headStartPause = headStartPause
+	}
 	mem, dense := r.op.Buf.Contiguous()
 	switch {
 	case how == wayDirect && dense && e.neighbour(p) != nil:
@@ -39,7 +42,7 @@ func (e *Engine) onCTS(id uint64, remoteID uint32, how way, w words) (sound bool
 		e.pushing.push(&r.node)
 	case how != wayPackets && (how != wayPipeline || e.neighbour(p) == nil):
 		return false
-	case r.size == 0:
+	case r.size == 0: // nothing is wanted, or the head start has brought it
 		e.finishOutbound(r)
 	default:
 		r.stage = stageOutbound
@@ -117,6 +120,7 @@ func (e *Engine) stopPushing(r *request) {
 }
 
 func (e *Engine) finishOutbound(r *request) {
+	r.peer.offered--
 	r.peer.sending--
 	r.peer.count(r.way, r.op.Buf.Size())
 	e.transfers.remove(r)

@@ -28,6 +28,10 @@ const (
 	kindNotedEager
 )
 
+// flagAhead, as the Count of an RTS, says that the message has a head start; as
+// that of a CTS, that the receiver has used it.
+const flagAhead = 1
+
 // words is the payload of every packet that carries no message bytes. It fits
 // beside the header in one cache line.
 type words [4]uint64
@@ -71,6 +75,7 @@ type offer struct {
 	address uint64
 	from    int32 // the sender's rank in the job
 	id      uint32
+	ahead   bool // it has a head start, which only a receive that is already posted can use
 }
 
 // Deliver implements nemesis.Sink.
@@ -117,11 +122,12 @@ func (e *Engine) dispatch(from int, h *nemesis.Header, payload []byte, r *reques
 	case h.Kind == kindRTS:
 		w := decodeWords(payload)
 		env.size, env.count = int(w[0]), int(w[1])
-		if sound = env.size >= 0; sound {
-			e.onRTS(&env, offer{from: int32(from), id: uint32(w[2]), address: w[3]})
+		o := offer{from: int32(from), id: uint32(w[2]), address: w[3], ahead: h.Count == flagAhead}
+		if sound = env.size >= 0 && (!o.ahead || e.onHeadStart(e.peer(o.from), env.size)); sound {
+			e.onRTS(&env, o)
 		}
 	case h.Kind == kindCTS:
-		sound = e.onCTS(h.Context, uint32(h.Sig), way(h.Tag), decodeWords(payload))
+		sound = e.onCTS(h.Context, uint32(h.Sig), way(h.Tag), h.Count == flagAhead, decodeWords(payload))
 	case h.Kind == kindNote:
 		e.onNote(from, decodeWords(payload))
 	case h.Kind == kindDone:

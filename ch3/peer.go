@@ -28,6 +28,10 @@ type peer struct {
 	cleared  int           // receives that have answered, and are not complete
 	lastDone time.Duration // when the last timed one completed
 
+	headStart      headStart // of its message to this rank
+	headStartPause int       // sends to it that are still to go without one
+
+	offered   int // sends to it whose RTS has left, and that are not complete
 	sending   int // sends that it has cleared, and that are not complete
 	lastAsked way // in its last CTS
 

@@ -81,8 +81,15 @@ func (e *Engine) announce(r *request) bool {
 			w[3] = lmt.Address(mem)
 		}
 		w.encode(payload)
+		if e.claimHeadStart(r) {
+			h.Count = flagAhead
+		}
+		p.offered++
 	}
 	p.link.Commit(p.rank, h)
+	if r.ahead {
+		p.large.Fill(&r.op.Buf, 0, env.size)
+	}
 	if p.writer == nil {
 		p.writer = e.shm.Writer(p.rank)
 	}

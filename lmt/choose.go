@@ -7,12 +7,13 @@ import (
 )
 
 const (
-	// MinDirect is the shortest message worth a system call on each side.
-	MinDirect = 64 << 10
+	// MinDirect is the shortest message that may go by direct copy. A shorter one
+	// fits in a copy buffer, and two system calls cost it more than they save.
+	MinDirect = slots * slotBytes
 
 	// sizeClasses are the powers of two from MinDirect. The last one takes all
 	// that is longer, and far past any cache.
-	sizeClasses = 11
+	sizeClasses = 9
 
 	// A way's cost is the median of its last few transfers.
 	samples = 5

@@ -81,6 +81,20 @@ func (o *outlet) Acquire(id uint32) bool {
 	return false
 }
 
+// Unasked marks the id of a transfer that the receiver has not named yet. The
+// rest of such an id is the sender's seat.
+const Unasked = 1 << 31
+
+// AcquireEmpty is Acquire for an Unasked transfer, of a buffer with every slot
+// free. So it fails while the receiver has yet to free this outlet's last one.
+func (o *outlet) AcquireEmpty() bool {
+	if o.buffer != nil && o.buffer.owner.Load() == o.owner {
+		return false
+	}
+	o.buffer = nil
+	return o.Acquire(Unasked | o.seat)
+}
+
 // Fill packs src from byte at into the free slots, stopping at size, and
 // returns how far it got. The receiver rings when it frees another.
 func (o *outlet) Fill(src *layout.Buffer, at, size int) int {
