@@ -7,11 +7,15 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // A name reaches ssh as an argument, so it can be neither an option nor anything
 // that a shell would act on.
-var validName = regexp.MustCompile(`^(\w[\w.-]{0,63}@)?\w[\w.-]{0,252}$`)
+// It is compiled on first use, since that takes a tenth of a small job's whole time.
+var validName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\w[\w.-]{0,63}@)?\w[\w.-]{0,252}$`)
+})
 
 // parseEntry reads a host and its settings.
 func parseEntry(words []string) (Host, error) {
@@ -68,7 +72,7 @@ func canonical(written string) (string, error) {
 	if a, err := netip.ParseAddr(written); err == nil && a.Zone() == "" {
 		return a.Unmap().String(), nil
 	}
-	if !validName.MatchString(written) {
+	if !validName().MatchString(written) {
 		return "", fmt.Errorf(`%.60q is not a host: a name has letters, digits, "_", "." and "-", and starts with neither of the last two`, written)
 	}
 	host := strings.Index(written, "@") + 1 // a user's name keeps its case
