@@ -140,7 +140,7 @@ func TestShortcutOvertakesNothing(t *testing.T) {
 
 // Every goroutine has a tag of its own, and they all share pooled requests and waiters.
 func TestManyGoroutinesAndSizes(t *testing.T) {
-	sizes := []int{0, 8, 33, 3000, eagerLimit, eagerLimit + 1, 8, lmt.MinDirect, 300 << 10}
+	sizes := []int{0, 8, 33, 3000, eagerLimit, eagerLimit + 1, 8, lmt.MinDirect - 1, lmt.MinDirect, 300 << 10}
 	for name, copier := range map[string]lmt.Copier{"pipeline": nil, "direct": heapCopier(func(bool) error { return nil })} {
 		t.Run(name, func(t *testing.T) {
 			const size, goroutines, rounds = 4, 4, 120

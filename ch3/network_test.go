@@ -44,7 +44,7 @@ func TestNothingFromAnotherHostPanicsOrWritesOutOfBounds(t *testing.T) {
 			from, payload := rapid.IntRange(1, 2).Draw(t, "from"), make([]byte, wordsBytes)
 			h := nemesis.Header{
 				Kind: rapid.Uint8Range(0, kindNotedEager+1).Draw(t, "kind"), Context: word.Draw(t, "context"),
-				Source: small.Draw(t, "source"), Tag: small.Draw(t, "tag"),
+				Source: small.Draw(t, "source"), Tag: small.Draw(t, "tag"), Count: rapid.Uint16Range(0, flagAhead).Draw(t, "flag"),
 			}
 			w := words{word.Draw(t, "size"), word.Draw(t, "count"), word.Draw(t, "id"), word.Draw(t, "address")}
 			w.encode(payload)
@@ -63,4 +63,20 @@ func TestNothingFromAnotherHostPanicsOrWritesOutOfBounds(t *testing.T) {
 		}
 		require.Equal(t, make([]byte, room), dst[room:])
 	})
+}
+
+func TestHeadStartFromAnotherHostIsRefused(t *testing.T) {
+	for _, kind := range []uint8{kindRTS, kindCTS} {
+		p := &job.Place{Size: 2, Neighbours: []int{0}, Cores: 1, InProcess: true}
+		e := New(p, shmseg.OnHeap(p)[0], nil)
+		e.UseNetwork(void{})
+		c, payload := e.Channel(FirstContext, 0, []int32{0, 1}), make([]byte, wordsBytes)
+		c.Start(sendOp(noise[:midSize], 1, 0))
+		(&words{midSize}).encode(payload)
+		e.loop.Lock()
+		(*border)(e).Deliver(1, nemesis.Header{Kind: kind, Source: 1, Tag: int32(wayPackets), Count: flagAhead}, payload)
+		e.loop.Unlock()
+		e.Stop()
+		require.ErrorIs(t, e.failure, errs.Aborted, "kind %d", kind)
+	}
 }

@@ -79,7 +79,7 @@ func TestSizesBeforeAPairHasARing(t *testing.T) {
 func TestTruncationOfLongMessages(t *testing.T) {
 	eachLMT(t, jobtest.Job{Ranks: 2}, func(c *mpi.Comm) error {
 		src := pattern(mib, 1)
-		for _, room := range []int{20_001, 100_001, mib - 1} {
+		for _, room := range []int{20_001, 256*kib - 1, 256 * kib, mib - 1} {
 			for range untilDirect {
 				if c.Rank() == 0 {
 					must.NoError(mpi.Send(c, src, 1, 0))
@@ -99,12 +99,13 @@ func TestTruncationOfLongMessages(t *testing.T) {
 // Package mpi counts allocations too, but its worlds have no direct copy and no futex.
 func TestLongMessagesDoNotAllocate(t *testing.T) {
 	eachLMT(t, jobtest.Job{Ranks: 2}, func(c *mpi.Comm) error {
-		peer, dst, src := 1-c.Rank(), make([]byte, 128*kib), make([]byte, 128*kib)
+		peer, dst, src := 1-c.Rank(), make([]byte, 512*kib), make([]byte, 512*kib)
 		exchange := func() { ok(0, mpi.WaitAll(mpi.Irecv(c, dst, peer, 0), mpi.Isend(c, src, peer, 0))) }
-		// The first size warms up. The second starts a trial of its own, so half its messages go direct.
-		for _, size := range []int{64 * kib, 128 * kib} {
+		// The first size warms up. The second gets a head start. The third starts a
+		// trial of its own, so half its messages go direct.
+		for _, size := range []int{256 * kib, 128 * kib, 512 * kib} {
 			src = src[:size]
-			if allocations := testing.AllocsPerRun(untilDirect+3, exchange); size > 64*kib {
+			if allocations := testing.AllocsPerRun(untilDirect+3, exchange); size != 256*kib {
 				must.Zero(allocations)
 			}
 		}
