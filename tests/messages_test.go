@@ -20,12 +20,12 @@ func TestAMillionMessagesArriveInOrder(t *testing.T) {
 	}
 	size := func(i int) int {
 		if i%1009 == 0 {
-			return 10*kib + i%(120*kib)
+			return 10*kib + i%(390*kib)
 		}
 		return 8 + i*i%(16<<(i%7))
 	}
 	jobtest.Job{Ranks: 2}.Run(t, func(c *mpi.Comm) error {
-		buf := make([]byte, 130*kib)
+		buf := make([]byte, 400*kib)
 		for i := range count {
 			n := size(i)
 			if c.Rank() == 0 {
