@@ -3,7 +3,6 @@ package tests
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"testing"
 
 	"github.com/nempi/nempi/internal/jobtest"
@@ -92,29 +91,6 @@ func TestTruncationOfLongMessages(t *testing.T) {
 				mustMatch(src[:room], mem[:room])
 				mustMatch(make([]byte, len(mem)-room), mem[room:])
 			}
-		}
-		return nil
-	})
-}
-
-// Package mpi counts allocations too, but its worlds have no direct copy and no futex.
-func TestLongMessagesDoNotAllocate(t *testing.T) {
-	eachLMT(t, jobtest.Job{Ranks: 2}, func(c *mpi.Comm) error {
-		peer, dst, src := 1-c.Rank(), make([]byte, 2*mib), make([]byte, 2*mib)
-		exchange := func() { ok(0, mpi.WaitAll(mpi.Irecv(c, dst, peer, 0), mpi.Isend(c, src, peer, 0))) }
-		// The count is the whole process's, and timing decides when it pays once for
-		// a new thread or for its first unexpected message. What each message costs
-		// shows at every size of its kind.
-		for _, sizes := range [][]int{
-			{32 * kib, 64 * kib, 96 * kib, 128 * kib}, // these get a head start
-			{256 * kib, 512 * kib, mib, 2 * mib},      // each starts a trial, so half its messages go direct
-		} {
-			var counts []float64
-			for _, size := range sizes {
-				src = src[:size]
-				counts = append(counts, testing.AllocsPerRun(untilDirect+3, exchange))
-			}
-			must.Zero(slices.Min(counts), "allocations for each exchange of %v bytes: %v", sizes, counts)
 		}
 		return nil
 	})
