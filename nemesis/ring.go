@@ -89,8 +89,17 @@ func (w *RingWriter) Put(h *Header, payload []byte) bool {
 	if ok {
 		hw.Copy(room, payload)
 		w.publish(h, len(payload))
+		w.prepare(len(payload))
 	}
 	return ok
+}
+
+// prepare takes back from the receiver's cache the lines that another payload
+// of n bytes would use, while the receiver is busy with the last one.
+func (w *RingWriter) prepare(n int) {
+	if start, end := place(w.bytes, n); w.fits(end) {
+		hw.Prepare(w.ring.data[start%ringBytes:][:n])
+	}
 }
 
 func (w *RingWriter) reserve(n int) ([]byte, bool) {
