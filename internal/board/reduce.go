@@ -40,15 +40,14 @@ func Reduce[T any](b *Board, dst, src []T, op func(dst, src []T), elem *layout.T
 		return err
 	}
 	defer b.leave()
-	listens := root == Everyone || root == b.rank
 	if !b.reducesWhole(len(from)) {
-		return reduceInShares(b, layout.Bytes(dst), from, op, listens)
+		return reduceInShares(b, layout.Bytes(dst), from, op, root)
 	}
 	if err := b.advance(); err != nil {
 		return err
 	}
 	hw.Copy(b.area(b.rank, b.step, len(from)), from)
-	if !listens {
+	if !b.listens(root) {
 		b.publish(false)
 		return nil
 	}
@@ -77,6 +76,8 @@ func Reduce[T any](b *Board, dst, src []T, op func(dst, src []T), elem *layout.T
 	return nil
 }
 
+func (b *Board) listens(root int) bool { return root == Everyone || root == b.rank }
+
 // setAside returns this rank's published operand in memory that its result will not overwrite.
 func (b *Board) setAside(operand []byte) []byte {
 	if len(operand) > inlineBytes {
@@ -88,8 +89,13 @@ func (b *Board) setAside(operand []byte) []byte {
 // reduceInShares streams long data in rounds, each split into a share for every
 // member to combine. In one step a member writes the others' shares of a round
 // and, in the place of its own, its result for the round before.
-func reduceInShares[T any](b *Board, dst, src []byte, op func(dst, src []T), listens bool) error {
+//
+// Two members that both listen answer in place instead: each writes its result
+// over the share that it has just read, in the other's area. So each writes only
+// lines that are already in its cache, and half as many cross between the cores.
+func reduceInShares[T any](b *Board, dst, src []byte, op func(dst, src []T), root int) error {
 	size, elemSize, stride := len(b.members), b.elem.Size(), b.share()
+	inPlace, other := size == 2 && root == Everyone, 1-b.rank
 	b.what += uint64(elemSize) * perElemByte // members whose elements differ would cut other shares
 	combining := false
 	defer func() {
@@ -121,15 +127,26 @@ func reduceInShares[T any](b *Board, dst, src []byte, op func(dst, src []T), lis
 			own := part(src, round-1, b.rank)
 			t := tree[T]{board: b, op: op, step: b.step - 1, length: b.room, offset: b.rank * stride, own: own}
 			combining = true
-			t.combine(area[b.rank*stride:][:len(own)])
+			if inPlace {
+				t.answer(part(dst, round-1, b.rank))
+			} else {
+				t.combine(area[b.rank*stride:][:len(own)])
+			}
 			combining = false
 		}
 		if err := b.meet(); err != nil {
 			return err
 		}
-		for i := 0; i < size && round > 0 && listens; i++ {
-			to := part(dst, round-1, i)
-			hw.Copy(to, b.area(i, b.step, b.room)[i*stride:][:len(to)])
+		switch {
+		case round == 0:
+		case inPlace:
+			to := part(dst, round-1, other)
+			hw.Copy(to, b.area(b.rank, b.step-1, b.room)[other*stride:][:len(to)])
+		case b.listens(root):
+			for i := range size {
+				to := part(dst, round-1, i)
+				hw.Copy(to, b.area(i, b.step, b.room)[i*stride:][:len(to)])
+			}
 		}
 	}
 	return nil
@@ -165,6 +182,25 @@ func (t *tree[T]) combine(dst []byte) {
 	spare := scratch.Get(depth * len(dst))
 	defer spare.Put()
 	t.branch(dst, spare.Bytes, 0, 1<<depth)
+}
+
+// answer combines two members' operands into dst, which may be this rank's
+// operand, and over the other member's.
+func (t *tree[T]) answer(dst []byte) {
+	if len(dst) == 0 {
+		return
+	}
+	theirs := t.operand(1-t.board.rank, len(dst))
+	if t.board.rank == 1 {
+		t.apply(theirs, t.own)
+		hw.Copy(dst, theirs)
+		return
+	}
+	if &dst[0] != &t.own[0] {
+		hw.Copy(dst, t.own)
+	}
+	t.apply(dst, theirs)
+	hw.Copy(theirs, dst)
 }
 
 // branch combines count leaves, from first on, into dst.

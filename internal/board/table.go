@@ -1,7 +1,7 @@
 // Package board runs the common collectives through shared memory, for a
 // communicator whose ranks are all on one host.
 //
-// Each member has a slot that only it writes. A collective is one or more steps:
+// Each member has a slot of its own. A collective is one or more steps:
 // a member writes its data, publishes the step's number, waits for the numbers
 // of those it listens to, and reads their data in place (step.go). So a barrier
 // or a small reduction costs one exchange of cache lines, whatever the size, and
@@ -51,7 +51,8 @@ type flag struct {
 	_         [hw.Apart - hw.Line]byte
 }
 
-// A shelf is the data of one rank's slots. Only that rank writes it.
+// A shelf is the data of one rank's slots. Only that rank writes it, apart from
+// the answers of reduceInShares.
 type shelf struct {
 	wide   [wideSlots][2 * wideBytes]byte
 	narrow [narrowSlots][2 * narrowBytes]byte
