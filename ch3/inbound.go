@@ -50,37 +50,53 @@ func (e *Engine) acceptOffer(r *request, env *envelope, o offer) {
 // clear chooses the way for r, which is in no list, and tells the sender.
 func (e *Engine) clear(r *request) {
 	r.stage, r.way, r.timed = stageFilling, wayPackets, false
-	w := words{uint64(r.size)}
+	h, w := nemesis.Header{Kind: kindCTS, Context: uint64(r.remoteID), Sig: uint64(r.id)}, words{uint64(r.size)}
 	if r.size > nemesis.MaxPayload && e.neighbour(r.peer) != nil {
 		r.way = wayPipeline
-		if mem, dense := r.op.Buf.Contiguous(); dense && e.chooseDirect(r, mem[:r.size]) {
-			r.stage, r.way = stagePulling, wayDirect
-			w[1], w[2] = lmt.Address(mem), uint64(r.direct.Ticket())
-			e.pulling.push(&r.node)
-			e.loop.Kick()
+		switch r.chosen = e.choose(r); r.chosen {
+		case lmt.Bypassed:
+			h.Count = flagBypass
+		case lmt.Copied:
+			w[1], w[2] = e.startPull(r)
 		}
 	}
-	e.sendControl(r.peer, nemesis.Header{Kind: kindCTS, Context: uint64(r.remoteID), Sig: uint64(r.id), Tag: int32(r.way)}, w)
+	h.Tag = int32(r.way)
+	e.sendControl(r.peer, h, w)
 }
 
-// chooseDirect starts a direct copy into dst, if that is possible and has been faster.
-func (e *Engine) chooseDirect(r *request, dst []byte) (started bool) {
+// choose returns the way that has been fastest for messages like r, of those that are possible.
+func (e *Engine) choose(r *request) lmt.Way {
 	p, n := r.peer, r.peer.large
-	if r.address == 0 || r.size < lmt.MinDirect || !n.Reachable() {
-		return false
+	if _, dense := r.op.Buf.Contiguous(); !dense || r.address == 0 || r.size < lmt.MinChosen {
+		return lmt.Pipelined
 	}
+	mayCopy := r.size >= lmt.MinDirect && n.Reachable()
 	// When large messages flow both ways, one rank's long system calls make the
 	// other's pipeline look slow, and both would settle on direct copy. So the
 	// lower rank measures for the pair, and the higher one follows.
-	direct := p.lastAsked == wayDirect
-	if p.sending == 0 || p.rank > e.place.Rank {
-		r.timed, r.began = true, hw.Now()
-		direct = n.Choose(r.size) == lmt.Copied
+	if p.sending > 0 && p.rank < e.place.Rank {
+		if p.lastAsked == lmt.Copied && !mayCopy {
+			return lmt.Pipelined
+		}
+		return p.lastAsked
 	}
-	if direct {
-		r.direct, started = n.StartPull(dst, r.address)
+	r.timed, r.began = true, hw.Now()
+	return n.Choose(r.size, mayCopy)
+}
+
+// startPull makes r a direct copy, and returns what the sender needs for its
+// part. If too many are under way, it leaves r to the pipeline.
+func (e *Engine) startPull(r *request) (address, ticket uint64) {
+	mem, _ := r.op.Buf.Contiguous()
+	var started bool
+	if r.direct, started = r.peer.large.StartPull(mem[:r.size], r.address); !started {
+		r.chosen = lmt.Pipelined
+		return 0, 0
 	}
-	return started
+	r.stage, r.way = stagePulling, wayDirect
+	e.pulling.push(&r.node)
+	e.loop.Kick()
+	return lmt.Address(mem), uint64(r.direct.Ticket())
 }
 
 func (e *Engine) onData(id uint64, data []byte) (sound bool) {
@@ -150,11 +166,8 @@ func (e *Engine) finishInbound(r *request) {
 	p := r.peer
 	if r.timed {
 		// Time spent behind an earlier message is not this one's.
-		now, way := hw.Now(), lmt.Pipelined
-		if r.way == wayDirect {
-			way = lmt.Copied
-		}
-		p.large.Record(way, r.size, now-max(r.began, p.lastDone))
+		now := hw.Now()
+		p.large.Record(r.chosen, r.size, now-max(r.began, p.lastDone))
 		p.lastDone = now
 	}
 	e.inbound--

@@ -22,8 +22,8 @@ func (e *Engine) offered(id uint64) *request {
 }
 
 // onCTS starts the sender's half of a rendezvous.
-func (e *Engine) onCTS(id uint64, remoteID uint32, how way, usedHeadStart bool, w words) (sound bool) {
-	r := e.offered(id)
+func (e *Engine) onCTS(id uint64, remoteID uint32, how way, flags uint16, w words) (sound bool) {
+	r, usedHeadStart := e.offered(id), flags == flagAhead
 	if r == nil || usedHeadStart && !r.ahead || w[0] > uint64(r.op.Buf.Size()) {
 		return false
 	}
@@ -31,7 +31,13 @@ func (e *Engine) onCTS(id uint64, remoteID uint32, how way, usedHeadStart bool, 
 	if r.way == wayEager { // else this is the second CTS
 		p.sending++
 	}
-	r.remoteID, r.way, r.size, p.lastAsked = remoteID, how, int(w[0]), how
+	r.remoteID, r.way, r.size, r.chosen = remoteID, how, int(w[0]), lmt.Pipelined
+	if how == wayDirect {
+		r.chosen = lmt.Copied
+	} else if flags == flagBypass {
+		r.chosen = lmt.Bypassed
+	}
+	p.lastAsked = r.chosen
 	if r.ahead && !usedHeadStart {
 		p.headStartPause = headStartPause
 	}
@@ -74,7 +80,7 @@ func (e *Engine) flushOutbound(p *peer) bool {
 	}
 	switch mem, dense := r.op.Buf.Contiguous(); {
 	case r.way == wayPipeline:
-		r.at = p.large.Fill(&r.op.Buf, r.at, r.size)
+		r.at = p.large.Fill(&r.op.Buf, r.at, r.size, r.chosen == lmt.Bypassed)
 	case dense && p.far != nil:
 		r.at += p.far.Stream(p.rank, nemesis.Header{Kind: kindData, Context: uint64(r.remoteID)}, mem[r.at:r.size])
 	default:

@@ -28,9 +28,11 @@ const (
 	kindNotedEager
 )
 
-// flagAhead, as the Count of an RTS, says that the message has a head start; as
-// that of a CTS, that the receiver has used it.
-const flagAhead = 1
+// The Count of an RTS or a CTS is 0, or one of these.
+const (
+	flagAhead  = 1 // the message has a head start; in a CTS, the receiver has used it
+	flagBypass = 2 // in a CTS, the sender is to write the slots past its caches
+)
 
 // words is the payload of every packet that carries no message bytes. It fits
 // beside the header in one cache line.
@@ -127,7 +129,7 @@ func (e *Engine) dispatch(from int, h *nemesis.Header, payload []byte, r *reques
 			e.onRTS(&env, o)
 		}
 	case h.Kind == kindCTS:
-		sound = e.onCTS(h.Context, uint32(h.Sig), way(h.Tag), h.Count == flagAhead, decodeWords(payload))
+		sound = e.onCTS(h.Context, uint32(h.Sig), way(h.Tag), h.Count, decodeWords(payload))
 	case h.Kind == kindNote:
 		e.onNote(from, decodeWords(payload))
 	case h.Kind == kindDone:

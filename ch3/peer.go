@@ -31,9 +31,9 @@ type peer struct {
 	headStart      headStart // of its message to this rank
 	headStartPause int       // sends to it that are still to go without one
 
-	offered   int // sends to it whose RTS has left, and that are not complete
-	sending   int // sends that it has cleared, and that are not complete
-	lastAsked way // in its last CTS
+	offered   int     // sends to it whose RTS has left, and that are not complete
+	sending   int     // sends that it has cleared, and that are not complete
+	lastAsked lmt.Way // in its last CTS
 
 	sent        [ways]diag.Flow
 	sentClosing int64 // how many of the eager messages were Close's own

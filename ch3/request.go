@@ -57,9 +57,10 @@ type request struct {
 type transfer struct {
 	id, remoteID uint32
 	way          way
-	timed        bool // the receiver will tell the Chooser how long it took
-	holdsBuffer  bool // the sender owns a copy buffer
-	ahead        bool // the sender has given it a head start
+	chosen       lmt.Way // by the receiver, within a host
+	timed        bool    // the receiver will tell the Chooser how long it took
+	holdsBuffer  bool    // the sender owns a copy buffer
+	ahead        bool    // the sender has given it a head start
 	size, at     int
 	address      uint64 // of the sender's bytes, if they have no gaps
 	began        time.Duration

@@ -88,7 +88,7 @@ func (e *Engine) announce(r *request) bool {
 	}
 	p.link.Commit(p.rank, h)
 	if r.ahead {
-		p.large.Fill(&r.op.Buf, 0, env.size)
+		p.large.Fill(&r.op.Buf, 0, env.size, false)
 	}
 	if p.writer == nil {
 		p.writer = e.shm.Writer(p.rank)

@@ -4,39 +4,49 @@ import (
 	"math/bits"
 	"slices"
 	"time"
+
+	"github.com/nempi/nempi/internal/hw"
 )
 
 const (
+	// MinChosen is the shortest message for which there is a choice of ways.
+	MinChosen = slotBytes
+
 	// MinDirect is the shortest message that may go by direct copy. A shorter one
 	// fits in a copy buffer, and two system calls cost it more than they save.
 	MinDirect = slots * slotBytes
 
-	// sizeClasses are the powers of two from MinDirect. The last one takes all
+	// sizeClasses are the powers of two from MinChosen. The last one takes all
 	// that is longer, and far past any cache.
-	sizeClasses = 9
+	sizeClasses = 12
 
-	// A way's cost is the median of its last few transfers.
-	samples = 5
+	// A way's cost is the median of its last few transfers, and a trial lets the
+	// caches settle on a way before those are taken.
+	samples, trialLength = 5, samples + 2
 
-	// trialLength lets the caches settle on a way before its samples are taken.
-	trialLength = samples + 2
+	// From longBytes a transfer outlasts the caches' settling and most noise, and
+	// a trial is dear. So it is just long enough to have a median.
+	longBytes, longSamples = 4 << 20, 3
 
-	// The slower way is tried again so seldom that trials cost about 1/trialShare
+	// A slower way is tried again so seldom that its trials cost about 1/trialShare
 	// of the time, within these bounds on the transfers between them.
 	trialShare, minRest, maxRest = 200, 64, 8192
 
-	// directHandicap makes direct copy win clearly: it leaves half the message
-	// in the sender's cache, and the receiver pays for that after the clock stops.
-	directHandicap = 1.1
+	// handicap makes the other ways win clearly. Each has a cost that comes after
+	// the clock stops: direct copy leaves half the message in the sender's cache,
+	// and bypassing takes memory bandwidth from the host's other ranks.
+	handicap = 1.1
 )
 
 // A Way is how a large message's bytes move.
 type Way uint8
 
-// The ways.
+// The ways, in the order in which they are first tried.
 const (
 	Pipelined Way = iota
 	Copied
+	Bypassed // the pipeline, with the slots written past the sender's caches
+	ways
 )
 
 // A chooser picks the way for messages from one neighbour, by how long each
@@ -46,66 +56,98 @@ type chooser struct {
 }
 
 type contest struct {
-	costs [2]record
-	best  Way
-	rest  int // transfers by the best way since the last trial
-	trial int // transfers left in the current trial, which goes by tried
-	tried Way
-	// confirmed counts the trials since best changed. One verdict may rest on cold
-	// pages or a busy moment, so the rest only doubles with each that agrees.
-	confirmed int
+	records [ways]record
+	best    Way
+	trial   int // transfers left in the current trial, which goes by tried
+	tried   Way
 }
 
 type record struct {
 	recent [samples]float32 // nanoseconds for each byte
-	count  int
-	median float32
+	median float32          // with the handicap
+	next   uint8            // in recent
+	known  bool             // recent has been filled
+	rest   uint16           // transfers by the best way since this one's last trial
+	// confirmed counts its trials since best changed. One verdict may rest on cold
+	// pages or a busy moment, so the rest only doubles with each that agrees.
+	confirmed uint8
 }
 
 func (c *chooser) contest(size int) *contest {
-	return &c.classes[min(bits.Len(uint(size/MinDirect))-1, sizeClasses-1)]
+	return &c.classes[min(bits.Len(uint(size/MinChosen))-1, sizeClasses-1)]
 }
 
-// Choose returns the way for a message of at least MinDirect bytes.
-func (c *chooser) Choose(size int) Way {
+// sampling returns how many transfers of that size make a median, and how many a trial.
+func sampling(size int) (median, trial int) {
+	if size >= longBytes {
+		return longSamples, longSamples
+	}
+	return samples, trialLength
+}
+
+// Choose returns the way for a message of at least MinChosen bytes, with no gaps
+// at either end. It is Copied only if that is allowed.
+func (c *chooser) Choose(size int, mayCopy bool) Way {
 	k := c.contest(size)
-	if k.trial == 0 && k.rest >= k.restLength() {
-		k.trial, k.rest, k.tried = trialLength, 0, 1-k.best
-		k.confirmed = min(k.confirmed+1, bits.Len(maxRest))
+	open := [ways]bool{Pipelined: true, Copied: mayCopy, Bypassed: hw.CanBypass()}
+	if !open[k.best] || !open[k.tried] {
+		*k = contest{}
+	}
+	_, length := sampling(size)
+	for way := Pipelined; way < ways && k.trial == 0; way++ {
+		if r := &k.records[way]; open[way] && way != k.best && int(r.rest) >= k.restLength(r, length) {
+			k.trial, k.tried = length, way
+			r.rest, r.confirmed = 0, min(r.confirmed+1, uint8(bits.Len(maxRest)))
+		}
 	}
 	if k.trial > 0 {
 		k.trial--
 		return k.tried
 	}
-	k.rest++
+	for way := range k.records {
+		k.records[way].rest = min(k.records[way].rest+1, maxRest)
+	}
+	k.records[k.best].rest = 0
 	return k.best
 }
 
-func (k *contest) restLength() int {
-	best, other := &k.costs[k.best], &k.costs[1-k.best]
-	if other.count == 0 {
+func (k *contest) restLength(r *record, trial int) int {
+	if !r.known && r.confirmed == 0 {
 		return samples
 	}
-	loss := trialLength * (other.median - best.median) / max(best.median, 1e-9)
-	return int(min(max(loss*trialShare, minRest), maxRest, float32(int(minRest)<<k.confirmed)/2))
+	best := k.records[k.best].median
+	loss := float32(trial) * (r.median - best) / max(best, 1e-9)
+	return int(min(max(loss*trialShare, minRest), maxRest, float32(int(minRest)<<r.confirmed)/2))
 }
 
-// Record notes how long a message of at least MinDirect bytes took.
+// Record notes how long a message of at least MinChosen bytes took.
 func (c *chooser) Record(way Way, size int, took time.Duration) {
 	k := c.contest(size)
-	r := &k.costs[way]
-	r.recent[r.count%samples] = float32(took) / float32(size)
-	r.count++
+	r := &k.records[way]
+	count, _ := sampling(size)
+	r.recent[r.next] = float32(took) / float32(size)
+	if r.next++; int(r.next) == count {
+		r.next, r.known = 0, true
+	}
+	if !r.known {
+		return
+	}
 	recent := r.recent
-	known := recent[:min(r.count, samples)]
-	slices.Sort(known)
-	r.median = known[len(known)/2]
+	slices.Sort(recent[:count])
+	if r.median = recent[count/2]; way != Pipelined {
+		r.median *= handicap
+	}
 
 	best := Pipelined
-	if direct := &k.costs[Copied]; direct.count >= samples && direct.median*directHandicap < k.costs[Pipelined].median {
-		best = Copied
+	for way := range ways {
+		if other := &k.records[way]; other.known && other.median < k.records[best].median {
+			best = way
+		}
 	}
 	if best != k.best {
-		k.best, k.confirmed = best, 0
+		k.best = best
+		for way := range k.records {
+			k.records[way].confirmed = 0
+		}
 	}
 }

@@ -5,23 +5,27 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/nempi/nempi/internal/hw"
 )
 
-// copiedShare runs transfers with the given cost for each way, and returns the share that went by direct copy.
-func copiedShare(c *chooser, size, transfers int, pipelined, copied time.Duration) float64 {
-	count := 0
+// shares runs transfers with the given microseconds for each way, and returns the share that went by each.
+func shares(c *chooser, size, transfers int, mayCopy bool, costs [ways]time.Duration) (share [ways]float64) {
 	for range transfers {
-		way := c.Choose(size)
-		c.Record(way, size, []time.Duration{Pipelined: pipelined, Copied: copied}[way]*time.Microsecond)
-		if way == Copied {
-			count++
-		}
+		way := c.Choose(size, mayCopy)
+		c.Record(way, size, costs[way]*time.Microsecond)
+		share[way] += 1 / float64(transfers)
 	}
-	return float64(count) / float64(transfers)
+	return share
+}
+
+// copiedShare is the share of direct copy, where bypassing never wins.
+func copiedShare(c *chooser, size, transfers int, pipelined, copied time.Duration) float64 {
+	return shares(c, size, transfers, true, [ways]time.Duration{pipelined, copied, 2 * max(pipelined, copied)})[Copied]
 }
 
 func TestChooserSettlesOnTheFasterWay(t *testing.T) {
-	assert.Equal(t, Pipelined, new(chooser).Choose(MinDirect))
+	assert.Equal(t, Pipelined, new(chooser).Choose(MinDirect, true))
 	assert.Less(t, copiedShare(new(chooser), 1<<20, 10000, 50, 100), 0.02)
 	assert.Greater(t, copiedShare(new(chooser), 1<<20, 10000, 100, 50), 0.98)
 	assert.Less(t, copiedShare(new(chooser), 1<<20, 10000, 100, 99), 0.15, "a tie goes to the pipeline")
@@ -40,12 +44,34 @@ func TestChooserIgnoresOneSlowTransfer(t *testing.T) {
 	var c chooser
 	copiedShare(&c, 1<<20, 100, 50, 100)
 	c.Record(Pipelined, 1<<20, time.Second)
-	assert.Equal(t, Pipelined, c.Choose(1<<20))
+	assert.Equal(t, Pipelined, c.Choose(1<<20, true))
 }
 
 func TestChooserKeepsSizesApart(t *testing.T) {
 	var c chooser
 	assert.Greater(t, copiedShare(&c, 1<<40, 1000, 100, 50), 0.9)
 	assert.Less(t, copiedShare(&c, MinDirect, 1000, 50, 100), 0.1)
-	assert.Equal(t, Copied, c.Choose(1<<40))
+	assert.Equal(t, Copied, c.Choose(1<<40, true))
+}
+
+func TestChooserBypassesOnlyWhileThatIsFaster(t *testing.T) {
+	var c chooser
+	distant, shared := [ways]time.Duration{300, 200, 100}, [ways]time.Duration{50, 200, 100}
+	if !hw.CanBypass() {
+		assert.Zero(t, shares(&c, 1<<20, 1000, true, distant)[Bypassed])
+		return
+	}
+	assert.Greater(t, shares(&c, 1<<20, 10000, true, distant)[Bypassed], 0.98)
+	shares(&c, 1<<20, maxRest, true, shared)
+	assert.Greater(t, shares(&c, 1<<20, 10000, true, shared)[Pipelined], 0.98)
+	assert.Greater(t, shares(&c, MinChosen, 10000, false, distant)[Bypassed], 0.98)
+}
+
+func TestChooserDropsDirectCopyOnceItIsNotAllowed(t *testing.T) {
+	costs := [ways]time.Duration{100, 50, 200}
+	for before := range 4 * trialLength { // before, during and after its trial
+		var c chooser
+		shares(&c, 1<<20, before, true, costs)
+		assert.Zero(t, shares(&c, 1<<20, 1000, false, costs)[Copied], "after %d transfers", before)
+	}
 }

@@ -13,6 +13,8 @@ func TestSharedLayout(t *testing.T) {
 	assert.Equal(t, []uintptr{0, 128, 128, 4096, 4096 + 256<<10}, []uintptr{
 		unsafe.Offsetof(b.owner), unsafe.Offsetof(b.labels), unsafe.Sizeof(label{}), unsafe.Offsetof(b.data), unsafe.Sizeof(*b),
 	}, "copy buffer")
+	var l *label
+	assert.Equal(t, []uintptr{0, 4, 8}, []uintptr{unsafe.Offsetof(l.length), unsafe.Offsetof(l.lent), unsafe.Offsetof(l.owner)}, "label")
 	var d *desk
 	assert.Equal(t, []uintptr{0, 8, 16, 32, 128, 128}, []uintptr{
 		unsafe.Offsetof(d.pid), unsafe.Offsetof(d.address), unsafe.Offsetof(d.nonce), unsafe.Offsetof(d.withdrawn),

@@ -5,8 +5,8 @@
 // buffers and packs into its eight slots while the receiver unpacks out of
 // them (pipeline.go). A message without gaps may instead go by direct
 // copy, where the two processes each move a part of it through the kernel
-// (direct.go). Which is faster depends on the processor and on the moment, so the
-// receiver measures both (choose.go).
+// (direct.go). Or its sender may fill the slots past its caches. Which is fastest
+// depends on the processor and on the moment, so the receiver measures each (choose.go).
 //
 // It is part of nempi's engine and offers programs nothing: its exports may
 // change in any release.
@@ -25,6 +25,7 @@ type Mover struct {
 
 	pools shmseg.Table[pool]
 	next  [poolBuffers]int // the slot to read next in each of this rank's buffers
+	warm  uint32           // 0, or 1 + the index of its own buffer that it has just unpacked
 
 	desks  shmseg.Table[desk]
 	copier Copier // nil if direct copy is off
@@ -56,7 +57,7 @@ type Neighbour struct {
 // Neighbour returns new state towards the rank in the given seat.
 func (m *Mover) Neighbour(seat int) *Neighbour {
 	return &Neighbour{
-		outlet: outlet{pool: &m.pools[seat], bell: m.segment.Bell(seat), seat: uint32(m.seat)},
+		outlet: outlet{pool: &m.pools[seat], own: &m.pools[m.seat], bell: m.segment.Bell(seat), seat: uint32(m.seat)},
 		mover:  m,
 		desk:   &m.desks[seat],
 	}

@@ -32,6 +32,10 @@ const (
 // goes on from the slot it had reached. The receiver frees it by swapping the id
 // of the message that it has just finished for 0. Exactly one of those two
 // swaps succeeds, and so both sides agree on the next slot.
+//
+// A rank may also take one of its own, in the same way, and lend its slots to a
+// message whose labels are in the receiver's buffer. It leaves its own labels
+// empty, and the receiver frees both buffers.
 type copyBuffer struct {
 	owner  atomic.Uint64
 	_      [hw.Apart - 8]byte
@@ -44,7 +48,7 @@ type copyBuffer struct {
 // receiver while it is not.
 type label struct {
 	length atomic.Uint32
-	_      uint32
+	lent   uint32 // 0, or 1 + the index of the sender's own buffer that has the slot's bytes
 	owner  uint64 // the buffer's owner word when the slot was filled
 	_      [hw.Apart - 16]byte
 }
@@ -54,26 +58,30 @@ type pool [poolBuffers]copyBuffer
 // An outlet is the sending half of the pipeline to one neighbour. It holds at
 // most one of that neighbour's buffers.
 type outlet struct {
-	pool *pool
-	bell shmseg.Bell
-	seat uint32
+	pool, own *pool
+	bell      shmseg.Bell
+	seat      uint32
 
 	buffer *copyBuffer // the one taken last, which the receiver may have freed
 	owner  uint64
 	next   int
+	lent   uint32 // for the labels of the current transfer
 }
 
 // Acquire takes a buffer for the transfer that the receiver calls id, and
 // reports whether there was one. The last transfer must be wholly packed.
 func (o *outlet) Acquire(id uint32) bool {
 	last := o.owner
-	o.owner = uint64(o.seat+1)<<32 | uint64(id)
-	if o.buffer != nil && o.buffer.owner.CompareAndSwap(last, o.owner) {
-		return true
-	}
-	for i := range o.pool {
-		if o.pool[i].owner.CompareAndSwap(0, o.owner) { // pairs with the swap in drain
-			o.buffer, o.next = &o.pool[i], 0
+	o.owner, o.lent = o.ownerWord(id), 0
+	return o.buffer != nil && o.buffer.owner.CompareAndSwap(last, o.owner) || o.takeFree(0)
+}
+
+func (o *outlet) ownerWord(id uint32) uint64 { return uint64(o.seat+1)<<32 | uint64(id) }
+
+func (o *outlet) takeFree(first int) bool {
+	for i := range poolBuffers {
+		if b := &o.pool[(first+i)%poolBuffers]; b.owner.CompareAndSwap(0, o.owner) { // pairs with the swap in drain
+			o.buffer, o.next = b, 0
 			return true
 		}
 	}
@@ -87,17 +95,36 @@ const Unasked = 1 << 31
 
 // AcquireEmpty is Acquire for an Unasked transfer, of a buffer with every slot
 // free. So it fails while the receiver has yet to free this outlet's last one.
-func (o *outlet) AcquireEmpty() bool {
-	if o.buffer != nil && o.buffer.owner.Load() == o.owner {
+// The transfer must fit in the slots.
+//
+// Writing a line that was last read by another core must first take it from
+// there, which doubles a message's time between distant cores. So a rank that
+// has just unpacked one of its own buffers lends that one's slots, which are in
+// its cache; and the answer comes back in them, for the same reason.
+func (n *Neighbour) AcquireEmpty() bool {
+	if n.buffer != nil && n.buffer.owner.Load() == n.owner {
 		return false
 	}
-	o.buffer = nil
-	return o.Acquire(Unasked | o.seat)
+	n.owner, n.lent = n.ownerWord(Unasked|n.seat), 0
+	warm := n.mover.warm
+	// One who lends leaves the first buffer to the neighbour, which may be lending too.
+	if !n.takeFree(min(int(warm), 1)) {
+		return false
+	}
+	if n.mover.warm = 0; warm != 0 && n.own[warm-1].owner.CompareAndSwap(0, n.owner) {
+		n.lent = warm
+	}
+	return true
 }
 
 // Fill packs src from byte at into the free slots, stopping at size, and
-// returns how far it got. The receiver rings when it frees another.
-func (o *outlet) Fill(src *layout.Buffer, at, size int) int {
+// returns how far it got. The receiver rings when it frees another. With bypass,
+// bytes that have no gaps are written past the caches.
+func (o *outlet) Fill(src *layout.Buffer, at, size int, bypass bool) int {
+	holder := o.buffer
+	if o.lent != 0 {
+		holder = &o.own[o.lent-1]
+	}
 	// A short message is spread over all the slots, so that the receiver starts early.
 	pieces := min(max(size/minPiece, 1), slots)
 	piece := min(((size+pieces-1)/pieces+hw.Line-1)&^(hw.Line-1), slotBytes)
@@ -107,8 +134,12 @@ func (o *outlet) Fill(src *layout.Buffer, at, size int) int {
 			break
 		}
 		n := min(piece, size-at)
-		src.Pack(o.buffer.data[o.next][:n], at)
-		label.owner = o.owner
+		if mem, dense := src.Contiguous(); bypass && dense {
+			hw.Bypass(holder.data[o.next][:n], mem[at:at+n])
+		} else {
+			src.Pack(holder.data[o.next][:n], at)
+		}
+		label.owner, label.lent = o.owner, o.lent
 		label.length.Store(uint32(n)) // pairs with the Load in drain
 		o.bell.Ring()
 		at, o.next = at+n, (o.next+1)%slots
@@ -127,23 +158,31 @@ type PieceSink interface {
 func (m *Mover) Drain(sink PieceSink) bool {
 	moved := false
 	for i := range m.next {
-		moved = m.drain(&m.pools[m.seat][i], &m.next[i], sink) || moved
+		moved = m.drain(i, sink) || moved
 	}
 	return moved
 }
 
-func (m *Mover) drain(b *copyBuffer, next *int, sink PieceSink) bool {
+func (m *Mover) drain(index int, sink PieceSink) bool {
+	b, next := &m.pools[m.seat][index], &m.next[index]
 	for drained := range slots {
 		label := &b.labels[*next]
 		n := label.length.Load()
 		if n == 0 {
 			return drained > 0
 		}
-		owner := label.owner
-		last := sink.Piece(uint32(owner), b.data[*next][:n])
+		owner, holder := label.owner, b
+		sender := int(owner>>32) - 1
+		if m.warm = uint32(index + 1); label.lent != 0 {
+			m.warm, holder = 0, &m.pools[sender][label.lent-1]
+		}
+		last := sink.Piece(uint32(owner), holder.data[*next][:n])
+		if last && holder != b {
+			holder.owner.Store(0)
+		}
 		label.length.Store(0) // pairs with the Load in Fill
 		*next = (*next + 1) % slots
-		bell := m.segment.Bell(int(owner>>32) - 1)
+		bell := m.segment.Bell(sender)
 		bell.Ring()
 		if last {
 			if b.owner.CompareAndSwap(owner, 0) {

@@ -61,7 +61,7 @@ func TestPipelineUnderRandomInterleavings(t *testing.T) {
 		sink := &awaited{t: t}
 		fill := func(s *sender) {
 			if s.at < s.src.Size() {
-				s.at = s.Fill(&s.src, s.at, s.src.Size())
+				s.at = s.Fill(&s.src, s.at, s.src.Size(), s.src.Size()%2 == 0)
 			}
 		}
 		defer func() {
@@ -134,7 +134,7 @@ func TestSendersContendForTheBuffers(t *testing.T) {
 				for at := 0; at < src.Size(); {
 					sleepUntil(movers[seat].segment.Bell(seat), func() bool {
 						before := at
-						at = n.Fill(&src, at, src.Size())
+						at = n.Fill(&src, at, src.Size(), id%2 == 0)
 						return at > before
 					})
 				}
@@ -145,4 +145,80 @@ func TestSendersContendForTheBuffers(t *testing.T) {
 		sleepUntil(movers[0].segment.Bell(0), func() bool { return movers[0].Drain(sink) })
 	}
 	running.Wait()
+}
+
+// headStarts is a PieceSink for Unasked transfers, which it files by the sender's seat.
+type headStarts struct {
+	awaited
+	last *byte // where the last piece lay
+}
+
+func (h *headStarts) Piece(id uint32, data []byte) bool {
+	h.last = &data[0]
+	return h.awaited.Piece(id&^Unasked, data)
+}
+
+// sendAhead packs a whole message as a head start, if there is a buffer for it.
+func sendAhead(n *Neighbour, to *headStarts, message []byte) bool {
+	if !n.AcquireEmpty() {
+		return false
+	}
+	to.rest[n.seat] = message
+	src := layout.Dense(message, layout.Byte)
+	return assert.Equal(to.t, len(message), n.Fill(&src, 0, len(message), false))
+}
+
+func newHeadStarts(t assert.TestingT, ranks int) (sinks []*headStarts) {
+	for range ranks {
+		sinks = append(sinks, &headStarts{awaited: awaited{t: t, rest: make([][]byte, ranks)}})
+	}
+	return sinks
+}
+
+func TestAnAnswerGoesInTheSlotsJustRead(t *testing.T) {
+	movers, sinks := newMovers(2, nil), newHeadStarts(t, 2)
+	towards := []*Neighbour{movers[0].Neighbour(1), movers[1].Neighbour(0)}
+	for turn := range 6 {
+		from, to := turn%2, 1-turn%2
+		require.True(t, sendAhead(towards[from], sinks[to], noise[turn:][:minPiece]))
+		require.False(t, movers[from].Drain(sinks[from]), "a rank has read what it lent")
+		require.True(t, movers[to].Drain(sinks[to]))
+		require.Same(t, &movers[0].pools[1][0].data[0][0], sinks[to].last, "turn %d", turn)
+	}
+}
+
+func TestLendingUnderRandomInterleavings(t *testing.T) {
+	const ranks = poolBuffers + 2
+	rapid.Check(t, func(t *rapid.T) {
+		movers, sinks := newMovers(ranks, nil), newHeadStarts(t, ranks)
+		var towards [ranks][ranks]*Neighbour
+		for from := range ranks {
+			for to := range ranks {
+				towards[from][to] = movers[from].Neighbour(to)
+			}
+		}
+		rank := rapid.IntRange(0, ranks-1)
+		t.Repeat(map[string]func(*rapid.T){
+			"send": func(t *rapid.T) {
+				from, to := rank.Draw(t, "from"), rank.Draw(t, "to")
+				if from != to {
+					start, size := rapid.IntRange(0, 999).Draw(t, "start"), rapid.IntRange(1, MinDirect-1).Draw(t, "bytes")
+					sendAhead(towards[from][to], sinks[to], noise[start:][:size])
+				}
+			},
+			"drain": func(t *rapid.T) {
+				at := rank.Draw(t, "rank")
+				movers[at].Drain(sinks[at])
+			},
+		})
+		for at, m := range movers {
+			m.Drain(sinks[at])
+			require.False(t, slices.ContainsFunc(sinks[at].rest, unfinished), "rank %d lacks bytes", at)
+		}
+		for at := range ranks {
+			for i := range poolBuffers {
+				require.Zero(t, movers[0].pools[at][i].owner.Load(), "buffer %d of rank %d was not freed", i, at)
+			}
+		}
+	})
 }
