@@ -71,6 +71,10 @@ func TestSenderChainsOntoAHeadStartInLentSlots(t *testing.T) {
 	pollPackets(ranks[1])
 	pollUntil(ranks[0], func(*Engine) bool { return long.r.at > 0 })
 	require.Equal(t, 1, headStartsTo(t, ranks), "one buffer is lent")
+	ranks[1].engine.loop.Lock()
+	ranks[1].engine.mover.Drain((*driver)(ranks[1].engine)) // stops at the end of the head start
+	ranks[1].engine.loop.Unlock()
+	require.Equal(t, 2, headStartsTo(t, ranks), "the long message needs no lent slot")
 	finish(t, ranks)
 	require.True(t, bytes.Equal(noise[1:][:len(first)], first))
 	require.True(t, bytes.Equal(noise[:len(second)], second))
