@@ -111,10 +111,21 @@ func (n *Neighbour) AcquireEmpty() bool {
 	if !n.takeFree(min(int(warm), 1)) {
 		return false
 	}
-	if n.mover.warm = 0; warm != 0 && n.own[warm-1].owner.CompareAndSwap(0, n.owner) {
+	if n.mover.warm = 0; warm != 0 && !n.lends() && n.own[warm-1].owner.CompareAndSwap(0, n.owner) {
 		n.lent = warm
 	}
 	return true
+}
+
+// lends reports whether this rank has lent a buffer. It lends one at a time, since
+// a receiver that does not poll keeps it from this rank's own senders.
+func (o *outlet) lends() bool {
+	for i := range o.own {
+		if uint32(o.own[i].owner.Load()>>32) == o.seat+1 {
+			return true
+		}
+	}
+	return false
 }
 
 // Fill packs src from byte at into the free slots, stopping at size, and

@@ -204,6 +204,13 @@ func TestLendingUnderRandomInterleavings(t *testing.T) {
 				if from != to {
 					start, size := rapid.IntRange(0, 999).Draw(t, "start"), rapid.IntRange(1, MinDirect-1).Draw(t, "bytes")
 					sendAhead(towards[from][to], sinks[to], noise[start:][:size])
+					lent := 0
+					for i := range poolBuffers {
+						if movers[0].pools[from][i].owner.Load()>>32 == uint64(from+1) {
+							lent++
+						}
+					}
+					require.LessOrEqual(t, lent, 1, "buffers that rank %d has lent", from)
 				}
 			},
 			"drain": func(t *rapid.T) {
