@@ -126,6 +126,9 @@ func (c *chooser) Record(way Way, size int, took time.Duration) {
 	r := &k.records[way]
 	count, _ := sampling(size)
 	r.recent[r.next] = float32(took) / float32(size)
+	if way == Bypassed && size >= longBytes && k.tried == way && r.recent[r.next] > k.records[k.best].median {
+		k.trial = 0 // it has no caches to warm, so it would lose the rest of a dear trial too
+	}
 	if r.next++; int(r.next) == count {
 		r.next, r.known = 0, true
 	}

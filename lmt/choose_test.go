@@ -75,3 +75,10 @@ func TestChooserDropsDirectCopyOnceItIsNotAllowed(t *testing.T) {
 		assert.Zero(t, shares(&c, 1<<20, 1000, false, costs)[Copied], "after %d transfers", before)
 	}
 }
+
+func TestChooserSoonEndsALosingTrialOfLongMessages(t *testing.T) {
+	const transfers = 20
+	share := shares(new(chooser), longBytes, transfers, true, [ways]time.Duration{100, 150, 150})
+	assert.InDelta(t, longSamples, share[Copied]*transfers, 0.1)
+	assert.Less(t, share[Bypassed]*transfers, 1.1)
+}
