@@ -23,6 +23,8 @@ func TestSenderBypassesWhenTheReceiverAsks(t *testing.T) {
 			n := e.neighbour(e.peer(0))
 			for range 10 {
 				n.Record(lmt.Pipelined, c.room, time.Hour)
+			}
+			for range 10 {
 				n.Record(lmt.Bypassed, c.room, time.Microsecond)
 			}
 		})

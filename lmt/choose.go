@@ -20,8 +20,8 @@ const (
 	// that is longer, and far past any cache.
 	sizeClasses = 12
 
-	// A way's cost is the median of its last few transfers, and a trial lets the
-	// caches settle on a way before those are taken.
+	// A way's cost is the median of its last few transfers, apart from those
+	// just after a change of way, while the caches settle. A trial has both.
 	samples, trialLength = 5, samples + 2
 
 	// From longBytes a transfer outlasts the caches' settling and most noise, and
@@ -41,13 +41,17 @@ const (
 // A Way is how a large message's bytes move.
 type Way uint8
 
-// The ways, in the order in which they are first tried.
+// The ways.
 const (
 	Pipelined Way = iota
 	Copied
 	Bypassed // the pipeline, with the slots written past the sender's caches
 	ways
 )
+
+// firstRest is how many transfers come before a way's first trial. Bypassing
+// waits until the better of the others has shown what it can do with warm caches.
+var firstRest = [ways]int{Copied: samples, Bypassed: minRest / 2}
 
 // A chooser picks the way for messages from one neighbour, by how long each
 // has lately taken for that size. The zero value starts with the pipeline.
@@ -56,10 +60,12 @@ type chooser struct {
 }
 
 type contest struct {
-	records [ways]record
-	best    Way
-	trial   int // transfers left in the current trial, which goes by tried
-	tried   Way
+	records   [ways]record
+	best      Way
+	trial     int // transfers left in the current trial, which goes by tried
+	tried     Way
+	last      Way // of the last transfer recorded
+	unsettled int // transfers by it that are still to go uncounted
 }
 
 type record struct {
@@ -95,7 +101,7 @@ func (c *chooser) Choose(size int, mayCopy bool) Way {
 	}
 	_, length := sampling(size)
 	for way := Pipelined; way < ways && k.trial == 0; way++ {
-		if r := &k.records[way]; open[way] && way != k.best && int(r.rest) >= k.restLength(r, length) {
+		if r := &k.records[way]; open[way] && way != k.best && int(r.rest) >= k.restLength(way, length) {
 			k.trial, k.tried = length, way
 			r.rest, r.confirmed = 0, min(r.confirmed+1, uint8(bits.Len(maxRest)))
 		}
@@ -111,9 +117,10 @@ func (c *chooser) Choose(size int, mayCopy bool) Way {
 	return k.best
 }
 
-func (k *contest) restLength(r *record, trial int) int {
+func (k *contest) restLength(way Way, trial int) int {
+	r := &k.records[way]
 	if !r.known && r.confirmed == 0 {
-		return samples
+		return firstRest[way]
 	}
 	best := k.records[k.best].median
 	loss := float32(trial) * (r.median - best) / max(best, 1e-9)
@@ -124,11 +131,15 @@ func (k *contest) restLength(r *record, trial int) int {
 func (c *chooser) Record(way Way, size int, took time.Duration) {
 	k := c.contest(size)
 	r := &k.records[way]
-	count, _ := sampling(size)
-	r.recent[r.next] = float32(took) / float32(size)
-	if way == Bypassed && size >= longBytes && k.tried == way && r.recent[r.next] > k.records[k.best].median {
-		k.trial = 0 // it has no caches to warm, so it would lose the rest of a dear trial too
+	count, trial := sampling(size)
+	if way != k.last {
+		k.last, k.unsettled = way, trial-count
 	}
+	if k.unsettled > 0 {
+		k.unsettled--
+		return
+	}
+	r.recent[r.next] = float32(took) / float32(size)
 	if r.next++; int(r.next) == count {
 		r.next, r.known = 0, true
 	}

@@ -76,9 +76,12 @@ func TestChooserDropsDirectCopyOnceItIsNotAllowed(t *testing.T) {
 	}
 }
 
-func TestChooserSoonEndsALosingTrialOfLongMessages(t *testing.T) {
-	const transfers = 20
-	share := shares(new(chooser), longBytes, transfers, true, [ways]time.Duration{100, 150, 150})
-	assert.InDelta(t, longSamples, share[Copied]*transfers, 0.1)
-	assert.Less(t, share[Bypassed]*transfers, 1.1)
+func TestChooserDoesNotCountTransfersWhileTheCachesSettle(t *testing.T) {
+	var c chooser
+	copiedShare(&c, 1<<20, 100, 100, 50)
+	for range 3 {
+		c.Record(Pipelined, 1<<20, 100*time.Microsecond)
+		c.Record(Copied, 1<<20, time.Second)
+	}
+	assert.Equal(t, Copied, c.contest(1<<20).best)
 }
