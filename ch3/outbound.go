@@ -74,7 +74,7 @@ func (e *Engine) flushOutbound(p *peer) bool {
 	}
 	before := r.at
 	if r.way == wayPipeline && !r.holdsBuffer {
-		if r.holdsBuffer = p.large.Acquire(r.remoteID); !r.holdsBuffer {
+		if r.holdsBuffer = p.large.Acquire(r.remoteID, r.size); !r.holdsBuffer {
 			r.way = wayPackets
 		}
 	}

@@ -18,6 +18,10 @@ const (
 
 	// minPiece keeps the cost of handing over a slot small beside the copy.
 	minPiece = 8 << 10
+
+	// maxLent is the longest message that is lent slots. They help only its first
+	// lap of them, and are kept from the rank's own senders until its last.
+	maxLent = 4 * slots * slotBytes
 )
 
 // A copyBuffer carries messages from the sender that owns it to the rank in
@@ -70,51 +74,52 @@ type outlet struct {
 
 // Acquire takes a buffer for the transfer that the receiver calls id, and
 // reports whether there was one. The last transfer must be wholly packed.
-func (o *outlet) Acquire(id uint32) bool {
-	last := o.owner
-	o.owner, o.lent = o.ownerWord(id), 0
-	return o.buffer != nil && o.buffer.owner.CompareAndSwap(last, o.owner) || o.takeFree(0)
-}
-
-func (o *outlet) ownerWord(id uint32) uint64 { return uint64(o.seat+1)<<32 | uint64(id) }
-
-func (o *outlet) takeFree(first int) bool {
-	for i := range poolBuffers {
-		if b := &o.pool[(first+i)%poolBuffers]; b.owner.CompareAndSwap(0, o.owner) { // pairs with the swap in drain
-			o.buffer, o.next = b, 0
-			return true
-		}
-	}
-	o.buffer = nil
-	return false
+func (n *Neighbour) Acquire(id uint32, size int) bool {
+	last := n.owner
+	n.owner, n.lent = n.ownerWord(id), 0
+	return n.buffer != nil && n.buffer.owner.CompareAndSwap(last, n.owner) || n.takeFree(size <= maxLent)
 }
 
 // Unasked marks the id of a transfer that the receiver has not named yet. The
 // rest of such an id is the sender's seat.
 const Unasked = 1 << 31
 
-// AcquireEmpty is Acquire for an Unasked transfer, of a buffer with every slot
+// AcquireEmpty is Acquire for a short, Unasked transfer, of a buffer with every slot
 // free. So it fails while the receiver has yet to free this outlet's last one.
-// The transfer must fit in the slots.
-//
-// Writing a line that was last read by another core must first take it from
-// there, which doubles a message's time between distant cores. So a rank that
-// has just unpacked one of its own buffers lends that one's slots, which are in
-// its cache; and the answer comes back in them, for the same reason.
 func (n *Neighbour) AcquireEmpty() bool {
 	if n.buffer != nil && n.buffer.owner.Load() == n.owner {
 		return false
 	}
 	n.owner, n.lent = n.ownerWord(Unasked|n.seat), 0
-	warm := n.mover.warm
-	// One who lends leaves the first buffer to the neighbour, which may be lending too.
-	if !n.takeFree(min(int(warm), 1)) {
-		return false
+	return n.takeFree(true)
+}
+
+func (o *outlet) ownerWord(id uint32) uint64 { return uint64(o.seat+1)<<32 | uint64(id) }
+
+// takeFree takes one of the neighbour's buffers, if one is free.
+//
+// Writing a line that was last read by another core must first take it from
+// there, which doubles a message's time between distant cores. So a rank that
+// has just unpacked one of its own buffers lends that one's slots, which are in
+// its cache; and the answer comes back in them, for the same reason.
+func (n *Neighbour) takeFree(mayLend bool) bool {
+	warm, first := n.mover.warm, 0
+	if mayLend = mayLend && warm != 0 && !n.lends(); mayLend {
+		first = 1 // the neighbour may be lending its first buffer too
 	}
-	if n.mover.warm = 0; warm != 0 && !n.lends() && n.own[warm-1].owner.CompareAndSwap(0, n.owner) {
-		n.lent = warm
+	for i := range poolBuffers {
+		b := &n.pool[(first+i)%poolBuffers]
+		if !b.owner.CompareAndSwap(0, n.owner) { // pairs with the swap in drain
+			continue
+		}
+		n.buffer, n.next, n.mover.warm = b, 0, 0
+		if mayLend && n.own[warm-1].owner.CompareAndSwap(0, n.owner) {
+			n.lent = warm
+		}
+		return true
 	}
-	return true
+	n.buffer = nil
+	return false
 }
 
 // lends reports whether this rank has lent a buffer. It lends one at a time, since

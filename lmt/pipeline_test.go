@@ -44,6 +44,14 @@ func (a *awaited) Piece(id uint32, data []byte) bool {
 
 func unfinished(rest []byte) bool { return len(rest) > 0 }
 
+func requireAllFree(t require.TestingT, movers []*Mover) {
+	for at, m := range movers {
+		for i := range poolBuffers {
+			require.Zero(t, m.pools[at][i].owner.Load(), "buffer %d of rank %d was not freed", i, at)
+		}
+	}
+}
+
 // Ids are reused as soon as they are free, as the layer above does.
 func TestPipelineUnderRandomInterleavings(t *testing.T) {
 	const senders = poolBuffers + 2
@@ -79,11 +87,12 @@ func TestPipelineUnderRandomInterleavings(t *testing.T) {
 					if id < 0 {
 						id, sink.rest = len(sink.rest), append(sink.rest, nil)
 					}
-					if !s.Acquire(uint32(id)) {
+					size := rapid.IntRange(0, 40).Draw(t, "pieces")*minPiece + rapid.IntRange(1, minPiece).Draw(t, "bytes")
+					s.mover.warm = rapid.Uint32Range(0, poolBuffers).Draw(t, "buffer just unpacked")
+					if !s.Acquire(uint32(id), size) {
 						require.True(t, slices.ContainsFunc(sink.rest, unfinished), "no buffer is free, and none is in use")
 						return
 					}
-					size := rapid.IntRange(0, 40).Draw(t, "pieces")*minPiece + rapid.IntRange(1, minPiece).Draw(t, "bytes")
 					sink.rest[id] = noise[rapid.IntRange(0, 999).Draw(t, "start"):][:size]
 					s.src, s.at = layout.Dense(sink.rest[id], layout.Byte), 0
 				}
@@ -97,9 +106,7 @@ func TestPipelineUnderRandomInterleavings(t *testing.T) {
 			}
 			require.True(t, movers[0].Drain(sink), "stuck after %d rounds", rounds)
 		}
-		for i := range poolBuffers {
-			require.Zero(t, movers[0].pools[0][i].owner.Load(), "buffer %d was not freed", i)
-		}
+		requireAllFree(t, movers)
 	})
 }
 
@@ -127,7 +134,8 @@ func TestSendersContendForTheBuffers(t *testing.T) {
 		running.Go(func() {
 			n := movers[seat].Neighbour(0)
 			for id := (seat - 1) * each; id < seat*each; id++ {
-				for !n.Acquire(uint32(id)) {
+				movers[seat].warm = uint32(id % (poolBuffers + 1))
+				for !n.Acquire(uint32(id), len(messages[id])) {
 					runtime.Gosched()
 				}
 				src := layout.Dense(messages[id], layout.Byte)
@@ -145,6 +153,7 @@ func TestSendersContendForTheBuffers(t *testing.T) {
 		sleepUntil(movers[0].segment.Bell(0), func() bool { return movers[0].Drain(sink) })
 	}
 	running.Wait()
+	requireAllFree(t, movers)
 }
 
 // headStarts is a PieceSink for Unasked transfers, which it files by the sender's seat.
@@ -222,10 +231,6 @@ func TestLendingUnderRandomInterleavings(t *testing.T) {
 			m.Drain(sinks[at])
 			require.False(t, slices.ContainsFunc(sinks[at].rest, unfinished), "rank %d lacks bytes", at)
 		}
-		for at := range ranks {
-			for i := range poolBuffers {
-				require.Zero(t, movers[0].pools[at][i].owner.Load(), "buffer %d of rank %d was not freed", i, at)
-			}
-		}
+		requireAllFree(t, movers)
 	})
 }
