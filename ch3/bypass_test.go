@@ -16,7 +16,7 @@ func TestSenderBypassesWhenTheReceiverAsks(t *testing.T) {
 		t.Skip("this build or processor has no stores that go past the caches")
 	}
 	for _, c := range []struct{ size, room int }{
-		{lmt.MinChosen, lmt.MinChosen}, {midSize + 1, midSize + 1}, {1<<20 + 77, 1<<20 + 77}, {1 << 20, midSize + 3},
+		{eagerLimit + 1, eagerLimit + 1}, {midSize + 1, midSize + 1}, {1<<20 + 77, 1<<20 + 77}, {1 << 20, midSize + 3},
 	} {
 		ranks, mem := steppedJob(t, 2), make([]byte, c.room+hw.Line)
 		inspect(ranks[1], func(e *Engine) {

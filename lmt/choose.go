@@ -10,7 +10,7 @@ import (
 
 const (
 	// MinChosen is the shortest message for which there is a choice of ways.
-	MinChosen = slotBytes
+	MinChosen = slotBytes / 2
 
 	// MinDirect is the shortest message that may go by direct copy. A shorter one
 	// fits in a copy buffer, and two system calls cost it more than they save.
@@ -18,7 +18,7 @@ const (
 
 	// sizeClasses are the powers of two from MinChosen. The last one takes all
 	// that is longer, and far past any cache.
-	sizeClasses = 12
+	sizeClasses = 13
 
 	// A way's cost is the median of its last few transfers, apart from those
 	// just after a change of way, while the caches settle. A trial has both.

@@ -70,6 +70,7 @@ type outlet struct {
 	owner  uint64
 	next   int
 	lent   uint32 // for the labels of the current transfer
+	kept   bool   // the buffer still held the last transfer when this one began
 }
 
 // Acquire takes a buffer for the transfer that the receiver calls id, and
@@ -77,7 +78,8 @@ type outlet struct {
 func (n *Neighbour) Acquire(id uint32, size int) bool {
 	last := n.owner
 	n.owner, n.lent = n.ownerWord(id), 0
-	return n.buffer != nil && n.buffer.owner.CompareAndSwap(last, n.owner) || n.takeFree(size <= maxLent)
+	n.kept = n.buffer != nil && n.buffer.owner.CompareAndSwap(last, n.owner)
+	return n.kept || n.takeFree(size <= maxLent)
 }
 
 // Unasked marks the id of a transfer that the receiver has not named yet. The
@@ -90,7 +92,7 @@ func (n *Neighbour) AcquireEmpty() bool {
 	if n.buffer != nil && n.buffer.owner.Load() == n.owner {
 		return false
 	}
-	n.owner, n.lent = n.ownerWord(Unasked|n.seat), 0
+	n.owner, n.lent, n.kept = n.ownerWord(Unasked|n.seat), 0, false
 	return n.takeFree(true)
 }
 
@@ -141,8 +143,12 @@ func (o *outlet) Fill(src *layout.Buffer, at, size int, bypass bool) int {
 	if o.lent != 0 {
 		holder = &o.own[o.lent-1]
 	}
-	// A short message is spread over all the slots, so that the receiver starts early.
+	// A short message is spread over all the slots, so that the receiver starts
+	// early. One that is busy with the last message is better served by fewer.
 	pieces := min(max(size/minPiece, 1), slots)
+	if o.kept {
+		pieces = 1
+	}
 	piece := min(((size+pieces-1)/pieces+hw.Line-1)&^(hw.Line-1), slotBytes)
 	for range slots {
 		label := &o.buffer.labels[o.next]
