@@ -1,4 +1,4 @@
-//go:build !race && !portable
+//go:build amd64 && !race && !portable
 
 package hw
 
