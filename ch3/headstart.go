@@ -33,7 +33,7 @@ func (e *Engine) claimHeadStart(r *request) bool {
 		p.headStartPause--
 		return false
 	}
-	r.ahead = p.large.AcquireEmpty()
+	r.ahead = p.large.AcquireEmpty(e.mayLend(p))
 	return r.ahead
 }
 

@@ -104,7 +104,6 @@ func (e *Engine) onData(id uint64, data []byte) (sound bool) {
 	if r == nil || r.stage != stageFilling || len(data) > r.size-r.at {
 		return false
 	}
-	r.timed = false // the sender found no copy buffer
 	e.fill(r, data)
 	return true
 }

@@ -80,3 +80,24 @@ func TestSenderChainsOntoAHeadStartInLentSlots(t *testing.T) {
 	require.True(t, bytes.Equal(noise[:len(second)], second))
 	require.Equal(t, 2, headStartsTo(t, ranks), "both buffers are free")
 }
+
+func TestAHaloExchangeFindsItsBuffersFree(t *testing.T) {
+	const size, rounds = 512 << 10, 10
+	ranks, mem := steppedJob(t, 4), make([]byte, 2*size)
+	for range rounds {
+		for i, c := range ranks {
+			c.Start(receiveOp(mem[:size], (i+1)%4, 0))
+			c.Start(receiveOp(mem[size:], (i+3)%4, 0))
+		}
+		for i, c := range ranks {
+			c.Start(sendOp(noise[:size], (i+1)%4, 0))
+			c.Start(sendOp(noise[:size], (i+3)%4, 0))
+		}
+		finish(t, ranks)
+	}
+	for i, c := range ranks {
+		for _, to := range []int{(i + 1) % 4, (i + 3) % 4} {
+			require.EqualValues(t, rounds, c.engine.peers[to].sent[wayPipeline].Messages, "from %d to %d; the rest went as packets", i, to)
+		}
+	}
+}

@@ -74,7 +74,8 @@ func (e *Engine) flushOutbound(p *peer) bool {
 	}
 	before := r.at
 	if r.way == wayPipeline && !r.holdsBuffer {
-		if r.holdsBuffer = p.large.Acquire(r.remoteID, r.size); !r.holdsBuffer {
+		lend := r.chosen != lmt.Bypassed && e.mayLend(p) // bypassing gains nothing from warm slots
+		if r.holdsBuffer = p.large.Acquire(r.remoteID, r.size, lend); !r.holdsBuffer {
 			r.way = wayPackets
 		}
 	}
@@ -93,6 +94,10 @@ func (e *Engine) flushOutbound(p *peer) bool {
 	e.finishOutbound(r)
 	return true
 }
+
+// mayLend reports whether a send to p may take one of this rank's copy buffers:
+// not if other senders are using them, or are expected to.
+func (e *Engine) mayLend(p *peer) bool { return e.inbound <= p.cleared && e.posted.count <= 1 }
 
 func (p *peer) sendPackets(r *request) {
 	for range packetsPerRound {

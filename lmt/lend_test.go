@@ -69,14 +69,14 @@ func TestLendingForSeveralLapsUnderRandomInterleavings(t *testing.T) {
 					if id == len(s.to.rest) {
 						s.to.rest = append(s.to.rest, nil)
 					}
-					if m := message(t, MinDirect+1, 3*slotBytes, maxLent, minPiece+1, maxLent+1); s.Acquire(uint32(id), len(m)) {
+					if m := message(t, MinDirect+1, 3*slotBytes, maxLent, minPiece+1, maxLent+1); s.Acquire(uint32(id), len(m), true) {
 						s.begin(id, m)
 					}
 				}
 				s.fill()
 			},
 			"send ahead": func(t *rapid.T) {
-				if s := anyStream(t); s.packed() && s.AcquireEmpty() {
+				if s := anyStream(t); s.packed() && s.AcquireEmpty(true) {
 					require.False(t, unfinished(s.to.rest[s.seat]), "a second head start")
 					s.begin(int(s.seat), message(t, MinDirect-1, 2*minPiece, 9*minPiece+1))
 					s.fill()

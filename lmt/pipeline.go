@@ -75,11 +75,12 @@ type outlet struct {
 
 // Acquire takes a buffer for the transfer that the receiver calls id, and
 // reports whether there was one. The last transfer must be wholly packed.
-func (n *Neighbour) Acquire(id uint32, size int) bool {
+// mayLend says that this rank can spare a buffer of its own.
+func (n *Neighbour) Acquire(id uint32, size int, mayLend bool) bool {
 	last := n.owner
 	n.owner, n.lent = n.ownerWord(id), 0
 	n.kept = n.buffer != nil && n.buffer.owner.CompareAndSwap(last, n.owner)
-	return n.kept || n.takeFree(size <= maxLent)
+	return n.kept || n.takeFree(mayLend && size <= maxLent)
 }
 
 // Unasked marks the id of a transfer that the receiver has not named yet. The
@@ -88,12 +89,12 @@ const Unasked = 1 << 31
 
 // AcquireEmpty is Acquire for a short, Unasked transfer, of a buffer with every slot
 // free. So it fails while the receiver has yet to free this outlet's last one.
-func (n *Neighbour) AcquireEmpty() bool {
+func (n *Neighbour) AcquireEmpty(mayLend bool) bool {
 	if n.buffer != nil && n.buffer.owner.Load() == n.owner {
 		return false
 	}
 	n.owner, n.lent, n.kept = n.ownerWord(Unasked|n.seat), 0, false
-	return n.takeFree(true)
+	return n.takeFree(mayLend)
 }
 
 func (o *outlet) ownerWord(id uint32) uint64 { return uint64(o.seat+1)<<32 | uint64(id) }

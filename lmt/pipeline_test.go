@@ -89,7 +89,7 @@ func TestPipelineUnderRandomInterleavings(t *testing.T) {
 					}
 					size := rapid.IntRange(0, 40).Draw(t, "pieces")*minPiece + rapid.IntRange(1, minPiece).Draw(t, "bytes")
 					s.mover.warm = rapid.Uint32Range(0, poolBuffers).Draw(t, "buffer just unpacked")
-					if !s.Acquire(uint32(id), size) {
+					if !s.Acquire(uint32(id), size, true) {
 						require.True(t, slices.ContainsFunc(sink.rest, unfinished), "no buffer is free, and none is in use")
 						return
 					}
@@ -135,7 +135,7 @@ func TestSendersContendForTheBuffers(t *testing.T) {
 			n := movers[seat].Neighbour(0)
 			for id := (seat - 1) * each; id < seat*each; id++ {
 				movers[seat].warm = uint32(id % (poolBuffers + 1))
-				for !n.Acquire(uint32(id), len(messages[id])) {
+				for !n.Acquire(uint32(id), len(messages[id]), true) {
 					runtime.Gosched()
 				}
 				src := layout.Dense(messages[id], layout.Byte)
@@ -169,7 +169,7 @@ func (h *headStarts) Piece(id uint32, data []byte) bool {
 
 // sendAhead packs a whole message as a head start, if there is a buffer for it.
 func sendAhead(n *Neighbour, to *headStarts, message []byte) bool {
-	if !n.AcquireEmpty() {
+	if !n.AcquireEmpty(true) {
 		return false
 	}
 	to.rest[n.seat] = message
