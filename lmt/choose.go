@@ -74,8 +74,8 @@ type record struct {
 	next   uint8            // in recent
 	known  bool             // recent has been filled
 	rest   uint16           // transfers by the best way since this one's last trial
-	// confirmed counts its trials since best changed. One verdict may rest on cold
-	// pages or a busy moment, so the rest only doubles with each that agrees.
+	// confirmed counts its trials since it was last the best. One verdict may rest on
+	// cold pages or a busy moment, so the rest only doubles with each that agrees.
 	confirmed uint8
 }
 
@@ -159,9 +159,6 @@ func (c *chooser) Record(way Way, size int, took time.Duration) {
 		}
 	}
 	if best != k.best {
-		k.best = best
-		for way := range k.records {
-			k.records[way].confirmed = 0
-		}
+		k.records[k.best].confirmed, k.best = 0, best
 	}
 }

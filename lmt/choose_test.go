@@ -85,3 +85,13 @@ func TestChooserDoesNotCountTransfersWhileTheCachesSettle(t *testing.T) {
 	}
 	assert.Equal(t, Copied, c.contest(1<<20).best)
 }
+
+func TestCloseRivalsDoNotMakeTheChooserRetryALoser(t *testing.T) {
+	const swings = 200
+	var c chooser
+	var bypassed float64
+	for swing := range time.Duration(swings) {
+		bypassed += shares(&c, 1<<20, 50, true, [ways]time.Duration{50 + swing%2*20, 55, 200})[Bypassed] / swings
+	}
+	assert.Less(t, bypassed, 0.01)
+}
