@@ -13,15 +13,10 @@ import (
 // A stream is one rank's messages to another.
 type stream struct {
 	*Neighbour
-	to  *awaited // ids below the number of ranks are head starts, by seat
+	to  *headStarts // ids below the number of ranks are head starts, by seat
 	src layout.Buffer
 	at  int
 }
-
-// unaskedBySeat files a head start under its sender's seat.
-type unaskedBySeat struct{ *awaited }
-
-func (u unaskedBySeat) Piece(id uint32, data []byte) bool { return u.awaited.Piece(id&^Unasked, data) }
 
 func (s *stream) packed() bool { return s.at == s.src.Size() }
 
@@ -44,10 +39,9 @@ func TestLendingForSeveralLapsUnderRandomInterleavings(t *testing.T) {
 	const ranks = poolBuffers + 1
 	rapid.Check(t, func(t *rapid.T) {
 		movers := newMovers(ranks, nil)
-		var sinks []*awaited
+		sinks := newHeadStarts(t, ranks)
 		var streams []*stream
 		for to := range ranks {
-			sinks = append(sinks, &awaited{t: t, rest: make([][]byte, ranks)})
 			for from, m := range movers {
 				if from != to {
 					streams = append(streams, &stream{Neighbour: m.Neighbour(to), to: sinks[to]})
@@ -85,7 +79,7 @@ func TestLendingForSeveralLapsUnderRandomInterleavings(t *testing.T) {
 			},
 			"drain": func(t *rapid.T) {
 				at := rapid.IntRange(0, ranks-1).Draw(t, "rank")
-				movers[at].Drain(unaskedBySeat{sinks[at]})
+				movers[at].Drain(sinks[at])
 			},
 		})
 		for moved := true; moved; {
@@ -94,7 +88,7 @@ func TestLendingForSeveralLapsUnderRandomInterleavings(t *testing.T) {
 				moved = s.fill() || moved
 			}
 			for at, m := range movers {
-				moved = m.Drain(unaskedBySeat{sinks[at]}) || moved
+				moved = m.Drain(sinks[at]) || moved
 			}
 		}
 		for at, sink := range sinks {
