@@ -34,7 +34,7 @@ var amdFamily = func() uint32 {
 // when one end's lines are in another core's cache. On Zen 5 REP MOVSB writes
 // whole lines without first reading them, and takes 0.6 of the time. On Zen 3
 // it does read them, and a loop that asks for them early takes 0.9. On the
-// Xeons measured REP MOVSB is slower.
+// Xeons measured REP MOVSB is slower, and Zens before 5 crawl at some alignments.
 var tunedFrom = func() int {
 	switch {
 	case amdFamily >= zen5:
