@@ -9,7 +9,7 @@ import (
 
 	"github.com/nempi/nempi/datatype"
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/internal/typecases"
+	"github.com/nempi/nempi/tests/typecases"
 )
 
 func TestCases(t *testing.T) {

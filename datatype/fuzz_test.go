@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nempi/nempi/datatype"
-	"github.com/nempi/nempi/internal/typecases"
+	"github.com/nempi/nempi/tests/typecases"
 )
 
 // FuzzTypeTree reads its input as a tree of constructors, and checks that Pack

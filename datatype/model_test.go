@@ -10,7 +10,7 @@ import (
 
 	"github.com/nempi/nempi/datatype"
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/internal/typecases"
+	"github.com/nempi/nempi/tests/typecases"
 )
 
 // A model is a datatype as the standard defines it: a list of all its elements.

@@ -1,8 +1,8 @@
 package mpi
 
 import (
-	"github.com/nempi/nempi/internal/coll"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/coll"
 )
 
 // Barrier returns once every rank has called it (MPI_Barrier).

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/nempi/nempi/internal/coll/colltest"
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll/colltest"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 func TestCollectivesDoNotAllocate(t *testing.T) {

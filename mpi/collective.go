@@ -2,10 +2,10 @@ package mpi
 
 import (
 	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/internal/board"
-	"github.com/nempi/nempi/internal/coll"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/coll"
+	"github.com/nempi/nempi/mpi/internal/shmcoll"
 )
 
 // A collective is a call as the program made it. Its blocking and nonblocking
@@ -128,7 +128,7 @@ func (x collective) do() error { return doWith[byte](&x, nil) }
 func (x collective) start() Request { return startWith[byte](&x, nil) }
 
 // shortcut returns the board, if a call with good arguments may go straight to it.
-func (c *Comm) shortcut() *board.Board {
+func (c *Comm) shortcut() *shmcoll.Board {
 	if c == nil {
 		return nil
 	}

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nempi/nempi/internal/coll/colltest"
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll/colltest"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 // A collectiveTrial is one rank's part in checking collectives against the model.

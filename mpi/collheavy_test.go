@@ -8,9 +8,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nempi/nempi/internal/coll/colltest"
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll/colltest"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 func TestHeavyScatterOf4GiBNeedsNoScratch(t *testing.T) {

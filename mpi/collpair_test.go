@@ -4,9 +4,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nempi/nempi/internal/coll/colltest"
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll/colltest"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 // Two ranks write their results into each other's areas, which the next collective uses at once.

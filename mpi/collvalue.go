@@ -1,9 +1,9 @@
 package mpi
 
 import (
-	"github.com/nempi/nempi/internal/coll"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/scratch"
+	"github.com/nempi/nempi/mpi/internal/coll"
 )
 
 // lend returns a slice that holds only v, and the block to put back after it.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/internal/core"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 // Special ranks, tags and results. None is -1, so that rank-1 at the edge of a

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/nempi/nempi/datatype"
-	"github.com/nempi/nempi/internal/example"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/example"
 )
 
 // A message from one rank to another.

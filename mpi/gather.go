@@ -1,8 +1,8 @@
 package mpi
 
 import (
-	"github.com/nempi/nempi/internal/coll"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/coll"
 )
 
 // Gather puts rank r's src in block r of the root's dst (MPI_Gather). The root's

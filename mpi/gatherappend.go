@@ -3,9 +3,9 @@ package mpi
 import (
 	"slices"
 
-	"github.com/nempi/nempi/internal/coll"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/coll"
 )
 
 // An extent is the length of a part. Ranks may differ in their element, so its

@@ -1,9 +1,9 @@
 package mpi
 
 import (
-	"github.com/nempi/nempi/internal/board"
-	"github.com/nempi/nempi/internal/coll"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/coll"
+	"github.com/nempi/nempi/mpi/internal/shmcoll"
 )
 
 // Reduce combines every rank's src in rank order, into the root's dst
@@ -28,7 +28,7 @@ func Allreduce[T any](c *Comm, dst, src []T, op Op[T]) error {
 func allreduce[T any](c *Comm, name string, dst, src []T, op Op[T]) error {
 	b, elem, mem := c.shortcut(), layout.For[T](), layout.Bytes(src)
 	if elem != nil && op != nil && len(dst) == len(src) && b.Reduces(len(mem), elem.Size()) && sameOrApart(layout.Bytes(dst), mem) {
-		return c.explain(name, board.Reduce(b, dst, src, op, elem, board.Everyone))
+		return c.explain(name, shmcoll.Reduce(b, dst, src, op, elem, shmcoll.Everyone))
 	}
 	x := reducing(c, name, coll.Reduce, dst, src, op)
 	return doWith(&x, op)

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 // process is this process's one world.

@@ -1,8 +1,8 @@
 package mpi
 
 import (
-	"github.com/nempi/nempi/internal/coll"
 	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/mpi/internal/coll"
 )
 
 // Dup returns a communicator of the same ranks, whose messages match none of

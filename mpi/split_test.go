@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nempi/nempi/internal/coll/colltest"
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll/colltest"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 func TestSplitOrdersByKeyThenRank(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nempi/nempi/datatype"
-	"github.com/nempi/nempi/internal/jobtest"
-	"github.com/nempi/nempi/internal/typecases"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/tests/jobtest"
+	"github.com/nempi/nempi/tests/typecases"
 )
 
 // scaled returns c repeated until it packs to at least size bytes, with an odd

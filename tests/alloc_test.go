@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // Package mpi counts allocations too, but its worlds have no direct copy and no futex.

@@ -6,10 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nempi/nempi/internal/core"
-	"github.com/nempi/nempi/internal/job"
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 func sendThenReceive(c *mpi.Comm, size int) error {
@@ -143,24 +141,4 @@ func TestCheckWaitsForARankThatIsBusy(t *testing.T) {
 		}
 		return nil
 	})
-}
-
-// It has a process to itself, as any other test's goroutine might yet act.
-func TestCheckEndsALocalDeadlock(t *testing.T) {
-	t.Parallel()
-	result := jobtest.Job{Ranks: 1}.Exec(t, func() {
-		err := core.Local{Size: 2, Settings: job.Settings{Check: true}}.Run(func(c *core.Comm) error {
-			return mpi.Send((*mpi.Comm)(c), make([]byte, 2*kib), 1-c.PointToPoint().Rank(), 0)
-		})
-		must.ErrorContains(err, "deadlock: rank 0 waits for rank 1, which waits for rank 0")
-	})
-	require.Equal(t, jobtest.Result{}, result)
-}
-
-func TestCheckEndsALocalJob(t *testing.T) {
-	err := core.Local{Size: 2, Settings: job.Settings{Check: true}}.Run(func(c *core.Comm) error {
-		mpi.Irecv[int]((*mpi.Comm)(c), nil, 0, 0)
-		return nil
-	})
-	require.ErrorContains(t, err, "never waited for the request of Irecv")
 }

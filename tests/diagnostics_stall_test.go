@@ -2,7 +2,6 @@ package tests
 
 import (
 	"context"
-	"io"
 	"os"
 	"regexp"
 	"strings"
@@ -11,12 +10,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"go.uber.org/goleak"
 
-	"github.com/nempi/nempi/internal/core"
-	"github.com/nempi/nempi/internal/job"
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 var sourceLine = regexp.MustCompile(`tests/diagnostics_\w+_test\.go:\d+`)
@@ -114,25 +110,4 @@ func TestStallIsReportedOnceAndEndsNothing(t *testing.T) {
   rank 0: in Recv at HERE, from rank 1, tag 6
   rank 1: not waiting in any MPI call
 `), result.Stderr)
-}
-
-func TestLocalRankReportsItsOwnStall(t *testing.T) {
-	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
-	warnings, w := io.Pipe()
-	var report string
-	err := core.Local{Size: 2, Settings: job.Settings{Stall: time.Millisecond}, Warnings: w}.Run(func(comm *core.Comm) error {
-		c := (*mpi.Comm)(comm)
-		if c.Rank() == 0 {
-			ok(mpi.Recv[byte](c, nil, 1, 6))
-			return nil
-		}
-		text := make([]byte, kib)
-		report = string(text[:ok(warnings.Read(text))])
-		ok(0, warnings.Close())
-		return mpi.Send[byte](c, nil, 0, 6)
-	})
-	require.NoError(t, err)
-	require.Equal(t, `nempi: rank 0 has waited for over 1ms (NEMPI_STALL), and goes on waiting
-  rank 0: in Recv at HERE, from rank 1, tag 6
-`, sourceLine.ReplaceAllString(report, "HERE"))
 }

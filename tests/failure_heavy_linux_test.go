@@ -16,8 +16,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // Each job's seed is its subtest's name.

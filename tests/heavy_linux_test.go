@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 func TestRanksWaitTenSecondsIdle(t *testing.T) { waitForASleeper(t, 10*time.Second) }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 func TestOneRanksFailureEndsTheJob(t *testing.T) {
@@ -103,7 +103,7 @@ func TestUnknownSettingIsOneWarning(t *testing.T) {
 
 func TestIncompatibleVersionsAreRefused(t *testing.T) {
 	ours := jobtest.Build(t, "./testdata/barrier")
-	other := jobtest.Build(t, "./testdata/barrier", "-ldflags", "-X github.com/nempi/nempi/internal/core.protocol=other")
+	other := jobtest.Build(t, "./testdata/barrier", "-ldflags", "-X github.com/nempi/nempi/mpi/internal/core.protocol=other")
 	require.Equal(t, jobtest.Result{}, jobtest.Job{}.Mpirun(t, "-n", "1", other, ":", "-n", "1", other))
 	for _, programs := range [][2]string{{ours, other}, {other, ours}} {
 		result := jobtest.Job{}.Mpirun(t, "-n", "2", programs[0], ":", "-n", "1", programs[1])

@@ -6,9 +6,9 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 const (

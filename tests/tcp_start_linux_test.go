@@ -16,7 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nempi/nempi/internal/jobtest"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // A bareLauncher serves PMI-1, and gives no process mapping.

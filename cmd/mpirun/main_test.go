@@ -14,8 +14,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/require"
 
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/internal/pmi"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // noRaceSleep keeps the race detector from holding up each exit for a second.

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/nempi/nempi/internal/jobtest"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 func TestKilledLauncherLeavesNoProcess(t *testing.T) {

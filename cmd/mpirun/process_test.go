@@ -14,7 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nempi/nempi/internal/jobtest"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // patience is how long a test waits for an event that should come at once.

@@ -4,6 +4,6 @@
 //	mpirun -n 4 ./cmd/osu_bcast
 package main
 
-import "github.com/nempi/nempi/internal/osu"
+import "github.com/nempi/nempi/cmd/internal/osu"
 
 func main() { osu.Bcast.Main() }

@@ -4,6 +4,6 @@
 //	mpirun -n 2 ./cmd/osu_bw
 package main
 
-import "github.com/nempi/nempi/internal/osu"
+import "github.com/nempi/nempi/cmd/internal/osu"
 
 func main() { osu.Bandwidth.Main() }

@@ -18,7 +18,7 @@ const (
 )
 
 // libraryPackages are those whose frames lie between a program and its wait.
-var libraryPackages = []string{"progress.", "ch3.", "mpi.", "mpi/", "internal/core.", "internal/coll", "internal/board.", "internal/diag."}
+var libraryPackages = []string{"progress.", "ch3.", "mpi.", "mpi/", "internal/diag."}
 
 func inLibrary(function string) bool {
 	name, ours := strings.CutPrefix(function, module)

@@ -19,9 +19,9 @@ import (
 	"sync"
 
 	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 // A Message is what a handler is given: the buffer and the MPI_Status of a receive.

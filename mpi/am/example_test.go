@@ -3,9 +3,9 @@ package am_test
 import (
 	"fmt"
 
-	"github.com/nempi/nempi/internal/example"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/am"
+	"github.com/nempi/nempi/mpi/internal/example"
 )
 
 // Every rank runs a handler on rank 0. Close returns once all have run.

@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/internal/job"
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/am"
+	"github.com/nempi/nempi/mpi/internal/core"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 var (

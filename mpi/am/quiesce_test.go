@@ -8,10 +8,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nempi/nempi/internal/core"
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/am"
+	"github.com/nempi/nempi/mpi/internal/core"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // branching sends on as many messages as the header says, until its depth runs out.

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/am"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // lengths has a header's and a payload's on each side of every limit of a frame.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/internal/window"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/window"
 	"github.com/nempi/nempi/mpi/rma"
 )
 

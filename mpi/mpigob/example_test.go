@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/nempi/nempi/internal/example"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/example"
 	"github.com/nempi/nempi/mpi/mpigob"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 // The reasons for which a rank's test ends a job. They follow "rank N ".

@@ -15,9 +15,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/mpitest"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // A ledger is a file to which the ranks of a test append, and its own process does not.

@@ -15,9 +15,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 // Run calls f for each of n ranks, each on a goroutine of its own, and returns

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/rma"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 func TestPutAndGetOfEverySize(t *testing.T) {

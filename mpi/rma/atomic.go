@@ -2,8 +2,8 @@ package rma
 
 import (
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/internal/window"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/window"
 )
 
 // An Op is how [Accumulate] combines an element with a value (MPI_Op).

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/mpi/rma"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/nempi/nempi/internal/example"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/example"
 	"github.com/nempi/nempi/mpi/rma"
 )
 

@@ -7,11 +7,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/internal/job"
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/mpi/rma"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 var must = jobtest.Must

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/rma"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // holdings counts the process's descriptors and shared mappings.

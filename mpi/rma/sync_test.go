@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/rma"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // ledger is how many notes a rank keeps.

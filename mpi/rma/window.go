@@ -10,10 +10,12 @@ package rma
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/internal/window"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/core"
+	"github.com/nempi/nempi/mpi/internal/window"
 )
 
 // A Window is a slice of T on each rank of a communicator, which all of them
@@ -41,7 +43,11 @@ func open[T any](c *mpi.Comm, spec window.Spec) (*Window[T], error) {
 	if spec.Elem = layout.For[T](); spec.Elem == nil {
 		spec.Pointers = layout.PointerError[T]()
 	}
-	w, err := window.Open(c, spec)
+	own, err := c.Dup()
+	if err != nil {
+		return nil, fmt.Errorf("rma: %s: %w", spec.Call, err)
+	}
+	w, err := window.Open((*core.Comm)(own), spec)
 	return (*Window[T])(w), err
 }
 

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,8 +24,14 @@ const module = "github.com/nempi/nempi/"
 // list returns a line in the given format for each public package.
 func list(t *testing.T, format string, flags ...string) []string {
 	t.Helper()
-	args := append([]string{"list", "-f", format}, flags...)
-	cmd := exec.CommandContext(t.Context(), "go", append(args, module+"mpi/...", module+"datatype/...")...)
+	all := goList(t, module+"mpi/...", module+"datatype/...")
+	public := slices.DeleteFunc(all, func(path string) bool { return strings.Contains(path, "/internal/") })
+	return goList(t, slices.Concat([]string{"-f", format}, flags, public)...)
+}
+
+func goList(t *testing.T, args ...string) []string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...)
 	cmd.Stderr = os.Stderr
 	output, err := cmd.Output()
 	require.NoError(t, err)

@@ -18,7 +18,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nempi/nempi/internal/jobtest"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // limit ends every process, even if the test itself is killed. Only a hang reaches it.

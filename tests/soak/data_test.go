@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 
-	"github.com/nempi/nempi/internal/jobtest"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"encoding/binary"
 	"sync/atomic"
 
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/am"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // A header tells a handler what its payload must be, and how often to pass it on.

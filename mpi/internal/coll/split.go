@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/nempi/nempi/internal/core"
-	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 // A ballot is what a rank tells the others when a communicator is split.
@@ -17,16 +16,13 @@ type ballot struct {
 // Split returns the communicator of the ranks with this one's colour, in the
 // order of their keys and then their ranks. A negative colour gets nil.
 func Split(c *core.Comm, name string, colour, key int) (*core.Comm, error) {
-	world, me, elem := c.World(), c.Collective().Rank(), layout.For[ballot]()
-	ballots := make([]ballot, len(c.Members()))
+	world, me := c.World(), c.Collective().Rank()
 	mine := ballot{colour: colour, key: key}
 	if colour >= 0 {
 		mine.bid = world.Bid()
 	}
-	ballots[me] = mine
-	all := Parts{Mem: layout.Bytes(ballots), Block: elem.Size()}
-	call := Call{Name: name, Kind: Allgather, Root: Everyone, Elem: elem, Dst: all, Src: Parts{Mem: all.Part(me)}}
-	if err := Do[byte](c, &call, nil); err != nil || colour < 0 {
+	ballots, err := AllgatherValue(c, name, mine)
+	if err != nil || colour < 0 {
 		world.Withdraw(mine.bid)
 		return nil, err
 	}

@@ -5,8 +5,8 @@ package example
 import (
 	"os"
 
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 // Run stands for mpi.Run in a program under mpirun -n ranks. It panics if a rank fails.

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/nempi/nempi/internal/errs"
-	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll"
 )
 
 // Fence completes every rank's operations. It is collective.
@@ -25,7 +25,7 @@ func (w *Window) Fence() error {
 
 // meet is a barrier that counts the ranks that are leaving, each of which passes 1.
 func (s *state) meet(leaving int) (int, error) {
-	return mpi.AllreduceValue(s.everyone(), leaving, mpi.Sum)
+	return coll.Sum(s.comm, "Fence", leaving)
 }
 
 // Free closes the window and gives back its memory. It is collective.

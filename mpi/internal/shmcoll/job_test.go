@@ -1,4 +1,4 @@
-package tests
+package shmcoll_test
 
 import (
 	"runtime"
@@ -6,10 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nempi/nempi/internal/coll/colltest"
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll/colltest"
+	"github.com/nempi/nempi/tests/jobtest"
 )
+
+var must = jobtest.Must
+
+func TestMain(m *testing.M) { jobtest.Main(m) }
 
 // boardLengths are in elements of 8 bytes: within a flag, within one step, and of several.
 var boardLengths = []int{1, 200, 8192 + 5}
@@ -18,32 +22,32 @@ var boardLengths = []int{1, 200, 8192 + 5}
 func boardCollectives(c *mpi.Comm, model *colltest.Model, n, root int, before func()) {
 	me, size := c.Rank(), c.Size()
 	before()
-	ok(0, c.Barrier())
+	must.NoError(c.Barrier())
 
 	buf, dst := model.Input(me, n), make([]uint64, n)
 	before()
-	ok(0, mpi.Reduce(c, dst, buf, colltest.Mix, root))
+	must.NoError(mpi.Reduce(c, dst, buf, colltest.Mix, root))
 	if me == root {
 		colltest.MustEqual(model.Reduced(n), dst, "Reduce of %d to %d", n, root)
 	}
 
 	all := make([]uint64, n*size)
 	before()
-	ok(0, mpi.Allgather(c, all, buf))
+	must.NoError(mpi.Allgather(c, all, buf))
 	colltest.MustEqual(model.Gathered(model.Even(n)), all, "Allgather of %d", n)
 
 	before()
-	ok(0, mpi.Allreduce(c, buf, buf, colltest.Mix))
+	must.NoError(mpi.Allreduce(c, buf, buf, colltest.Mix))
 	colltest.MustEqual(model.Reduced(n), buf, "Allreduce of %d", n)
 
 	buf = model.Input(me, n)
 	before()
-	ok(0, mpi.Bcast(c, buf, root))
+	must.NoError(mpi.Bcast(c, buf, root))
 	colltest.MustEqual(model.Input(root, n), buf, "Bcast of %d from %d", n, root)
 
 	n = min(n, 8192) // the longest block that the board takes
 	before()
-	ok(0, mpi.Alltoall(c, all[:n*size], model.Input(me, n*size)))
+	must.NoError(mpi.Alltoall(c, all[:n*size], model.Input(me, n*size)))
 	colltest.MustEqual(model.Transposed(me, func(int) []int { return model.Even(n) }), all[:n*size], "Alltoall of %d", n)
 }
 
@@ -71,9 +75,10 @@ func TestBoardsServeRanksAtFullSpeed(t *testing.T) {
 		// More communicators than slots, so a slot changes hands while slower ranks still read it.
 		// These lengths fit a narrow slot too.
 		for i := range 100 {
-			c := ok(world.Dup())
+			c, err := world.Dup()
+			must.NoError(err)
 			boardCollectives(c, model, []int{1, 32}[i%2], i%c.Size(), runtime.Gosched)
-			ok(0, c.Free())
+			must.NoError(c.Free())
 		}
 	})
 }
@@ -102,11 +107,14 @@ func TestABroadcastWakesARankBeforeEveryoneHasCome(t *testing.T) {
 		case 0:
 			time.Sleep(20 * time.Millisecond)
 		case 2:
-			await(c, 1)
+			_, err := mpi.Recv[byte](c, nil, 1, 0)
+			must.NoError(err)
 		}
-		must.Equal(7, ok(mpi.BcastValue(c, 7+c.Rank(), 0)))
+		got, err := mpi.BcastValue(c, 7+c.Rank(), 0)
+		must.NoError(err)
+		must.Equal(7, got)
 		if c.Rank() == 1 {
-			signal(c, 2)
+			must.NoError(mpi.Send[byte](c, nil, 2, 0))
 		}
 		return c.Barrier()
 	})

@@ -17,9 +17,9 @@ import (
 	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/shmseg"
 )
 

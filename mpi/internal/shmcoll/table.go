@@ -1,4 +1,4 @@
-// Package board runs the common collectives through shared memory, for a
+// Package shmcoll runs the common collectives through shared memory, for a
 // communicator whose ranks are all on one host.
 //
 // Each member has a slot of its own. A collective is one or more steps:
@@ -9,7 +9,7 @@
 //
 // A rank has a fixed table of slots. A communicator that cannot get one on
 // every member has no Board, and uses messages.
-package board
+package shmcoll
 
 import (
 	"slices"

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/internal/coll/colltest"
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/coll/colltest"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 var mem = layout.Bytes[uint64]

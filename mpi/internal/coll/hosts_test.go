@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/internal/coll/colltest"
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/coll/colltest"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 // crossing returns the messages and bytes that all the ranks send to other hosts

@@ -4,10 +4,10 @@ import (
 	"errors"
 
 	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/internal/board"
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/core"
+	"github.com/nempi/nempi/mpi/internal/shmcoll"
 )
 
 // nobody is a rank with which an exchange moves nothing.
@@ -20,8 +20,8 @@ const nobody = ch3.ProcNull
 // channel's ranks. So it can serve any root, or any subset of the members.
 type round struct {
 	channel  *ch3.Channel
-	board    *board.Board // if set, the collective runs there
-	hosts    *core.Hosts  // if set, the collective may go through leaders
+	board    *shmcoll.Board // if set, the collective runs there
+	hosts    *core.Hosts    // if set, the collective may go through leaders
 	elem     *layout.Type
 	me, size int
 	origin   int     // what number 0 was before countFrom
@@ -35,7 +35,7 @@ type round struct {
 
 // begin takes a tag only if there will be messages, since other ranks may have
 // gone straight to the board, by core.Comm.Shortcut.
-func begin(c *core.Comm, elem *layout.Type, b *board.Board) round {
+func begin(c *core.Comm, elem *layout.Type, b *shmcoll.Board) round {
 	channel := c.Collective()
 	r := round{channel: channel, board: b, hosts: c.Hosts(), elem: elem, me: channel.Rank(), size: channel.Size(), checked: c.World().Place().Settings.Check}
 	if b == nil || r.checked {

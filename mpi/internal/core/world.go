@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/internal/board"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/lmt"
+	"github.com/nempi/nempi/mpi/internal/shmcoll"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -35,7 +35,7 @@ type World struct {
 	warnings io.Writer
 	everyone []int32
 	comm     *Comm
-	boards   *board.Table
+	boards   *shmcoll.Table
 	bids     atomic.Uint64 // how many contexts this rank has drawn
 }
 
@@ -44,7 +44,7 @@ func newWorld(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, h host, 
 	for rank := range w.everyone {
 		w.everyone[rank] = int32(rank)
 	}
-	w.boards = board.NewTable(p, segment)
+	w.boards = shmcoll.NewTable(p, segment)
 	first := Bid{Context: ch3.FirstContext, Offer: w.boards.Offer()}
 	w.comm = w.NewComm(p.Rank, w.everyone, func(int) Bid { return first })
 	return w

@@ -4,8 +4,8 @@ import (
 	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/internal/board"
 	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/mpi/internal/shmcoll"
 )
 
 // A Comm is one rank's end of a communicator. Its collectives have a channel
@@ -16,7 +16,7 @@ type Comm struct {
 	world                    *World
 	members                  []int32 // each one's rank in the job; never written, so shared
 	hosts                    *Hosts  // shared likewise
-	board, shortcut          *board.Board
+	board, shortcut          *shmcoll.Board
 	tags                     atomic.Uint32 // how many its collectives have taken
 }
 
@@ -24,7 +24,7 @@ type Comm struct {
 // the members can exchange theirs.
 type Bid struct {
 	Context uint64 // the communicator's, if the bidder becomes its rank 0
-	Offer   board.Offer
+	Offer   shmcoll.Offer
 }
 
 // Bid returns a context that no other Bid in the job has, and a slot if one is
@@ -57,7 +57,7 @@ func (w *World) newComm(rank int, members []int32, hosts *Hosts, bid func(member
 		members:      members,
 		hosts:        hosts,
 	}
-	c.board = w.boards.Open(&c.collective, context, members, func(member int) board.Offer { return bid(member).Offer })
+	c.board = w.boards.Open(&c.collective, context, members, func(member int) shmcoll.Offer { return bid(member).Offer })
 	if !w.place.Settings.Check {
 		c.shortcut = c.board
 	}
@@ -80,10 +80,10 @@ func (c *Comm) Members() []int32 { return c.members }
 func (c *Comm) Hosts() *Hosts { return c.hosts }
 
 // Board returns the communicator's shared memory. It is nil on every member or on none.
-func (c *Comm) Board() *board.Board { return c.board }
+func (c *Comm) Board() *shmcoll.Board { return c.board }
 
 // Shortcut is Board, unless collectives must be checked before they run.
-func (c *Comm) Shortcut() *board.Board { return c.shortcut }
+func (c *Comm) Shortcut() *shmcoll.Board { return c.shortcut }
 
 // NextTag returns the tag of the next collective, which may use the one after
 // it too. Every rank starts them in one order, so they all agree on it.

@@ -7,13 +7,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/hw"
-	"github.com/nempi/nempi/internal/jobtest"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/memlimit"
-	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll"
+	"github.com/nempi/nempi/mpi/internal/core"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 var must = jobtest.Must
@@ -59,7 +59,9 @@ func TestRanksThatShareAPoolAddUp(t *testing.T) {
 func pair(t *testing.T, f func(c *core.Comm, w *Window, mem []byte)) {
 	require.NoError(t, core.Local{Size: 2}.Run(func(c *core.Comm) error {
 		mem := make([]byte, 8)
-		w, err := Open((*mpi.Comm)(c), Spec{Elem: layout.Byte, Length: len(mem), Mem: mem})
+		dup, err := coll.Split(c, "Dup", 0, 0)
+		must.NoError(err)
+		w, err := Open(dup, Spec{Elem: layout.Byte, Length: len(mem), Mem: mem})
 		if err == nil {
 			f(c, w, mem)
 		}
@@ -92,7 +94,8 @@ func TestDepositAndFind(t *testing.T) {
 		must.ErrorIs(w.Check(peer, 7, 2), errs.Arg)
 		must.ErrorIs(w.Check(peer, 1, -1), errs.Arg)
 		must.NoError(w.Deposit([]byte{5}, peer, 7))
-		must.NoError((*mpi.Comm)(c).Barrier())
+		_, err := coll.Sum(c, "Barrier", 0)
+		must.NoError(err)
 		local, _ := Find(c.World(), w.ID())
 		must.Equal([]byte{7: 5}, local)
 		must.NoError(w.Free())

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/memlimit"
-	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll"
+	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -41,15 +41,10 @@ func (b *ballot) bytes() int { return b.length * b.width }
 // span is what the ballot's rank takes of its host's region.
 func (b *ballot) span() int { return controlBytes + (b.bytes()+hw.Apart-1)&^(hw.Apart-1) }
 
-// Open makes a window on a communicator of its own. It is collective, and
+// Open makes a window, which takes over the communicator. It is collective, and
 // succeeds on every rank or on none.
-func Open(c *mpi.Comm, spec Spec) (*Window, error) {
-	dup, err := c.Dup()
-	if err != nil {
-		return nil, fmt.Errorf("rma: %s: %w", spec.Call, err)
-	}
-	comm := (*core.Comm)(dup)
-	w := &Window{id: comm.ID(), rank: dup.Rank(), members: comm.Members()}
+func Open(comm *core.Comm, spec Spec) (*Window, error) {
+	w := &Window{id: comm.ID(), rank: comm.PointToPoint().Rank(), members: comm.Members()}
 	s := &state{handle: w, comm: comm, channel: comm.PointToPoint(), engine: comm.PointToPoint().Engine(), closed: make(chan struct{})}
 	if err := s.build(&spec); err != nil {
 		return nil, w.explain(spec.Call, errors.Join(err, s.release()))
@@ -61,8 +56,6 @@ func Open(c *mpi.Comm, spec Spec) (*Window, error) {
 	return w, nil
 }
 
-func (s *state) everyone() *mpi.Comm { return (*mpi.Comm)(s.comm) }
-
 func (s *state) build(spec *Spec) error {
 	mine := ballot{length: spec.Length, allocate: spec.Allocate, pointers: spec.Elem == nil}
 	if spec.Elem != nil {
@@ -71,7 +64,7 @@ func (s *state) build(spec *Spec) error {
 	if spec.Allocate {
 		mine.limits = memlimit.Read()
 	}
-	ballots, err := mpi.AllgatherValue(s.everyone(), mine)
+	ballots, err := coll.AllgatherValue(s.comm, spec.Call, mine)
 	if err = cmp.Or(err, spec.Pointers); err == nil {
 		err = judge(ballots)
 	}
@@ -101,7 +94,7 @@ func (s *state) build(spec *Spec) error {
 	}
 	// Listed before any rank can return, and name the window in an active message.
 	s.comm.World().Services().Add(s.handle.id, s)
-	return s.agree(failure)
+	return s.agree(spec.Call, failure)
 }
 
 // judge returns what is wrong with the ranks' arguments. Every rank gets the same answer.
@@ -167,7 +160,7 @@ func (s *state) share(near []int, ballots []ballot, withdraw *func()) (err error
 			}
 		}
 	}
-	tickets, exchangeErr := mpi.AllgatherValue(s.everyone(), wordOf(ticket))
+	tickets, exchangeErr := coll.AllgatherValue(s.comm, "Allocate", wordOf(ticket))
 	if err = cmp.Or(err, exchangeErr); err != nil {
 		return err
 	}
@@ -201,12 +194,12 @@ func (s *state) seal(withdraw func()) {
 }
 
 // agree returns an error on every rank if any has a failure.
-func (s *state) agree(failure error) error {
+func (s *state) agree(call string, failure error) error {
 	var mine word
 	if failure != nil {
 		mine = wordOf(failure.Error())
 	}
-	words, err := mpi.AllgatherValue(s.everyone(), mine)
+	words, err := coll.AllgatherValue(s.comm, call, mine)
 	if err = cmp.Or(err, failure); err != nil {
 		return err
 	}

@@ -12,9 +12,9 @@
 package coll
 
 import (
-	"github.com/nempi/nempi/internal/board"
-	"github.com/nempi/nempi/internal/core"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/core"
+	"github.com/nempi/nempi/mpi/internal/shmcoll"
 )
 
 // A Kind is a collective, whatever form it is called in.
@@ -35,7 +35,7 @@ const (
 )
 
 // Everyone is the root of a collective that has none.
-const Everyone = board.Everyone
+const Everyone = shmcoll.Everyone
 
 // A Call is one rank's arguments to a collective.
 type Call struct {
@@ -77,7 +77,7 @@ func Do[T any](c *core.Comm, call *Call, op func(dst, src []T)) error {
 	if err := c.Err(); err != nil {
 		return err
 	}
-	var b *board.Board
+	var b *shmcoll.Board
 	if call.suits(c.Board()) {
 		b = c.Board()
 	}
@@ -86,7 +86,7 @@ func Do[T any](c *core.Comm, call *Call, op func(dst, src []T)) error {
 }
 
 // suits reports whether a board, which may be nil, is the faster way. Every rank gets the same answer.
-func (call *Call) suits(b *board.Board) bool {
+func (call *Call) suits(b *shmcoll.Board) bool {
 	switch call.Kind {
 	case Barrier:
 		return b != nil
@@ -136,7 +136,7 @@ func run[T any](r *round, call *Call, op func(dst, src []T)) error {
 		return r.bcast(dst, call.Root)
 	case Reduce:
 		if b != nil {
-			return board.Reduce(b, layout.Elements[T](dst), layout.Elements[T](src), op, r.elem, call.Root)
+			return shmcoll.Reduce(b, layout.Elements[T](dst), layout.Elements[T](src), op, r.elem, call.Root)
 		}
 		if r.adjacentHosts() {
 			return reduceByHosts(r, dst, src, op, call.Root)
