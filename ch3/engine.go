@@ -6,7 +6,7 @@
 // unexpected.go). A long or synchronous one sends only a request to send; once
 // that has matched, the receiver answers clear to send and names the way
 // (inbound.go), and the bytes follow through lmt or as packets (outbound.go).
-// The commonest calls have shortcuts past all of that (fast.go).
+// The commonest calls have fast paths past all of that (fast.go).
 //
 // Diagnostics stay off these paths until asked for: survey.go says what a rank
 // waits for, inspect.go times and traces, and audit.go checks for misuse.
@@ -40,7 +40,7 @@ type Engine struct {
 	// refusal is why new operations fail; failure is why nothing moves any
 	// more. A failure is also a refusal.
 	refusal, failure error
-	// detour closes the shortcuts: there is a refusal, or an inspector.
+	// detour closes the fast paths: there is a refusal, or an inspector.
 	detour bool
 	// refuses is refusal != nil, for those who do not hold the lock.
 	refuses atomic.Bool

@@ -62,7 +62,7 @@ func receiveOp(dst []byte, from, tag int) *Op {
 	return &Op{Buf: layout.Dense(dst, layout.Byte), Rank: from, Tag: tag, Mode: Receive}
 }
 
-// send takes the shortcut if it can, as the layer above does.
+// send takes the fast path if it can, as the layer above does.
 func send(t *testing.T, c *Channel, src []byte, to, tag int) {
 	if !c.TrySend(src, layout.Byte, len(src), to, tag) {
 		_, err := c.Do(sendOp(src, to, tag))
@@ -70,7 +70,7 @@ func send(t *testing.T, c *Channel, src []byte, to, tag int) {
 	}
 }
 
-// expect receives a message, by the shortcut if it can, and checks its bytes.
+// expect receives a message, by the fast path if it can, and checks its bytes.
 func expect(t *testing.T, c *Channel, want []byte, from, tag int) {
 	dst := make([]byte, len(want))
 	n, got := c.TryRecv(dst, layout.Byte, 0, from, tag)
@@ -97,7 +97,7 @@ func pollUntil(c *Channel, state func(*Engine) bool) {
 	}
 }
 
-// onRings returns two ranks whose shortcuts are open from rank 0 to rank 1.
+// onRings returns two ranks whose fast paths are open from rank 0 to rank 1.
 func onRings(t *testing.T) []*Channel {
 	ranks := newJob(t, 2, nil)
 	for range 40 {

@@ -6,24 +6,24 @@ import (
 	"github.com/nempi/nempi/nemesis"
 )
 
-// The shortcuts in this file move a short message between a slice and a ring,
+// The fast paths in this file move a short message between a slice and a ring,
 // with no request, index or interface call. Each does all of its job or nothing,
 // accepts any rank and tag, and lets no buffer escape. When one returns false,
 // Start or Do has the general path and the errors.
 
 const (
-	// shortcutSpins is a few round trips between distant cores. While it
+	// fast pathSpins is a few round trips between distant cores. While it
 	// spins, the rank looks at one ring and nothing else.
 	shortcutSpins = 100
 
-	// shortcutYields replaces it on a crowded host: a few turns of every rank.
+	// fast pathYields replaces it on an oversubscribed host: a few turns of every rank.
 	shortcutYields = 10
 
-	// holdSpins is about one such turn. It bounds how long a rank on a crowded
+	// holdSpins is about one such turn. It bounds how long a rank on an oversubscribed
 	// host keeps its core while it waits for ranks on other cores.
 	holdSpins = 300
 
-	// shortcutsPerPoll makes one receive in so many take the general path, so
+	// fast pathsPerPoll makes one receive in so many take the general path, so
 	// that a rank which always finds its message still serves the others.
 	shortcutsPerPoll = 128
 )

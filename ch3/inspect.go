@@ -37,7 +37,7 @@ type Hooks struct {
 }
 
 // An inspector is the state of -check, -trace and -stats. An engine that has
-// one takes no shortcuts.
+// one takes no fast paths.
 type inspector struct {
 	Hooks
 	check bool

@@ -5,8 +5,8 @@ import (
 	"github.com/nempi/nempi/progress"
 )
 
-// The calls in this file are for boards and windows, which work in shared memory
-// and go round the engine. They wait by the same bounds as the shortcuts in fast.go.
+// The calls in this file are for shared-memory groups and windows, which work in shared memory
+// and go round the engine. They wait by the same bounds as the fast paths in fast.go.
 
 // An Arrival is a change in shared memory that some of the host's ranks will make.
 type Arrival interface {

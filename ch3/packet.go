@@ -24,7 +24,7 @@ const (
 	kindDone
 	// Under -check or -trace, the checksum and the time of the sender's next message.
 	kindNote
-	// A kindEager that follows a kindNote, and so must take no shortcut.
+	// A kindEager that follows a kindNote, and so must take no fast path.
 	kindNotedEager
 )
 

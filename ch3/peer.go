@@ -50,7 +50,7 @@ type control struct {
 func (e *Engine) peer(rank int32) *peer {
 	if e.peers[rank] == nil {
 		p := &peer{rank: int(rank)}
-		if _, near := e.place.Seat(p.rank); !near {
+		if _, near := e.place.LocalRank(p.rank); !near {
 			p.link, p.far = e.network, e.network
 		} else if p.rank != e.place.Rank {
 			p.link = e.shm
@@ -63,8 +63,8 @@ func (e *Engine) peer(rank int32) *peer {
 // neighbour returns p's state for large messages, or nil if it is on another host.
 func (e *Engine) neighbour(p *peer) *lmt.Neighbour {
 	if p.large == nil {
-		if seat, near := e.place.Seat(p.rank); near {
-			p.large = e.mover.Neighbour(seat)
+		if local, near := e.place.LocalRank(p.rank); near {
+			p.large = e.mover.Neighbour(local)
 		}
 	}
 	return p.large

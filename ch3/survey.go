@@ -24,7 +24,7 @@ const (
 	maxWaits, maxOps, maxPending, maxNearMisses = 64, 64, 3, 3
 
 	// surveyPolls takes in what has arrived, and ends though messages keep coming.
-	surveyPolls = 64
+	reportPolls = 64
 )
 
 // cancellable is the Subject of a waiter that a context can end. That of one
@@ -63,13 +63,13 @@ func (e *Engine) watchWaits(stalled func(overdue bool)) {
 }
 
 // Survey says what the rank is waiting for.
-func (e *Engine) Survey() diag.Report {
+func (e *Engine) WaitReport() diag.Report {
 	// The goroutines come first: one that sends and then ends shows in one or the other.
 	report := diag.Report{Rank: e.place.Rank, Busy: diag.OthersMayAct()}
 	e.loop.Lock()
 	defer e.leave()
 	e.loop.AskStacks()
-	for i := 0; i < surveyPolls && e.loop.Poll(); i++ {
+	for i := 0; i < reportPolls && e.loop.Poll(); i++ {
 	}
 	report.Moves = uint64(e.received) + e.posted.sequence + e.unexpected.sequence
 	for _, p := range e.peers {
@@ -145,7 +145,7 @@ func (e *Engine) describeWait(w *progress.Waiter, requests []*request, kept []*m
 	case cancellable:
 		wait.MayEnd = true
 	case *Channel:
-		wait.Ops = append(wait.Ops, diag.Op{Kind: diag.Board, Context: subject.context, Peers: subject.peers(AnySource)})
+		wait.Ops = append(wait.Ops, diag.Op{Kind: diag.Shared, Context: subject.context, Peers: subject.peers(AnySource)})
 	}
 	return wait
 }

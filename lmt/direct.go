@@ -12,7 +12,7 @@ import (
 const (
 	// deskClaims bounds the direct copies into one rank at a time. Further
 	// messages take the pipeline.
-	deskClaims = 16
+	maxDirect = 16
 
 	// maxPiece bounds one system call, which runs under the rank's lock, and
 	// lets an idle side take over from a busy one.
@@ -35,13 +35,13 @@ type Copier interface {
 //	0    pid, then the address and value of its nonce; written once, before any packet
 //	32   withdrawn   set once, by the rank, before it takes back memory that it has offered
 //	128  claims, 128 bytes apart
-type desk struct {
+type directState struct {
 	pid       int64
 	address   uint64
 	nonce     [nonceBytes]byte
 	withdrawn atomic.Bool
 	_         [hw.Apart - 20 - nonceBytes]byte
-	claims    [deskClaims]struct {
+	claims    [maxDirect]struct {
 		atomic.Uint64
 		_ [hw.Apart - 8]byte
 	}
@@ -86,13 +86,13 @@ const (
 func (m *Mover) introduce() {
 	m.nonce = new([nonceBytes]byte)
 	_, _ = rand.Read(m.nonce[:]) // it never fails
-	d := &m.desks[m.seat]
+	d := &m.states[m.local]
 	d.pid, d.address, d.nonce = int64(os.Getpid()), Address(m.nonce[:]), *m.nonce
 }
 
 // Withdraw makes every direct copy out of this rank fail from now on. Call it
 // before giving up on sends: a receiver may be reading their memory, or start to.
-func (m *Mover) Withdraw() { m.desks[m.seat].withdrawn.Store(true) } // pairs with the Load in End
+func (m *Mover) Withdraw() { m.states[m.local].withdrawn.Store(true) } // pairs with the Load in End
 
 // Reachable reports whether direct copy works with the neighbour. The first
 // call reads its nonce, since across pid namespaces its pid may name another
@@ -101,8 +101,8 @@ func (n *Neighbour) Reachable() bool {
 	if n.reach == untried {
 		n.reach = unreachable
 		var nonce [nonceBytes]byte
-		if c := n.mover.copier; c != nil && n.desk.pid != 0 &&
-			c.Read(int(n.desk.pid), nonce[:], n.desk.address) == nil && nonce == n.desk.nonce {
+		if c := n.mover.copier; c != nil && n.directState.pid != 0 &&
+			c.Read(int(n.directState.pid), nonce[:], n.directState.address) == nil && nonce == n.directState.nonce {
 			n.reach = reachable
 		}
 	}
@@ -133,11 +133,11 @@ func pieceSize(size int) int {
 func (n *Neighbour) StartPull(dst []byte, remote uint64) (Direct, bool) {
 	m := n.mover
 	index := bits.TrailingZeros32(^m.busy)
-	if index >= deskClaims {
+	if index >= maxDirect {
 		return Direct{}, false
 	}
 	m.busy |= 1 << index
-	word := &m.desks[m.seat].claims[index].Uint64
+	word := &m.states[m.local].claims[index].Uint64
 	generation := uint64(claim(word.Load()).generation()+1) << generationShift
 	piece := pieceSize(len(dst))
 	word.Store(generation | uint64((len(dst)+piece-1)/piece)<<backShift)
@@ -149,7 +149,7 @@ func (d *Direct) Ticket() Ticket { return d.ticket }
 
 // StartPush begins the sender's side of a copy out of src.
 func (n *Neighbour) StartPush(src []byte, remote uint64, ticket Ticket) Direct {
-	return Direct{with: n, word: &n.desk.claims[ticket%deskClaims].Uint64, ticket: ticket, mem: src, remote: remote}
+	return Direct{with: n, word: &n.directState.claims[ticket%maxDirect].Uint64, ticket: ticket, mem: src, remote: remote}
 }
 
 func (d *Direct) piece(index int) ([]byte, uint64) {
@@ -167,7 +167,7 @@ func (d *Direct) Pull() bool {
 		}
 		if d.word.CompareAndSwap(uint64(c), uint64(c+1<<frontShift)) {
 			dst, remote := d.piece(c.front())
-			if d.with.mover.copier.Read(int(d.with.desk.pid), dst, remote) != nil {
+			if d.with.mover.copier.Read(int(d.with.directState.pid), dst, remote) != nil {
 				d.Abandon()
 			}
 			return true
@@ -187,10 +187,10 @@ func (d *Direct) End() (ended, whole bool) {
 		return false, false
 	}
 	// Adding nothing orders the pieces' reads before the load, as a load alone would not on arm64.
-	if d.word.Add(0); d.with.desk.withdrawn.Load() {
+	if d.word.Add(0); d.with.directState.withdrawn.Load() {
 		c |= failed
 	}
-	d.with.mover.busy &^= 1 << (d.ticket % deskClaims)
+	d.with.mover.busy &^= 1 << (d.ticket % maxDirect)
 	if c&failed != 0 {
 		d.with.reach = unreachable
 	}
@@ -198,7 +198,7 @@ func (d *Direct) End() (ended, whole bool) {
 }
 
 // SenderLives reports whether the other side's process still exists.
-func (d *Direct) SenderLives() bool { return alive(int(d.with.desk.pid)) }
+func (d *Direct) SenderLives() bool { return alive(int(d.with.directState.pid)) }
 
 // Push copies one piece, and returns false if none is left. The sender's
 // memory stays in use until the receiver says that it has ended.
@@ -212,7 +212,7 @@ func (d *Direct) Push() bool {
 			continue
 		}
 		src, remote := d.piece(c.back() - 1)
-		if !d.with.Reachable() || d.with.mover.copier.Write(int(d.with.desk.pid), remote, src) != nil {
+		if !d.with.Reachable() || d.with.mover.copier.Write(int(d.with.directState.pid), remote, src) != nil {
 			d.Abandon()
 		}
 		d.word.And(^uint64(pushing))

@@ -108,7 +108,7 @@ func TestDirectCopyUnderRandomInterleavings(t *testing.T) {
 
 func TestLateSenderStaysOutOfTheNextMessage(t *testing.T) {
 	p := newPair(t)
-	p.receiver.desk.claims[0].Store((math.MaxUint32 - 2) << generationShift) // it wraps on the way
+	p.receiver.directState.claims[0].Store((math.MaxUint32 - 2) << generationShift) // it wraps on the way
 	var late []Direct
 	for range 5 {
 		pull, push := p.start(t, make([]byte, MinDirect))
@@ -126,7 +126,7 @@ func TestLateSenderStaysOutOfTheNextMessage(t *testing.T) {
 func TestClaimWordsRunOutAndComeBack(t *testing.T) {
 	p, dst := newPair(t), make([]byte, MinDirect)
 	var pull Direct
-	for range deskClaims {
+	for range maxDirect {
 		pull, _ = p.start(t, dst)
 	}
 	_, ok := p.sender.StartPull(dst, Address(noise))

@@ -15,7 +15,7 @@ func TestSharedLayout(t *testing.T) {
 	}, "copy buffer")
 	var l *label
 	assert.Equal(t, []uintptr{0, 4, 8}, []uintptr{unsafe.Offsetof(l.length), unsafe.Offsetof(l.lent), unsafe.Offsetof(l.owner)}, "label")
-	var d *desk
+	var d *directState
 	assert.Equal(t, []uintptr{0, 8, 16, 32, 128, 128}, []uintptr{
 		unsafe.Offsetof(d.pid), unsafe.Offsetof(d.address), unsafe.Offsetof(d.nonce), unsafe.Offsetof(d.withdrawn),
 		unsafe.Offsetof(d.claims), unsafe.Sizeof(d.claims[0]),

@@ -13,7 +13,7 @@ import (
 // A stream is one rank's messages to another.
 type stream struct {
 	*Neighbour
-	to  *headStarts // ids below the number of ranks are head starts, by seat
+	to  *headStarts // ids below the number of ranks are head starts, by local rank
 	src layout.Buffer
 	at  int
 }
@@ -71,8 +71,8 @@ func TestLendingForSeveralLapsUnderRandomInterleavings(t *testing.T) {
 			},
 			"send ahead": func(t *rapid.T) {
 				if s := anyStream(t); s.packed() && s.AcquireEmpty(true) {
-					require.False(t, unfinished(s.to.rest[s.seat]), "a second head start")
-					s.begin(int(s.seat), message(t, MinDirect-1, 2*minPiece, 9*minPiece+1))
+					require.False(t, unfinished(s.to.rest[s.local]), "a second head start")
+					s.begin(int(s.local), message(t, MinDirect-1, 2*minPiece, 9*minPiece+1))
 					s.fill()
 					require.True(t, s.packed(), "a head start does not fit")
 				}

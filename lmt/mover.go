@@ -21,13 +21,13 @@ import (
 // use it and everything that it returns, and no method blocks.
 type Mover struct {
 	segment *shmseg.Segment
-	seat    int
+	local   int
 
 	pools shmseg.Table[pool]
 	next  [poolBuffers]int // the slot to read next in each of this rank's buffers
 	warm  uint32           // 0, or 1 + the index of its own buffer that it has just unpacked
 
-	desks  shmseg.Table[desk]
+	states shmseg.Table[directState]
 	copier Copier // nil if direct copy is off
 	nonce  *[nonceBytes]byte
 	busy   uint32 // a bit for each of this rank's claim words that is in use
@@ -36,8 +36,8 @@ type Mover struct {
 // NewMover carves the copy buffers out of the segment. With a nil copier it
 // uses only the pipeline.
 func NewMover(p *job.Place, segment *shmseg.Segment, copier Copier) *Mover {
-	m := &Mover{segment: segment, seat: p.OwnSeat(), copier: copier}
-	m.desks = shmseg.Carve[desk](segment)
+	m := &Mover{segment: segment, local: p.OwnLocalRank(), copier: copier}
+	m.states = shmseg.Carve[directState](segment)
 	m.pools = shmseg.Carve[pool](segment)
 	if copier != nil {
 		m.introduce()
@@ -49,16 +49,16 @@ func NewMover(p *job.Place, segment *shmseg.Segment, copier Copier) *Mover {
 type Neighbour struct {
 	outlet
 	chooser
-	mover *Mover
-	desk  *desk
-	reach reach
+	mover       *Mover
+	directState *directState
+	reach       reach
 }
 
-// Neighbour returns new state towards the rank in the given seat.
-func (m *Mover) Neighbour(seat int) *Neighbour {
+// Neighbour returns new state towards the rank with that local rank.
+func (m *Mover) Neighbour(local int) *Neighbour {
 	return &Neighbour{
-		outlet: outlet{pool: &m.pools[seat], own: &m.pools[m.seat], bell: m.segment.Bell(seat), seat: uint32(m.seat)},
-		mover:  m,
-		desk:   &m.desks[seat],
+		outlet:      outlet{pool: &m.pools[local], own: &m.pools[m.local], bell: m.segment.Bell(local), local: uint32(m.local)},
+		mover:       m,
+		directState: &m.states[local],
 	}
 }

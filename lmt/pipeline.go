@@ -27,7 +27,7 @@ const (
 // A copyBuffer carries messages from the sender that owns it to the rank in
 // whose pool it lies.
 //
-//	0     owner    0 when free; else (the sender's seat + 1) << 32 | the transfer's id
+//	0     owner    0 when free; else (the sender's local rank + 1) << 32 | the transfer's id
 //	128   labels   one for each slot, 128 bytes apart
 //	4096  data     the slots
 //
@@ -64,7 +64,7 @@ type pool [poolBuffers]copyBuffer
 type outlet struct {
 	pool, own *pool
 	bell      shmseg.Bell
-	seat      uint32
+	local     uint32
 
 	buffer *copyBuffer // the one taken last, which the receiver may have freed
 	owner  uint64
@@ -84,7 +84,7 @@ func (n *Neighbour) Acquire(id uint32, size int, mayLend bool) bool {
 }
 
 // Unasked marks the id of a transfer that the receiver has not named yet. The
-// rest of such an id is the sender's seat.
+// rest of such an id is the sender's local rank.
 const Unasked = 1 << 31
 
 // AcquireEmpty is Acquire for a short, Unasked transfer, of a buffer with every slot
@@ -93,11 +93,11 @@ func (n *Neighbour) AcquireEmpty(mayLend bool) bool {
 	if n.buffer != nil && n.buffer.owner.Load() == n.owner {
 		return false
 	}
-	n.owner, n.lent, n.kept = n.ownerWord(Unasked|n.seat), 0, false
+	n.owner, n.lent, n.kept = n.ownerWord(Unasked|n.local), 0, false
 	return n.takeFree(mayLend)
 }
 
-func (o *outlet) ownerWord(id uint32) uint64 { return uint64(o.seat+1)<<32 | uint64(id) }
+func (o *outlet) ownerWord(id uint32) uint64 { return uint64(o.local+1)<<32 | uint64(id) }
 
 // takeFree takes one of the neighbour's buffers, if one is free.
 //
@@ -129,7 +129,7 @@ func (n *Neighbour) takeFree(mayLend bool) bool {
 // a receiver that does not poll keeps it from this rank's own senders.
 func (o *outlet) lends() bool {
 	for i := range o.own {
-		if uint32(o.own[i].owner.Load()>>32) == o.seat+1 {
+		if uint32(o.own[i].owner.Load()>>32) == o.local+1 {
 			return true
 		}
 	}
@@ -187,7 +187,7 @@ func (m *Mover) Drain(sink PieceSink) bool {
 }
 
 func (m *Mover) drain(index int, sink PieceSink) bool {
-	b, next := &m.pools[m.seat][index], &m.next[index]
+	b, next := &m.pools[m.local][index], &m.next[index]
 	for drained := range slots {
 		label := &b.labels[*next]
 		n := label.length.Load()

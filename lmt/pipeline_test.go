@@ -130,17 +130,17 @@ func TestSendersContendForTheBuffers(t *testing.T) {
 	}
 	messages := slices.Clone(sink.rest)
 	var running sync.WaitGroup
-	for seat := 1; seat <= senders; seat++ {
+	for local := 1; local <= senders; local++ {
 		running.Go(func() {
-			n := movers[seat].Neighbour(0)
-			for id := (seat - 1) * each; id < seat*each; id++ {
-				movers[seat].warm = uint32(id % (poolBuffers + 1))
+			n := movers[local].Neighbour(0)
+			for id := (local - 1) * each; id < local*each; id++ {
+				movers[local].warm = uint32(id % (poolBuffers + 1))
 				for !n.Acquire(uint32(id), len(messages[id]), true) {
 					runtime.Gosched()
 				}
 				src := layout.Dense(messages[id], layout.Byte)
 				for at := 0; at < src.Size(); {
-					sleepUntil(movers[seat].segment.Bell(seat), func() bool {
+					sleepUntil(movers[local].segment.Bell(local), func() bool {
 						before := at
 						at = n.Fill(&src, at, src.Size(), id%2 == 0)
 						return at > before
@@ -156,7 +156,7 @@ func TestSendersContendForTheBuffers(t *testing.T) {
 	requireAllFree(t, movers)
 }
 
-// headStarts is a PieceSink for Unasked transfers, which it files by the sender's seat.
+// headStarts is a PieceSink for Unasked transfers, which it files by the sender's local rank.
 type headStarts struct {
 	awaited
 	last *byte // where the last piece lay
@@ -172,7 +172,7 @@ func sendAhead(n *Neighbour, to *headStarts, message []byte) bool {
 	if !n.AcquireEmpty(true) {
 		return false
 	}
-	to.rest[n.seat] = message
+	to.rest[n.local] = message
 	src := layout.Dense(message, layout.Byte)
 	return assert.Equal(to.t, len(message), n.Fill(&src, 0, len(message), false))
 }

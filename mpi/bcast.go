@@ -7,7 +7,7 @@ import (
 
 // Barrier returns once every rank has called it (MPI_Barrier).
 func (c *Comm) Barrier() error {
-	if b := c.shortcut(); b != nil {
+	if b := c.fastPath(); b != nil {
 		return c.explain("Barrier", b.Barrier())
 	}
 	return newCollective[byte](c, "Barrier", coll.Barrier, nil, nil).do()
@@ -22,7 +22,7 @@ func (c *Comm) Ibarrier() Request {
 func Bcast[T any](c *Comm, buf []T, root int) error { return bcast(c, "Bcast", buf, root) }
 
 func bcast[T any](c *Comm, name string, buf []T, root int) error {
-	b, elem, mem := c.shortcut(), layout.For[T](), layout.Bytes(buf)
+	b, elem, mem := c.fastPath(), layout.For[T](), layout.Bytes(buf)
 	if b.Bcasts(len(mem)) && elem != nil && uint(root) < uint(c.Size()) {
 		return c.explain(name, b.Bcast(mem, elem, root))
 	}

@@ -20,7 +20,7 @@ func TestCollectivesDoNotAllocate(t *testing.T) {
 			t.Run(fmt.Sprintf("%v/%d", hosts, n), func(t *testing.T) {
 				colltest.Run(t, core.Local{Size: len(hosts), Hosts: hosts}, func(comm *core.Comm) {
 					world, dst, src := (*mpi.Comm)(comm), make([]float64, n), make([]float64, n)
-					_, none := boardsOf(world)
+					_, none := groupsOf(world)
 					round := func() {
 						for _, c := range []*mpi.Comm{world, none} {
 							ok(0, c.Barrier())

@@ -13,12 +13,12 @@ import (
 	"github.com/nempi/nempi/mpi/internal/core"
 )
 
-// severalSteps is a number of ints that a wide board streams in three steps.
+// severalSteps is a number of ints that a wide shared-memory group streams in three steps.
 const severalSteps = 3 * 8192
 
 // onBoards runs main on three ranks of one host, for a length that each member
 // reduces whole, and for one that they share out.
-func onBoards(t *testing.T, main func(world *mpi.Comm, ones []int)) {
+func inGroups(t *testing.T, main func(world *mpi.Comm, ones []int)) {
 	for _, n := range []int{3, severalSteps} {
 		t.Run(strconv.Itoa(n), func(t *testing.T) {
 			colltest.Run(t, core.Local{Size: 3}, func(world *core.Comm) { main((*mpi.Comm)(world), slices.Repeat([]int{1}, n)) })
@@ -40,7 +40,7 @@ func mustAllBe(want int, got []int) {
 }
 
 func TestAnOpMayCallTheLibrary(t *testing.T) {
-	onBoards(t, func(world *mpi.Comm, ones []int) {
+	inGroups(t, func(world *mpi.Comm, ones []int) {
 		other, me := ok(world.Dup()), world.Rank()
 		must.NoError(mpi.Allreduce(world, ones, ones, sumAfter(func() {
 			got := make([]byte, large)
@@ -52,8 +52,8 @@ func TestAnOpMayCallTheLibrary(t *testing.T) {
 	})
 }
 
-func TestABoardWorksOnAfterAnOpPanics(t *testing.T) {
-	onBoards(t, func(world *mpi.Comm, ones []int) {
+func TestAGroupWorksOnAfterAnOpPanics(t *testing.T) {
+	inGroups(t, func(world *mpi.Comm, ones []int) {
 		for _, panicking := range [][]int{{0, 1, 2}, {1}} {
 			sum := make([]int, len(ones))
 			if slices.Contains(panicking, world.Rank()) {
@@ -70,7 +70,7 @@ func TestABoardWorksOnAfterAnOpPanics(t *testing.T) {
 }
 
 func TestFreeDoesNotWaitForACollectiveInProgress(t *testing.T) {
-	onBoards(t, func(world *mpi.Comm, ones []int) {
+	inGroups(t, func(world *mpi.Comm, ones []int) {
 		c := ok(world.Dup())
 		must.NoError(mpi.Allreduce(c, ones, ones, sumAfter(func() {
 			must.NoError(c.Free())
@@ -80,7 +80,7 @@ func TestFreeDoesNotWaitForACollectiveInProgress(t *testing.T) {
 		// c had the one spare wide slot, which must come back.
 		for wide := false; !wide; {
 			c = ok(world.Dup())
-			wide = (*core.Comm)(c).Board().Bcasts(8 * severalSteps)
+			wide = (*core.Comm)(c).Group().Bcasts(8 * severalSteps)
 			must.NoError(c.Free())
 		}
 	})

@@ -127,10 +127,10 @@ func (x collective) do() error { return doWith[byte](&x, nil) }
 
 func (x collective) start() Request { return startWith[byte](&x, nil) }
 
-// shortcut returns the board, if a call with good arguments may go straight to it.
-func (c *Comm) shortcut() *shmcoll.Board {
+// fast path returns the shared-memory group, if a call with good arguments may go straight to it.
+func (c *Comm) fastPath() *shmcoll.Group {
 	if c == nil {
 		return nil
 	}
-	return c.core().Shortcut()
+	return c.core().FastPath()
 }

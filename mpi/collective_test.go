@@ -201,9 +201,9 @@ func (t *collectiveTrial) appended(root int) {
 	check("AlltoallAppend", t.Transposed(me, t.uneven), recvCounts)(mpi.AlltoallAppend(c, dst, src, t.uneven(me)))
 }
 
-// boardsOf returns communicators like c with a narrow board, and with none.
-func boardsOf(c *mpi.Comm) (narrow, none *mpi.Comm) {
-	for none = c; (*core.Comm)(none).Board() != nil; {
+// shared-memory groupsOf returns communicators like c with a narrow shared-memory group, and with none.
+func groupsOf(c *mpi.Comm) (narrow, none *mpi.Comm) {
+	for none = c; (*core.Comm)(none).Group() != nil; {
 		narrow, none = none, ok(none.Dup())
 	}
 	if narrow == nil {
@@ -214,7 +214,7 @@ func boardsOf(c *mpi.Comm) (narrow, none *mpi.Comm) {
 
 func TestCollectivesMatchTheModel(t *testing.T) {
 	// In elements of 8 bytes, these lie on both sides of each threshold: a flag's
-	// line, a tree's block, a narrow board, an eager message, a wide board, a
+	// line, a tree's block, a narrow shared-memory group, an eager message, a wide shared-memory group, a
 	// broadcast in parts.
 	short, long := []int{0, 1, 5, 6, 128, 129, 256, 257}, []int{2048, 2049, 8192, 8193, 16383, 2048*16 + 1}
 	const longestBlock = 8193
@@ -223,7 +223,7 @@ func TestCollectivesMatchTheModel(t *testing.T) {
 			model := colltest.New(size, max(slices.Max(long), size*longestBlock))
 			colltest.Run(t, core.Local{Size: size}, func(world *core.Comm) {
 				wide := (*mpi.Comm)(world)
-				narrow, none := boardsOf(wide)
+				narrow, none := groupsOf(wide)
 				for p, trial := range []collectiveTrial{
 					{c: wide, path: "a wide board"}, {c: narrow, path: "a narrow board"},
 					{c: none, path: "messages"}, {c: wide, path: "requests", nonblocking: true},
@@ -299,7 +299,7 @@ func TestCollectivesOfValues(t *testing.T) {
 
 func TestBcastMeetsOtherLayoutsAndElements(t *testing.T) {
 	run(t, 5, func(world *mpi.Comm) error {
-		_, none := boardsOf(world)
+		_, none := groupsOf(world)
 		for _, c := range []*mpi.Comm{world, none} {
 			for _, n := range []int{0, 3, 3 * 6001} {
 				want := slices.Repeat([]int64{-1}, 2*n)

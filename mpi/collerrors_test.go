@@ -165,11 +165,11 @@ func TestRanksThatDisagreeOnALengthWriteNothingOutOfBounds(t *testing.T) {
 		"Alltoall":  mpi.Alltoall[int],
 	} {
 		for _, n := range []int{10, 20_000} {
-			for _, withBoard := range []bool{true, false} {
+			for _, withGroup := range []bool{true, false} {
 				err := core.Local{Size: 5, Warnings: &lockedBuffer{}}.Run(func(world *core.Comm) error {
 					c, length := (*mpi.Comm)(world), n
-					if !withBoard {
-						_, c = boardsOf(c)
+					if !withGroup {
+						_, c = groupsOf(c)
 					}
 					if c.Rank() == 3 {
 						length -= 5
@@ -184,7 +184,7 @@ func TestRanksThatDisagreeOnALengthWriteNothingOutOfBounds(t *testing.T) {
 					}
 					return c.Barrier()
 				})
-				require.ErrorIs(t, err, mpi.ErrArg, "%s of %d, board %v", name, n, withBoard)
+				require.ErrorIs(t, err, mpi.ErrArg, "%s of %d, board %v", name, n, withGroup)
 			}
 		}
 	}
@@ -192,18 +192,18 @@ func TestRanksThatDisagreeOnALengthWriteNothingOutOfBounds(t *testing.T) {
 
 func TestCollectivesRefuseOtherKinds(t *testing.T) {
 	for _, n := range []int{1, 20_000} {
-		for _, withBoard := range []bool{true, false} {
+		for _, withGroup := range []bool{true, false} {
 			err := core.Local{Size: 5, Warnings: &lockedBuffer{}}.Run(func(world *core.Comm) error {
 				c := (*mpi.Comm)(world)
-				if !withBoard {
-					_, c = boardsOf(c)
+				if !withGroup {
+					_, c = groupsOf(c)
 				}
 				if c.Rank() == 3 {
 					return mpi.Bcast(c, make([]float64, n), 0)
 				}
 				return mpi.Bcast(c, make([]int64, n), 0)
 			})
-			require.ErrorIs(t, err, mpi.ErrTypeMismatch, "%d elements, board %v", n, withBoard)
+			require.ErrorIs(t, err, mpi.ErrTypeMismatch, "%d elements, board %v", n, withGroup)
 		}
 	}
 }

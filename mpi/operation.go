@@ -7,7 +7,7 @@ import (
 )
 
 // An operation is a send or a receive as the program asked for it. Every
-// point-to-point call that cannot take a shortcut becomes one.
+// point-to-point call that cannot take a fast path becomes one.
 type operation struct {
 	ch3.Op
 	err error // in the buffer

@@ -26,7 +26,7 @@ func Allreduce[T any](c *Comm, dst, src []T, op Op[T]) error {
 }
 
 func allreduce[T any](c *Comm, name string, dst, src []T, op Op[T]) error {
-	b, elem, mem := c.shortcut(), layout.For[T](), layout.Bytes(src)
+	b, elem, mem := c.fastPath(), layout.For[T](), layout.Bytes(src)
 	if elem != nil && op != nil && len(dst) == len(src) && b.Reduces(len(mem), elem.Size()) && sameOrApart(layout.Bytes(dst), mem) {
 		return c.explain(name, shmcoll.Reduce(b, dst, src, op, elem, shmcoll.Everyone))
 	}

@@ -50,7 +50,7 @@ type queue struct {
 type cell struct {
 	header Header
 	next   uint32 // like top: the older cell; once the receiver has the list, the newer one
-	from   uint32 // the sender's seat
+	from   uint32 // the sender's local rank
 	length uint32
 	ring   uint32 // if not 0, this is no packet: the sender moves to this ring, less one
 	// A short payload lies here, beside the header, and not in data.

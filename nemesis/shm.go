@@ -24,7 +24,7 @@ const (
 //	0    throttle   written by the receiver, read before every eager send
 //	128  ringsTaken senders add one to claim a ring
 //	256  anyStarved set by a sender after its bit in starved; cleared by the receiver
-//	384  starved    a bit for each seat that found no room
+//	384  starved    a bit for each local rank that found no room
 //	896  queue, then the rings
 type inbox struct {
 	throttle   atomic.Bool
@@ -43,7 +43,7 @@ type Shm struct {
 	place   *job.Place
 	segment *shmseg.Segment
 	inboxes shmseg.Table[inbox]
-	seat    int
+	local   int
 	inbox   *inbox
 
 	routes  []*route // by rank, made on first use
@@ -65,16 +65,16 @@ type route struct {
 
 // NewShm carves the inboxes out of the segment.
 func NewShm(p *job.Place, segment *shmseg.Segment) *Shm {
-	s := &Shm{place: p, segment: segment, seat: p.OwnSeat(), routes: make([]*route, p.Size)}
+	s := &Shm{place: p, segment: segment, local: p.OwnLocalRank(), routes: make([]*route, p.Size)}
 	s.inboxes = shmseg.Carve[inbox](segment)
-	s.inbox = &s.inboxes[s.seat]
+	s.inbox = &s.inboxes[s.local]
 	return s
 }
 
 func (s *Shm) route(rank int) *route {
 	if s.routes[rank] == nil {
-		seat, _ := s.place.Seat(rank)
-		s.routes[rank] = &route{inbox: &s.inboxes[seat], bell: s.segment.Bell(seat)}
+		local, _ := s.place.LocalRank(rank)
+		s.routes[rank] = &route{inbox: &s.inboxes[local], bell: s.segment.Bell(local)}
 	}
 	return s.routes[rank]
 }
@@ -107,7 +107,7 @@ func (s *Shm) Reserve(to, n int) ([]byte, bool) {
 	}
 	// Ask for a ring of the bell, then look again: room made before the
 	// receiver could see the request is found here.
-	if word, bit := &r.inbox.starved[s.seat/64], uint64(1)<<(s.seat%64); word.Load()&bit == 0 {
+	if word, bit := &r.inbox.starved[s.local/64], uint64(1)<<(s.local%64); word.Load()&bit == 0 {
 		word.Or(bit)
 		r.inbox.anyStarved.Store(true) // pairs with the Load in feedStarved
 	}
@@ -139,7 +139,7 @@ func (s *Shm) Commit(to int, h Header) {
 
 func (s *Shm) push(r *route, index int, h Header, ring uint32) {
 	c := &r.inbox.queue.cells[index]
-	c.header, c.from, c.ring = h, uint32(s.seat), ring
+	c.header, c.from, c.ring = h, uint32(s.local), ring
 	r.inbox.queue.push(index)
 	r.bell.Ring()
 }
@@ -212,8 +212,8 @@ func (s *Shm) feedStarved() {
 	}
 	s.inbox.anyStarved.Store(false)
 	for i := range (len(s.inboxes) + 63) / 64 {
-		for seats := s.inbox.starved[i].Swap(0); seats != 0; seats &= seats - 1 {
-			bell := s.segment.Bell(64*i + bits.TrailingZeros64(seats))
+		for ranks := s.inbox.starved[i].Swap(0); ranks != 0; ranks &= ranks - 1 {
+			bell := s.segment.Bell(64*i + bits.TrailingZeros64(ranks))
 			bell.Ring()
 		}
 	}

@@ -12,27 +12,27 @@ import (
 // doubles the interval, up to maxBackoff times, in case the kernel knows better.
 const yieldsPerRank, maxBackoff = 16, 8
 
-// A balancer evens out the ranks of a crowded host over its cores. Ranks that
+// A balancer evens out the ranks of an oversubscribed host over its cores. Ranks that
 // wait for each other go at the pace of the fullest core, and the kernel is slow
 // to move a thread that has only just run. Any goroutine may use it, without the
 // lock: a lost count changes nothing that matters.
 type balancer struct {
 	segment       *shmseg.Segment
-	seats         int
+	ranks         int
 	yields, moves atomic.Uint32
 }
 
 // yielding is called at each yield, and returns the core that the thread is on afterwards.
 func (b *balancer) yielding(core int) int {
 	yields := b.yields.Load() + 1
-	if yields < uint32(b.seats*yieldsPerRank)<<b.moves.Load() {
+	if yields < uint32(b.ranks*yieldsPerRank)<<b.moves.Load() {
 		hw.Release(&b.yields, yields)
 		return core
 	}
 	b.yields.Store(0)
 	var load [maxCores]uint16
-	for seat := range b.seats {
-		bell := b.segment.Bell(seat)
+	for local := range b.ranks {
+		bell := b.segment.Bell(local)
 		if at, awake := bell.Whereabouts(); awake {
 			load[at%maxCores]++
 		}

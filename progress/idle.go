@@ -22,7 +22,7 @@ const (
 	// loses a few percent at most.
 	yieldFor = time.Millisecond
 
-	// yieldsPerClock lets most waits on a crowded host end without reading the clock.
+	// yieldsPerClock lets most waits on an oversubscribed host end without reading the clock.
 	yieldsPerClock = 8
 
 	// backgroundYieldFor is shorter, as the program is using the core.
@@ -116,7 +116,7 @@ func (l *Loop) yield(gosched bool) {
 }
 
 // Feeds reports whether a rank has work and another core to do it on. On a
-// crowded host, one that waits for it does better to keep its own core for a
+// oversubscribed host, one that waits for it does better to keep its own core for a
 // moment: a yield would cost it a turn of every rank there. It needs no lock.
 func (l *Loop) Feeds(rank *shmseg.Bell) bool { return !rank.Idle() && l.bell.Apart(rank) }
 

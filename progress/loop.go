@@ -68,10 +68,10 @@ type Loop struct {
 
 // Start makes the zero Loop drive source. The caller must Stop it.
 func (l *Loop) Start(p *job.Place, segment *shmseg.Segment, source Source) {
-	l.source, l.bell = source, segment.Bell(p.OwnSeat())
-	l.balancer.segment, l.balancer.seats = segment, len(p.Neighbours)
-	l.spreader = newSpreader(segment, p.OwnSeat())
-	l.surplus = max(p.Crowd, len(p.Neighbours)) - p.Cores
+	l.source, l.bell = source, segment.Bell(p.OwnLocalRank())
+	l.balancer.segment, l.balancer.ranks = segment, len(p.Neighbours)
+	l.spreader = newSpreader(segment, p.OwnLocalRank())
+	l.surplus = max(p.MachineRanks, len(p.Neighbours)) - p.Cores
 	l.onlySockets = p.Hosts != nil && len(p.Neighbours) == 1
 	l.inProcess = p.InProcess
 	l.sharesProcs = p.InProcess || runtime.GOMAXPROCS(0) == 1

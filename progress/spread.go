@@ -13,8 +13,8 @@ const clashesToMove = 3
 // maxCores is as many as an affinity mask holds. Higher numbers wrap round.
 const maxCores = 1024
 
-// A coreLog says which seat, plus one, last gave up waiting on each core. Only
-// seat 0's is used.
+// A coreLog says which local rank, plus one, last gave up waiting on each core. Only
+// local rank 0's is used.
 type coreLog [maxCores]atomic.Uint32
 
 // A spreader parts two ranks that take turns on one core while the host has a
@@ -22,12 +22,12 @@ type coreLog [maxCores]atomic.Uint32
 // many milliseconds to undo that; meanwhile each message costs a whole spin.
 type spreader struct {
 	log     *coreLog
-	seat    uint32
+	local   uint32
 	clashes int
 }
 
-func newSpreader(segment *shmseg.Segment, seat int) spreader {
-	return spreader{log: &shmseg.Carve[coreLog](segment)[0], seat: uint32(seat + 1)}
+func newSpreader(segment *shmseg.Segment, local int) spreader {
+	return spreader{log: &shmseg.Carve[coreLog](segment)[0], local: uint32(local + 1)}
 }
 
 // spunOut notes that a spin has ended with no answer, and moves the thread if
@@ -38,7 +38,7 @@ func (s *spreader) spunOut() {
 		return
 	}
 	last := &s.log[core%len(s.log)]
-	if other := last.Swap(s.seat); other == 0 || other == s.seat {
+	if other := last.Swap(s.local); other == 0 || other == s.local {
 		s.clashes = 0
 	} else if s.clashes++; s.clashes == clashesToMove {
 		s.clashes = 0

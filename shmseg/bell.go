@@ -12,13 +12,13 @@ import (
 //	0    state    bit 0, armed: the rank is asleep, or about to be; bit 1: rung; then a count of naps
 //	4    idle     it has yielded its core, and has not been rung since
 //	8    core     the core that it last yielded, plus one
-//	128  asleep   in seat 0 only: how many states are armed
+//	128  asleep   in local rank 0 only: how many states are armed
 type bellWords struct {
 	// The rank sets armed. A waker sets rung, so that a sleep that has not yet
 	// begun never does; wakes the rank; and only then ends the nap, clearing
 	// both. So a waker that is stopped half way leaves the bell armed for the next.
 	state atomic.Uint32
-	// Hints, kept only on a crowded host. The rank sets both as it yields for
+	// Hints, kept only on an oversubscribed host. The rank sets both as it yields for
 	// want of work, and whoever rings clears idle. Nothing depends on their truth.
 	idle, core atomic.Uint32
 	_          [hw.Apart - 12]byte
@@ -64,12 +64,12 @@ type Bell struct {
 // A Nap names one sleep, from Arm until it is rung or disarmed.
 type Nap uint32
 
-// Bell returns the bell of the rank in the given seat.
-func (s *Segment) Bell(seat int) Bell {
-	w := &s.bells.words[seat]
+// Bell returns the bell of the rank with that local rank.
+func (s *Segment) Bell(local int) Bell {
+	w := &s.bells.words[local]
 	b := Bell{state: &w.state, idle: &w.idle, core: &w.core, sleepers: &s.bells.words[0].asleep}
 	if s.bells.rooms != nil {
-		b.room = &s.bells.rooms[seat]
+		b.room = &s.bells.rooms[local]
 	}
 	return b
 }

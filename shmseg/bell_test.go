@@ -66,10 +66,10 @@ func TestNoRingIsLost(t *testing.T) {
 		}
 		var turn atomic.Int64
 		var ranks sync.WaitGroup
-		for seat := range 2 {
-			own, other := s.Bell(seat), s.Bell(1-seat)
+		for local := range 2 {
+			own, other := s.Bell(local), s.Bell(1-local)
 			ranks.Go(func() {
-				for mine := int64(seat); mine < turns; mine += 2 {
+				for mine := int64(local); mine < turns; mine += 2 {
 					for turn.Load() != mine {
 						if nap := own.Arm(); turn.Load() == mine {
 							own.Disarm(nap)

@@ -17,7 +17,7 @@ import (
 )
 
 // secretWait bounds how long a caller may take to say the secret. A rank says
-// it as it connects, but may be descheduled on a very crowded host.
+// it as it connects, but may be descheduled on an oversubscribed host.
 const secretWait = 30 * time.Second
 
 // An Offer hands a segment to the other ranks of the host, over a Unix socket.
@@ -54,7 +54,7 @@ func (o *Offer) Ticket() string { return o.name + "." + o.secret }
 // Serve returns once every other rank of the host has the segment. Strangers
 // are dropped.
 func (o *Offer) Serve() error {
-	for left := o.segment.seats - 1; left > 0; {
+	for left := o.segment.ranks - 1; left > 0; {
 		conn, _, err := unix.Accept(o.listener)
 		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ECONNABORTED) {
 			continue

@@ -35,7 +35,7 @@ const (
 type Segment struct {
 	mem    []byte
 	file   *os.File // nil on the heap
-	seats  int
+	ranks  int
 	carved int
 	bells  bells
 
@@ -55,23 +55,23 @@ func Create(p *job.Place) (*Segment, error) {
 // OnHeap returns a handle for each of p's neighbours on one segment of Go
 // memory, in which the race detector sees every access.
 func OnHeap(p *job.Place) []*Segment {
-	seats := len(p.Neighbours)
-	mem, rooms := alignedHeap(seats*share), newRooms(seats)
-	handles := make([]*Segment, seats)
+	ranks := len(p.Neighbours)
+	mem, rooms := alignedHeap(ranks*share), newRooms(ranks)
+	handles := make([]*Segment, ranks)
 	for i := range handles {
-		handles[i] = newSegment(mem, seats, rooms)
+		handles[i] = newSegment(mem, ranks, rooms)
 	}
 	return handles
 }
 
 // attach maps file, and closes it on failure.
-func attach(file *os.File, seats int) (*Segment, error) {
-	mem, err := mapWhole(file, seats*share)
+func attach(file *os.File, ranks int) (*Segment, error) {
+	mem, err := mapWhole(file, ranks*share)
 	if err != nil {
 		_ = file.Close()
 		return nil, fmt.Errorf("mapping shared memory: %w", err)
 	}
-	s := newSegment(mem, seats, nil)
+	s := newSegment(mem, ranks, nil)
 	s.file = file
 	return s, nil
 }
@@ -87,8 +87,8 @@ func mapWhole(file *os.File, size int) ([]byte, error) {
 	return mmap.MapRegion(file, size, mmap.RDWR, 0, 0)
 }
 
-func newSegment(mem []byte, seats int, rooms []room) *Segment {
-	s := &Segment{mem: mem, seats: seats}
+func newSegment(mem []byte, ranks int, rooms []room) *Segment {
+	s := &Segment{mem: mem, ranks: ranks}
 	s.bells = bells{words: Carve[bellWords](s), rooms: rooms}
 	return s
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/nempi/nempi/internal/hw"
 )
 
-// A Table is one T in shared memory for each rank of the host, indexed by seat.
+// A Table is one T in shared memory for each rank of the host, indexed by local rank.
 type Table[T any] []T
 
 // Carve takes the segment's next table. Every rank must carve the same tables
@@ -16,11 +16,11 @@ type Table[T any] []T
 func Carve[T any](s *Segment) Table[T] {
 	var zero *T
 	size := int(unsafe.Sizeof(*zero))
-	end := s.carved + size*s.seats
+	end := s.carved + size*s.ranks
 	if size%hw.Apart != 0 || end > len(s.mem) {
 		panic(fmt.Sprintf("shmseg: a table of %T, %d bytes each, does not fit at offset %d of %d", zero, size, s.carved, len(s.mem)))
 	}
-	table := unsafe.Slice((*T)(unsafe.Pointer(&s.mem[s.carved])), s.seats)
+	table := unsafe.Slice((*T)(unsafe.Pointer(&s.mem[s.carved])), s.ranks)
 	s.carved = (end + page - 1) &^ (page - 1)
 	return table
 }

@@ -10,8 +10,8 @@ import (
 // SuspectEvery spaces out the surveys of -check, however many ranks ask for one.
 const SuspectEvery = 400 * time.Millisecond
 
-// A Survey is a report for each rank of a job, in order.
-type Survey []Report
+// WaitReports are a report for each rank of a job, in order.
+type WaitReports []Report
 
 // needs calls yield for each operation that could end one of the rank's waits.
 func (r *Report) needs(yield func(*Op) bool) {
@@ -48,7 +48,7 @@ func (r *Report) within(context uint64) bool {
 
 // stuck marks the ranks that wait only for each other. If it must be certain,
 // it leaves out those that have a goroutine which may yet act.
-func (s Survey) stuck(certain bool) []bool {
+func (s WaitReports) stuck(certain bool) []bool {
 	stuck := make([]bool, len(s))
 	var free []int
 	for rank := range s {
@@ -77,7 +77,7 @@ func (r *Report) waitsFor(peer int) bool {
 
 // next returns the rank that best explains a stuck one: if it can, one that is
 // neither itself nor in the same collective.
-func (s Survey) next(rank int) int {
+func (s WaitReports) next(rank int) int {
 	next := rank
 	for op := range s[rank].needs {
 		for peer := range op.Peers.all(len(s)) {
@@ -92,7 +92,7 @@ func (s Survey) next(rank int) int {
 }
 
 // cycle returns ranks of which each waits for the next, and the last for the first.
-func (s Survey) cycle(stuck []bool) []int {
+func (s WaitReports) cycle(stuck []bool) []int {
 	var path []int
 	seen := make([]bool, len(s))
 	for rank := slices.Index(stuck, true); rank >= 0; rank = s.next(rank) {
@@ -123,7 +123,7 @@ func describeCycle(cycle []int) string {
 }
 
 // deadlock names a cycle of waits, or returns "".
-func (s Survey) deadlock() string {
+func (s WaitReports) deadlock() string {
 	if cycle := s.cycle(s.stuck(true)); cycle != nil {
 		return describeCycle(cycle)
 	}
@@ -136,7 +136,7 @@ func (s Survey) deadlock() string {
 // Deadlocked reports whether some ranks can never go on. The ranks of one survey
 // answer at different moments, so a message may have been on its way; it takes
 // an earlier one, in which they waited just the same, to be sure.
-func (s Survey) Deadlocked(earlier Survey) bool {
+func (s WaitReports) Deadlocked(earlier WaitReports) bool {
 	if len(earlier) != len(s) {
 		return false
 	}

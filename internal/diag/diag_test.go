@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// receiving returns a survey in which rank i receives from any of from[i].
-func receiving(from ...[]int) (s Survey) {
+// receiving returns reports in which rank i receives from any of from[i].
+func receiving(from ...[]int) (s WaitReports) {
 	for rank, peers := range from {
 		s = append(s, Report{Rank: rank})
 		if peers != nil {
@@ -21,7 +21,7 @@ func receiving(from ...[]int) (s Survey) {
 }
 
 func TestDeadlocked(t *testing.T) {
-	pair := func() Survey { return receiving([]int{1}, []int{0}, nil) }
+	pair := func() WaitReports { return receiving([]int{1}, []int{0}, nil) }
 	require.True(t, pair().Deadlocked(pair()))
 	require.False(t, pair().Deadlocked(nil))
 	for name, change := range map[string]func(r *Report){

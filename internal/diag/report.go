@@ -48,7 +48,7 @@ const (
 	Send       Kind = iota
 	Receive         // or probe
 	Collective      // a message of the library's own
-	Board           // some of the peers must reach a step in shared memory
+	Shared          // some of the peers must reach a step in shared memory
 )
 
 // An Op is an operation that is not complete.
@@ -56,7 +56,7 @@ type Op struct {
 	Kind    Kind
 	Call    string // that started it
 	Context uint64
-	Peers   Ranks // several for a Board, or a receive from any rank
+	Peers   Ranks // several for Shared, or a receive from any rank
 	Tag     int   // negative for any
 	Bytes   int   // of a send
 	Moving  bool  // it has matched, and its bytes are on their way
@@ -109,8 +109,8 @@ func (s Ranks) String() string {
 	return "ranks " + strings.Join(parts, ",")
 }
 
-// An Answer is a rank's reply to one of the launcher's numbered surveys.
+// An Answer is a rank's reply to one of the launcher's numbered rounds of asking.
 type Answer struct {
-	Survey int
+	Round  int
 	Report Report
 }

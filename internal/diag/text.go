@@ -18,15 +18,15 @@ const (
 // A phrasing turns one rank's report into words.
 type phrasing struct {
 	*Report
-	survey  Survey // nil if the rank speaks for itself
-	shifted bool   // name a peer by its distance, so that the ranks of a ring read alike
+	reports WaitReports // nil if the rank speaks for itself
+	shifted bool        // name a peer by its distance, so that the ranks of a ring read alike
 }
 
 // Text returns the report as indented lines.
 func (r *Report) Text() string { return render(RanksOf(r.Rank), phrasing{Report: r}.lines()) }
 
-// Text returns the survey as indented lines, with the ranks that wait alike folded.
-func (s Survey) Text() string {
+// Text returns the reports as indented lines, with the ranks that wait alike folded.
+func (s WaitReports) Text() string {
 	everyone := make([]int, len(s))
 	for rank := range everyone {
 		everyone[rank] = rank
@@ -73,7 +73,7 @@ type group struct {
 	lines []string
 }
 
-func (s Survey) fold(ranks []int, shifted bool) (groups []group) {
+func (s WaitReports) fold(ranks []int, shifted bool) (groups []group) {
 	at := map[string]int{}
 	for _, rank := range ranks {
 		lines := phrasing{&s[rank], s, shifted}.lines()
@@ -169,10 +169,10 @@ func (p phrasing) op(op *Op) string {
 	case Collective:
 		return "for " + p.cause(op).String()
 	}
-	if p.survey == nil {
+	if p.reports == nil {
 		return "among " + op.Peers.String()
 	}
-	if missing := p.survey.outside(op); missing != nil {
+	if missing := p.reports.outside(op); missing != nil {
 		return "without " + missing.String()
 	}
 	return ""
@@ -185,7 +185,7 @@ func (p phrasing) peer(peers Ranks) string {
 	if !p.shifted {
 		return peers.String()
 	}
-	n := len(p.survey)
+	n := len(p.reports)
 	distance := (peers[0][0] - p.Rank + n) % n
 	if distance > n/2 {
 		distance -= n
@@ -196,7 +196,7 @@ func (p phrasing) peer(peers Ranks) string {
 // cause follows a collective's waits to the first rank that is not in it, so
 // that all who are in it name the same few.
 func (p phrasing) cause(op *Op) Ranks {
-	s, peers := p.survey, op.Peers
+	s, peers := p.reports, op.Peers
 	for range s {
 		if !peers.single() || uint(peers[0][0]) >= uint(len(s)) || !s[peers[0][0]].within(op.Context) {
 			return peers
@@ -211,7 +211,7 @@ func (p phrasing) cause(op *Op) Ranks {
 }
 
 // outside returns the peers that are not in op's collective.
-func (s Survey) outside(op *Op) Ranks {
+func (s WaitReports) outside(op *Op) Ranks {
 	var ranks []int
 	for rank := range op.Peers.all(len(s)) {
 		if !s[rank].within(op.Context) {

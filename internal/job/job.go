@@ -14,7 +14,7 @@ type Place struct {
 	Rank, Size int
 
 	// Neighbours are the ranks that share this one's segment, itself
-	// included, in ascending order. A rank's index here is its seat.
+	// included, in ascending order. A rank's index here is its local rank.
 	Neighbours []int
 
 	// Hosts gives the index of each rank's host, counted from 0 in the order of
@@ -22,9 +22,9 @@ type Place struct {
 	// NEMPI_TRANSPORT=tcp each rank is a host of its own.
 	Hosts []int
 
-	// Crowd is how many ranks share this one's machine, and so its cores. It is
+	// MachineRanks is how many ranks share this one's machine, and so its cores. It is
 	// more than the neighbours where they use TCP all the same.
-	Crowd int
+	MachineRanks int
 
 	// Cores is how many of the machine's ranks can run at once.
 	Cores int
@@ -35,13 +35,13 @@ type Place struct {
 	Settings Settings
 }
 
-// Seat returns rank's index among the neighbours, and whether it is one.
-func (p *Place) Seat(rank int) (int, bool) {
+// LocalRank returns rank's index among the neighbours, and whether it is one.
+func (p *Place) LocalRank(rank int) (int, bool) {
 	return slices.BinarySearch(p.Neighbours, rank)
 }
 
-// OwnSeat returns this rank's index among the neighbours.
-func (p *Place) OwnSeat() int {
-	seat, _ := p.Seat(p.Rank)
-	return seat
+// OwnLocalRank returns this rank's index among the neighbours.
+func (p *Place) OwnLocalRank() int {
+	local, _ := p.LocalRank(p.Rank)
+	return local
 }

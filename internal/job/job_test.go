@@ -12,11 +12,11 @@ import (
 
 func TestSeats(t *testing.T) {
 	p := Place{Rank: 5, Size: 8, Neighbours: []int{1, 5, 6}}
-	assert.Equal(t, 1, p.OwnSeat())
-	seat, near := p.Seat(6)
+	assert.Equal(t, 1, p.OwnLocalRank())
+	local, near := p.LocalRank(6)
 	assert.True(t, near)
-	assert.Equal(t, 2, seat)
-	_, near = p.Seat(4)
+	assert.Equal(t, 2, local)
+	_, near = p.LocalRank(4)
 	assert.False(t, near)
 }
 

@@ -26,13 +26,13 @@ const (
 
 // A job is the state of one Run. Only Run's goroutine touches it.
 type job struct {
-	cfg     *Config
-	size    int
-	spawner *spawner
-	server  *pmi.Server
-	out     *output
-	notes   *notes
-	surveys surveys
+	cfg       *Config
+	size      int
+	spawner   *spawner
+	server    *pmi.Server
+	out       *output
+	notes     *notes
+	reporting reporting
 
 	ranks   []*rank // those started so far
 	running []*rank // those not yet reaped
@@ -105,10 +105,10 @@ func newJob(cfg *Config, sp *spawner, out *output, notes *notes) *job {
 	size := cfg.Size()
 	j := &job{
 		cfg: cfg, size: size, spawner: sp, out: out, notes: notes,
-		surveys:  surveys{results: make(chan diag.Survey, 1)},
-		children: make(chan os.Signal, 1),
-		served:   make(chan served, size),
-		barrier:  make(chan struct{}, 1),
+		reporting: reporting{results: make(chan diag.WaitReports, 1)},
+		children:  make(chan os.Signal, 1),
+		served:    make(chan served, size),
+		barrier:   make(chan struct{}, 1),
 	}
 	// MPICH names files after the job, so no two jobs may share a name.
 	name := "nempi_" + strconv.Itoa(os.Getpid()) + "_" + strconv.FormatInt(time.Now().UnixNano(), 36)
@@ -138,7 +138,7 @@ func (j *job) run() *Failure {
 	stdin := saveInput(j.cfg.Stdin, j.cfg.Stdout)
 
 	j.watchRanks()
-	if j.surveys.timedOut && !j.ending { // the ranks ended before their survey did
+	if j.reporting.timedOut && !j.ending { // the ranks ended before they could report
 		j.terminate()
 	}
 	j.finishOutput()
@@ -174,11 +174,11 @@ func (j *job) watchRanks() {
 				j.checkAwaited(r)
 			}
 		case <-j.notes.overdue:
-			j.startSurvey()
+			j.askForReports()
 		case <-j.notes.suspect:
 			j.onSuspect()
-		case survey := <-j.surveys.results:
-			j.onSurvey(survey)
+		case reports := <-j.reporting.results:
+			j.onWaitReports(reports)
 		case err := <-j.out.broken:
 			j.onBrokenOutput(err)
 		case sig := <-j.signals:

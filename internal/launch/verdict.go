@@ -55,7 +55,7 @@ func (j *job) fail(v verdict) {
 	j.record(v)
 	if !j.ending && (j.cfg.Stats || j.cfg.Trace != "") {
 		for _, r := range j.running {
-			j.server.Survey(r.id, 0) // which makes it hand in its figures and events
+			j.server.AskForReport(r.id, 0) // which makes it hand in its figures and events
 		}
 	}
 	j.end(settleTime)

@@ -32,8 +32,8 @@ type Client struct {
 	options    Options
 	conn       *os.File
 
-	noting   sync.Mutex // held for all the lines of a note
-	onSurvey atomic.Pointer[func(int)]
+	noting       sync.Mutex // held for all the lines of a note
+	onWaitReport atomic.Pointer[func(int)]
 
 	turn    sync.Mutex   // held from a request until its reply
 	replies chan message // from listen to the holder of turn; closed when listen ends
@@ -90,9 +90,9 @@ func (c *Client) listen() {
 			c.cause = errFinalized
 		case err != nil:
 			c.cause = errors.New("the launcher has gone")
-		case m.cmd() == "survey" && c.onSurvey.Load() != nil:
+		case m.cmd() == "survey" && c.onWaitReport.Load() != nil:
 			number, _ := strconv.Atoi(m.get("number")) // the launcher ignores a wrong one
-			go (*c.onSurvey.Load())(number)
+			go (*c.onWaitReport.Load())(number)
 		default:
 			select {
 			case c.replies <- m:

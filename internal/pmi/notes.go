@@ -47,15 +47,15 @@ type Topic string
 const (
 	Overdue Topic = "overdue" // a wait has lasted for NEMPI_STALL
 	Suspect Topic = "suspect" // under -check, a wait may be part of a deadlock
-	Report  Topic = "report"  // the answer to a survey
+	Report  Topic = "report"  // the answer to AskForReport
 	Traffic Topic = "traffic" // figures for -stats
 	Trace   Topic = "trace"   // events for -trace
 
-	listening Topic = "listening" // the rank will answer surveys
+	listening Topic = "listening" // the rank will give Reports
 )
 
 // Options returns mpirun's flags, and whether the launcher is nempi's mpirun.
-// Only then may the client use Note and OnSurvey.
+// Only then may the client use Note and OnWaitReport.
 func (c *Client) Options() (Options, bool) { return c.options, c.ours }
 
 // Note sends data to the launcher, and blocks while that is behind. It waits for
@@ -75,10 +75,10 @@ func (c *Client) Note(topic Topic, data []byte) {
 	}
 }
 
-// OnSurvey has f called, in a goroutine of its own, whenever the launcher wants
-// a Report. It is given the survey's number.
-func (c *Client) OnSurvey(f func(survey int)) {
-	c.onSurvey.Store(&f)
+// OnWaitReport has f called, in a goroutine of its own, whenever the launcher wants
+// a Report. It is given the number of the round of asking.
+func (c *Client) OnWaitReport(f func(round int)) {
+	c.onWaitReport.Store(&f)
 	c.Note(listening, nil)
 }
 
@@ -88,8 +88,8 @@ func (s *Server) Diagnose(options Options, onNote func(rank int, topic Topic, da
 	s.options, s.onNote = options, onNote
 }
 
-// Survey asks a rank for a Report, unless it is not one that can answer.
-func (s *Server) Survey(rank, survey int) (asked bool) {
+// AskForReport asks a rank for a Report, unless it is not one that can answer.
+func (s *Server) AskForReport(rank, round int) (asked bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := &s.peers[rank]
@@ -100,7 +100,7 @@ func (s *Server) Survey(rank, survey int) (asked bool) {
 	if conn := p.listener; !p.beingAsked {
 		p.beingAsked = true
 		go func() {
-			_, _ = fmt.Fprintf(conn, "cmd=survey number=%d\n", survey) // a rank that has died does not answer
+			_, _ = fmt.Fprintf(conn, "cmd=survey number=%d\n", round) // a rank that has died does not answer
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			p.beingAsked = false

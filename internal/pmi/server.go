@@ -57,7 +57,7 @@ type peer struct {
 	puts      int
 	inBarrier bool
 
-	listener   io.Writer // set once the rank answers surveys
+	listener   io.Writer // set once the rank gives Reports
 	beingAsked bool
 }
 

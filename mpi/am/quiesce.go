@@ -27,8 +27,8 @@ func (e *Endpoint) Close() error { return e.explain("Close", e.meet(e.close)) }
 // service is the Endpoint as core sees it.
 type service Endpoint
 
-// Outlast implements core.Service.
-func (s *service) Outlast() {
+// OnFinalize implements core.Service.
+func (s *service) OnFinalize() {
 	_ = (*Endpoint)(s).Close() // either it is closed now, or Finalize meets the same failure
 }
 

@@ -17,7 +17,7 @@ const (
 	// trips of a cluster's network, so a good first choice is the only one tried.
 	stagger = 100 * time.Millisecond
 
-	// A listener that hangs up in mid-handshake may only be crowded, or have tired
+	// A listener that hangs up in mid-handshake may only be oversubscribed, or have tired
 	// of a caller that was stopped. It gets so many more calls, so far apart.
 	redials, redialPause = 40, 250 * time.Millisecond
 )

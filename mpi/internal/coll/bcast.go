@@ -36,8 +36,8 @@ func (r *round) subtree() (parent, reach, end int) {
 }
 
 func (r *round) bcast(buf []byte, root int) error {
-	if r.board != nil {
-		return r.board.Bcast(buf, r.elem, root)
+	if r.group != nil {
+		return r.group.Bcast(buf, r.elem, root)
 	}
 	if r.hosts != nil {
 		return r.bcastByHosts(buf, root)

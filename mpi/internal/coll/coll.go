@@ -1,7 +1,7 @@
 // Package coll owns the collective algorithms. Their arguments have been
 // checked, and their errors give only the cause.
 //
-// A blocking Call goes to the communicator's board, where that is faster.
+// A blocking Call goes to the communicator's shared-memory group, where that is faster.
 // Otherwise it takes a tag, and runs an algorithm over messages that is chosen
 // by what every rank knows: the length and the size. Each algorithm is a plain
 // blocking function of a round (round.go), and is correct even if every send
@@ -77,16 +77,16 @@ func Do[T any](c *core.Comm, call *Call, op func(dst, src []T)) error {
 	if err := c.Err(); err != nil {
 		return err
 	}
-	var b *shmcoll.Board
-	if call.suits(c.Board()) {
-		b = c.Board()
+	var b *shmcoll.Group
+	if call.suits(c.Group()) {
+		b = c.Group()
 	}
 	r := begin(c, call.Elem, b)
 	return run(&r, call, op)
 }
 
-// suits reports whether a board, which may be nil, is the faster way. Every rank gets the same answer.
-func (call *Call) suits(b *shmcoll.Board) bool {
+// suits reports whether a shared-memory group, which may be nil, is the faster way. Every rank gets the same answer.
+func (call *Call) suits(b *shmcoll.Group) bool {
 	switch call.Kind {
 	case Barrier:
 		return b != nil
@@ -104,7 +104,7 @@ func (call *Call) suits(b *shmcoll.Board) bool {
 
 // Prepare gives a collective its place in the communicator's order, and returns
 // the function that runs it, on any goroutine. That uses only messages, because
-// a board serves one collective at a time.
+// a shared-memory group serves one collective at a time.
 func Prepare[T any](c *core.Comm, call Call, op func(dst, src []T)) (func() error, error) {
 	if err := c.Err(); err != nil {
 		return nil, err
@@ -119,7 +119,7 @@ func run[T any](r *round, call *Call, op func(dst, src []T)) error {
 			return err
 		}
 	}
-	b, dst, src := r.board, call.Dst.Mem, call.Src.Mem
+	b, dst, src := r.group, call.Dst.Mem, call.Src.Mem
 	switch call.Kind {
 	case Barrier:
 		if b != nil {

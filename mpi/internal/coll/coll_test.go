@@ -261,7 +261,7 @@ func TestShortDataTakesFewMessagesAndLongDataFewBytes(t *testing.T) {
 	}
 }
 
-func TestDupSharesItsMembersAndSmallCollectivesUseTheBoard(t *testing.T) {
+func TestDupSharesItsMembersAndSmallCollectivesUseTheGroup(t *testing.T) {
 	require.NoError(t, core.Local{Size: 3}.Run(func(world *core.Comm) error {
 		// More communicators than there are slots, so each must get a freed one.
 		for i := range 100 {

@@ -17,8 +17,8 @@ type tiers struct {
 
 // tiers makes the root the leader of its host, and the lowest rank that of every other.
 func (r *round) tiers(root int) tiers {
-	host, seat := r.hosts.Locate(r.me)
-	t := tiers{near: r.among(r.hosts.On(host), seat), far: r.among(r.hosts.Lowest(), host), rootHost: Everyone}
+	host, local := r.hosts.Locate(r.me)
+	t := tiers{near: r.among(r.hosts.On(host), local), far: r.among(r.hosts.Lowest(), host), rootHost: Everyone}
 	if root != Everyone {
 		rootHost, rootSeat := r.hosts.Locate(root)
 		t.rootHost, t.far.standIn = rootHost, standIn{rootHost, root}
@@ -26,7 +26,7 @@ func (r *round) tiers(root int) tiers {
 			t.leader = rootSeat
 		}
 	}
-	t.leads = seat == t.leader
+	t.leads = local == t.leader
 	return t
 }
 

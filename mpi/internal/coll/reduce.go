@@ -11,7 +11,7 @@ import (
 // repays twice the steps. Below it, a whole operand is one eager message.
 const halvingBytes = 16 << 10
 
-// A reduction is one rank's share of combining in the order of board.Reduce: the
+// A reduction is one rank's share of combining in the order of shared-memory group.Reduce: the
 // first ranks fold in pairs, which leaves a power of two of leaves, and those
 // combine with the leaf at distance 1, then 2, then 4.
 type reduction struct {

@@ -20,7 +20,7 @@ const nobody = ch3.ProcNull
 // channel's ranks. So it can serve any root, or any subset of the members.
 type round struct {
 	channel  *ch3.Channel
-	board    *shmcoll.Board // if set, the collective runs there
+	group    *shmcoll.Group // if set, the collective runs there
 	hosts    *core.Hosts    // if set, the collective may go through leaders
 	elem     *layout.Type
 	me, size int
@@ -34,10 +34,10 @@ type round struct {
 }
 
 // begin takes a tag only if there will be messages, since other ranks may have
-// gone straight to the board, by core.Comm.Shortcut.
-func begin(c *core.Comm, elem *layout.Type, b *shmcoll.Board) round {
+// gone straight to the shared-memory group, by core.Comm.FastPath.
+func begin(c *core.Comm, elem *layout.Type, b *shmcoll.Group) round {
 	channel := c.Collective()
-	r := round{channel: channel, board: b, hosts: c.Hosts(), elem: elem, me: channel.Rank(), size: channel.Size(), checked: c.World().Place().Settings.Check}
+	r := round{channel: channel, group: b, hosts: c.Hosts(), elem: elem, me: channel.Rank(), size: channel.Size(), checked: c.World().Place().Settings.Check}
 	if b == nil || r.checked {
 		r.tag = c.NextTag()
 	}

@@ -10,7 +10,7 @@ import (
 // A ballot is what a rank tells the others when a communicator is split.
 type ballot struct {
 	colour, key int
-	bid         core.Bid
+	proposal    core.ContextProposal
 }
 
 // Split returns the communicator of the ranks with this one's colour, in the
@@ -19,11 +19,11 @@ func Split(c *core.Comm, name string, colour, key int) (*core.Comm, error) {
 	world, me := c.World(), c.Collective().Rank()
 	mine := ballot{colour: colour, key: key}
 	if colour >= 0 {
-		mine.bid = world.Bid()
+		mine.proposal = world.ProposeContext()
 	}
 	ballots, err := AllgatherValue(c, name, mine)
 	if err != nil || colour < 0 {
-		world.Withdraw(mine.bid)
+		world.Withdraw(mine.proposal)
 		return nil, err
 	}
 	var ranks []int
@@ -33,13 +33,13 @@ func Split(c *core.Comm, name string, colour, key int) (*core.Comm, error) {
 		}
 	}
 	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(ballots[a].key, ballots[b].key) })
-	bid := func(i int) core.Bid { return ballots[ranks[i]].bid }
+	proposal := func(i int) core.ContextProposal { return ballots[ranks[i]].proposal }
 	if len(ranks) == len(ballots) && slices.IsSorted(ranks) {
-		return c.Twin(bid), nil
+		return c.Twin(proposal), nil
 	}
 	members := make([]int32, len(ranks))
 	for i, rank := range ranks {
 		members[i] = c.Members()[rank]
 	}
-	return world.NewComm(slices.Index(ranks, me), members, bid), nil
+	return world.NewComm(slices.Index(ranks, me), members, proposal), nil
 }

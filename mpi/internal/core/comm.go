@@ -16,40 +16,40 @@ type Comm struct {
 	world                    *World
 	members                  []int32 // each one's rank in the job; never written, so shared
 	hosts                    *Hosts  // shared likewise
-	board, shortcut          *shmcoll.Board
+	group, fastPath          *shmcoll.Group
 	tags                     atomic.Uint32 // how many its collectives have taken
 }
 
-// A Bid is what a rank brings to a new communicator. It holds no pointers, so
+// A ContextProposal is what a rank brings to a new communicator. It holds no pointers, so
 // the members can exchange theirs.
-type Bid struct {
-	Context uint64 // the communicator's, if the bidder becomes its rank 0
+type ContextProposal struct {
+	Context uint64 // the communicator's, if the proposer becomes its rank 0
 	Offer   shmcoll.Offer
 }
 
-// Bid returns a context that no other Bid in the job has, and a slot if one is
+// ProposeContext returns a context that no other proposal in the job has, and a slot if one is
 // free. Pass it to NewComm or Withdraw.
-func (w *World) Bid() Bid {
-	serial := w.bids.Add(1)*uint64(w.place.Size) + uint64(w.place.Rank)
-	return Bid{Context: ch3.FirstContext + 2*serial, Offer: w.boards.Offer()}
+func (w *World) ProposeContext() ContextProposal {
+	serial := w.contexts.Add(1)*uint64(w.place.Size) + uint64(w.place.Rank)
+	return ContextProposal{Context: ch3.FirstContext + 2*serial, Offer: w.groups.Offer()}
 }
 
-// Withdraw takes back a bid that no communicator will use.
-func (w *World) Withdraw(b Bid) { w.boards.Withdraw(b.Offer) }
+// Withdraw takes back a proposal that no communicator will use.
+func (w *World) Withdraw(b ContextProposal) { w.groups.Withdraw(b.Offer) }
 
 // NewComm returns this rank's end of the communicator whose member i is rank
-// members[i] of the job, and made bid(i). It keeps members.
-func (w *World) NewComm(rank int, members []int32, bid func(member int) Bid) *Comm {
-	return w.newComm(rank, members, w.hostsOf(members), bid)
+// members[i] of the job, and made proposal(i). It keeps members.
+func (w *World) NewComm(rank int, members []int32, proposal func(member int) ContextProposal) *Comm {
+	return w.newComm(rank, members, w.hostsOf(members), proposal)
 }
 
 // Twin is NewComm for the members of c, in their order. It takes no memory for each.
-func (c *Comm) Twin(bid func(member int) Bid) *Comm {
-	return c.world.newComm(c.collective.Rank(), c.members, c.hosts, bid)
+func (c *Comm) Twin(proposal func(member int) ContextProposal) *Comm {
+	return c.world.newComm(c.collective.Rank(), c.members, c.hosts, proposal)
 }
 
-func (w *World) newComm(rank int, members []int32, hosts *Hosts, bid func(member int) Bid) *Comm {
-	context := bid(0).Context
+func (w *World) newComm(rank int, members []int32, hosts *Hosts, proposal func(member int) ContextProposal) *Comm {
+	context := proposal(0).Context
 	c := &Comm{
 		pointToPoint: w.engine.Channel(context, rank, members),
 		collective:   w.engine.Channel(context+1, rank, members),
@@ -57,9 +57,9 @@ func (w *World) newComm(rank int, members []int32, hosts *Hosts, bid func(member
 		members:      members,
 		hosts:        hosts,
 	}
-	c.board = w.boards.Open(&c.collective, context, members, func(member int) shmcoll.Offer { return bid(member).Offer })
+	c.group = w.groups.Open(&c.collective, context, members, func(member int) shmcoll.Offer { return proposal(member).Offer })
 	if !w.place.Settings.Check {
-		c.shortcut = c.board
+		c.fastPath = c.group
 	}
 	return c
 }
@@ -79,11 +79,11 @@ func (c *Comm) Members() []int32 { return c.members }
 // Hosts returns how the members share hosts. It is nil if all share one, or none do.
 func (c *Comm) Hosts() *Hosts { return c.hosts }
 
-// Board returns the communicator's shared memory. It is nil on every member or on none.
-func (c *Comm) Board() *shmcoll.Board { return c.board }
+// Group returns the communicator's shared memory. It is nil on every member or on none.
+func (c *Comm) Group() *shmcoll.Group { return c.group }
 
-// Shortcut is Board, unless collectives must be checked before they run.
-func (c *Comm) Shortcut() *shmcoll.Board { return c.shortcut }
+// FastPath is Group, unless collectives must be checked before they run.
+func (c *Comm) FastPath() *shmcoll.Group { return c.fastPath }
 
 // NextTag returns the tag of the next collective, which may use the one after
 // it too. Every rank starts them in one order, so they all agree on it.
@@ -98,8 +98,8 @@ func (c *Comm) Free() error {
 		return errs.New(errs.Arg, "the world cannot be freed; Finalize ends it")
 	}
 	err := c.pointToPoint.Close()
-	if err == nil && c.board != nil {
-		c.board.Close()
+	if err == nil && c.group != nil {
+		c.group.Close()
 	}
 	return err
 }

@@ -66,12 +66,12 @@ func (h *Hosts) On(host int) []int32 { return h.order[h.before[host]:h.before[ho
 func (h *Hosts) Lowest() []int32 { return h.lowest }
 
 // Locate returns a rank's host, and its index in On(host).
-func (h *Hosts) Locate(rank int) (host, seat int) {
+func (h *Hosts) Locate(rank int) (host, local int) {
 	if h.Consecutive() {
 		next, _ := slices.BinarySearch(h.lowest, int32(rank+1))
 		return next - 1, rank - int(h.lowest[next-1])
 	}
 	host = int(h.of[rank])
-	seat, _ = slices.BinarySearch(h.On(host), int32(rank))
-	return host, seat
+	local, _ = slices.BinarySearch(h.On(host), int32(rank))
+	return host, local
 }

@@ -19,9 +19,9 @@ type hostCores shmseg.Table[coreSet]
 
 func declareCores(p *job.Place, segment *shmseg.Segment) hostCores {
 	sets := shmseg.Carve[coreSet](segment)
-	own := &sets[p.OwnSeat()]
+	own := &sets[p.OwnLocalRank()]
 	cores := affinity(0)
-	if p.Crowd > len(p.Neighbours) {
+	if p.MachineRanks > len(p.Neighbours) {
 		// The others cannot declare theirs here. A launcher binds within its own.
 		cores = append(cores, affinity(os.Getppid())...)
 	}
@@ -35,8 +35,8 @@ func declareCores(p *job.Place, segment *shmseg.Segment) hostCores {
 func (h hostCores) settle(p *job.Place) {
 	for word := range len(coreSet{}) {
 		var union uint64
-		for seat := range h {
-			union |= h[seat][word].Load()
+		for local := range h {
+			union |= h[local][word].Load()
 		}
 		p.Cores += bits.OnesCount64(union)
 	}
@@ -49,7 +49,7 @@ func (h hostCores) settle(p *job.Place) {
 	}
 	if chosen == usable && os.Getenv("GOMAXPROCS") == "" {
 		// The extra one is for the background poller and the collector.
-		chosen = min(max(p.Cores/p.Crowd, 1), usable) + 1
+		chosen = min(max(p.Cores/p.MachineRanks, 1), usable) + 1
 	}
 	runtime.GOMAXPROCS(chosen)
 }

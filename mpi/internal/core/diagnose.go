@@ -15,7 +15,7 @@ import (
 
 // reportStall prints the rank's own report, where no launcher collects them.
 func (w *World) reportStall() {
-	if report := w.engine.Survey(); len(report.Waits) > 0 {
+	if report := w.engine.WaitReport(); len(report.Waits) > 0 {
 		fmt.Fprintf(w.warnings, "nempi: rank %d has waited for over %v (NEMPI_STALL), and goes on waiting\n%s",
 			w.place.Rank, w.place.Settings.Stall, report.Text())
 	}
@@ -46,8 +46,8 @@ func (h *process) watch(w *World) {
 		hooks.Trace = func(batch []byte) { h.client.Note(pmi.Trace, batch) }
 	}
 	w.engine.Watch(hooks)
-	h.client.OnSurvey(func(number int) {
-		answer := diag.Answer{Survey: number, Report: w.engine.Survey()}
+	h.client.OnWaitReport(func(number int) {
+		answer := diag.Answer{Round: number, Report: w.engine.WaitReport()}
 		h.handIn()
 		h.note(pmi.Report, answer)
 	})
@@ -74,8 +74,8 @@ func (h *process) note(topic pmi.Topic, value any) {
 // watch connects the engines of a Local's ranks to its warnings and its failure.
 func (h *goroutines) watch() {
 	var turn sync.Mutex // guards the warnings, and the next two
-	var earlier diag.Survey
-	var surveyed time.Time
+	var earlier diag.WaitReports
+	var asked time.Time
 	for rank, w := range h.worlds {
 		w.engine.Watch(ch3.Hooks{
 			Stalled: func(overdue bool) {
@@ -85,17 +85,17 @@ func (h *goroutines) watch() {
 					w.reportStall()
 					return
 				}
-				if time.Since(surveyed) < diag.SuspectEvery {
+				if time.Since(asked) < diag.SuspectEvery {
 					return
 				}
-				survey := make(diag.Survey, len(h.worlds))
+				reports := make(diag.WaitReports, len(h.worlds))
 				for i, w := range h.worlds {
-					survey[i] = w.engine.Survey()
+					reports[i] = w.engine.WaitReport()
 				}
-				if survey.Deadlocked(earlier) {
-					h.fail(rank, errs.New(errs.Aborted, "failed -check: the job is deadlocked\n%s", survey.Text()))
+				if reports.Deadlocked(earlier) {
+					h.fail(rank, errs.New(errs.Aborted, "failed -check: the job is deadlocked\n%s", reports.Text()))
 				}
-				earlier, surveyed = survey, time.Now()
+				earlier, asked = reports, time.Now()
 			},
 			Misused: func(reason string) {
 				if h.blame(rank, errs.New(errs.Arg, "%s", reason)) {

@@ -55,13 +55,13 @@ func numbered[T comparable](names []T) []int {
 	return numbers
 }
 
-// locate sets p's Hosts, Neighbours and Crowd, given each rank's machine.
+// locate sets p's Hosts, Neighbours and MachineRanks, given each rank's machine.
 func locate(p *job.Place, machines []int) {
 	hosts := numbered(machines)
-	p.Neighbours, p.Crowd = nil, 0
+	p.Neighbours, p.MachineRanks = nil, 0
 	for rank := range hosts {
 		if machines[rank] == machines[p.Rank] {
-			p.Crowd++
+			p.MachineRanks++
 		}
 		if p.Settings.TCPOnly {
 			hosts[rank] = rank

@@ -66,7 +66,7 @@ type process struct {
 }
 
 func (h *process) join() (*World, error) {
-	p := &job.Place{Size: 1, Crowd: 1, Neighbours: []int{0}}
+	p := &job.Place{Size: 1, MachineRanks: 1, Neighbours: []int{0}}
 	if h.client != nil {
 		p.Rank, p.Size = h.client.Rank(), h.client.Size()
 		h.options, h.reports = h.client.Options()

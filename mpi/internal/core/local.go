@@ -88,9 +88,9 @@ func (l Local) lay() ([]job.Place, []*shmseg.Segment) {
 		}
 		p := job.Place{Rank: rank, Size: l.Size, Cores: runtime.GOMAXPROCS(0), InProcess: true, Settings: l.Settings}
 		locate(&p, l.Hosts)
-		p.Crowd = l.Size
-		for seat, segment := range shmseg.OnHeap(&p) {
-			p.Rank = p.Neighbours[seat]
+		p.MachineRanks = l.Size
+		for local, segment := range shmseg.OnHeap(&p) {
+			p.Rank = p.Neighbours[local]
 			places[p.Rank], segments[p.Rank] = p, segment
 		}
 	}

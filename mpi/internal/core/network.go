@@ -18,7 +18,7 @@ const lossDelay, lossDelayOurs = time.Second, 5 * time.Second
 
 // listen opens the rank's port, and publishes what others need to call it.
 func (h *process) listen(p *job.Place) (err error) {
-	if h.listener, err = tcp.Listen(p.Settings.Interface, p.Crowd == p.Size); err != nil {
+	if h.listener, err = tcp.Listen(p.Settings.Interface, p.MachineRanks == p.Size); err != nil {
 		return err
 	}
 	if p.Rank == 0 {
@@ -35,7 +35,7 @@ func (h *process) connect(p *job.Place, segment *shmseg.Segment) (*tcp.Link, err
 	if err != nil {
 		return nil, err
 	}
-	link := tcp.New(p, segment.Bell(p.OwnSeat()), tcp.Config{
+	link := tcp.New(p, segment.Bell(p.OwnLocalRank()), tcp.Config{
 		Listener: h.listener,
 		Secret:   secret,
 		Card:     func(rank int) (string, error) { return h.client.Get(fmt.Sprintf(cardKey, rank)) },
@@ -43,7 +43,7 @@ func (h *process) connect(p *job.Place, segment *shmseg.Segment) (*tcp.Link, err
 	})
 	// Only nempi's mpirun is sure to end a job that has lost a rank. Elsewhere every
 	// rank must be missed by some other, even if it has never sent a message.
-	if !h.reports && p.OwnSeat() == 0 {
+	if !h.reports && p.OwnLocalRank() == 0 {
 		link.Connect(nextLeader(p))
 	}
 	return link, nil
@@ -75,7 +75,7 @@ func (h *goroutines) connect(places []job.Place, segments []*shmseg.Segment) ([]
 	secret, links := rand.Text(), make([]*tcp.Link, len(places))
 	for rank := range links {
 		p := &places[rank]
-		links[rank] = tcp.New(p, segments[rank].Bell(p.OwnSeat()), tcp.Config{
+		links[rank] = tcp.New(p, segments[rank].Bell(p.OwnLocalRank()), tcp.Config{
 			Listener: listeners[rank],
 			Secret:   secret,
 			Card:     func(rank int) (string, error) { return listeners[rank].Card(), nil },

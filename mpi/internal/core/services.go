@@ -5,9 +5,9 @@ import "sync"
 // A Service is a window or an endpoint: something that answers other ranks with
 // no call from its own.
 type Service interface {
-	// Outlast is called when the rank finalizes with the service still open. It
+	// OnFinalize is called when the rank finalizes with the service still open. It
 	// returns once no other rank will need the service, or the job has failed.
-	Outlast()
+	OnFinalize()
 }
 
 // Services are a rank's open services, by an id that all their ranks agree on.
@@ -48,12 +48,12 @@ func (s *Services) Remove(id uint64) {
 	delete(s.open, id)
 }
 
-// outlast runs every Outlast at once, since ranks have no common order for them.
-func (s *Services) outlast() {
+// onFinalize runs every OnFinalize at once, since ranks have no common order for them.
+func (s *Services) onFinalize() {
 	var all sync.WaitGroup
 	s.mu.Lock()
 	for _, service := range s.open {
-		all.Go(service.Outlast)
+		all.Go(service.OnFinalize)
 	}
 	s.mu.Unlock()
 	all.Wait()

@@ -35,8 +35,8 @@ type World struct {
 	warnings io.Writer
 	everyone []int32
 	comm     *Comm
-	boards   *shmcoll.Table
-	bids     atomic.Uint64 // how many contexts this rank has drawn
+	groups   *shmcoll.Table
+	contexts atomic.Uint64 // how many contexts this rank has drawn
 }
 
 func newWorld(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, h host, warnings io.Writer) *World {
@@ -44,9 +44,9 @@ func newWorld(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, h host, 
 	for rank := range w.everyone {
 		w.everyone[rank] = int32(rank)
 	}
-	w.boards = shmcoll.NewTable(p, segment)
-	first := Bid{Context: ch3.FirstContext, Offer: w.boards.Offer()}
-	w.comm = w.NewComm(p.Rank, w.everyone, func(int) Bid { return first })
+	w.groups = shmcoll.NewTable(p, segment)
+	first := ContextProposal{Context: ch3.FirstContext, Offer: w.groups.Offer()}
+	w.comm = w.NewComm(p.Rank, w.everyone, func(int) ContextProposal { return first })
 	return w
 }
 
@@ -59,8 +59,8 @@ func (w *World) Place() *job.Place { return w.place }
 // Bell returns the bell of a rank of the job, which must be a neighbour. Ring it
 // after changing shared memory that the rank may await.
 func (w *World) Bell(rank int) shmseg.Bell {
-	seat, _ := w.place.Seat(rank)
-	return w.boards.Bell(seat)
+	local, _ := w.place.LocalRank(rank)
+	return w.groups.Bell(local)
 }
 
 // Abort ends the job with the exit status code, and never returns. The user
@@ -75,7 +75,7 @@ func (w *World) Abort(code int, reason string) {
 // Close ends the rank, together with all the others, and warns of messages that
 // it never received.
 func (w *World) Close() error {
-	w.services.outlast()
+	w.services.onFinalize()
 	unmatched, err := w.engine.Close(w.everyone)
 	w.warnOf(unmatched)
 	if err != nil {

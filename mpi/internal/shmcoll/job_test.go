@@ -15,11 +15,11 @@ var must = jobtest.Must
 
 func TestMain(m *testing.M) { jobtest.Main(m) }
 
-// boardLengths are in elements of 8 bytes: within a flag, within one step, and of several.
-var boardLengths = []int{1, 200, 8192 + 5}
+// groupLengths are in elements of 8 bytes: within a flag, within one step, and of several.
+var groupLengths = []int{1, 200, 8192 + 5}
 
-// boardCollectives checks each collective that a board serves, calling before ahead of each.
-func boardCollectives(c *mpi.Comm, model *colltest.Model, n, root int, before func()) {
+// groupCollectives checks each collective that a shared-memory group serves, calling before ahead of each.
+func groupCollectives(c *mpi.Comm, model *colltest.Model, n, root int, before func()) {
 	me, size := c.Rank(), c.Size()
 	before()
 	must.NoError(c.Barrier())
@@ -45,17 +45,17 @@ func boardCollectives(c *mpi.Comm, model *colltest.Model, n, root int, before fu
 	must.NoError(mpi.Bcast(c, buf, root))
 	colltest.MustEqual(model.Input(root, n), buf, "Bcast of %d from %d", n, root)
 
-	n = min(n, 8192) // the longest block that the board takes
+	n = min(n, 8192) // the longest block that the group takes
 	before()
 	must.NoError(mpi.Alltoall(c, all[:n*size], model.Input(me, n*size)))
 	colltest.MustEqual(model.Transposed(me, func(int) []int { return model.Even(n) }), all[:n*size], "Alltoall of %d", n)
 }
 
-func eachBoardSize(t *testing.T, main func(c *mpi.Comm, model *colltest.Model)) {
+func eachGroupSize(t *testing.T, main func(c *mpi.Comm, model *colltest.Model)) {
 	for _, ranks := range []int{2, 3, 8} {
 		t.Run(strconv.Itoa(ranks), func(t *testing.T) {
 			jobtest.Job{Ranks: ranks}.Run(t, func(c *mpi.Comm) error {
-				main(c, colltest.New(ranks, ranks*boardLengths[len(boardLengths)-1]))
+				main(c, colltest.New(ranks, ranks*groupLengths[len(groupLengths)-1]))
 				if ranks > 2 { // between two, a long Bcast is a message
 					must.Zero(c.Stats().Sent, "messages sent")
 				}
@@ -65,11 +65,11 @@ func eachBoardSize(t *testing.T, main func(c *mpi.Comm, model *colltest.Model)) 
 	}
 }
 
-func TestBoardsServeRanksAtFullSpeed(t *testing.T) {
-	eachBoardSize(t, func(world *mpi.Comm, model *colltest.Model) {
-		for _, n := range boardLengths {
+func TestGroupsServeRanksAtFullSpeed(t *testing.T) {
+	eachGroupSize(t, func(world *mpi.Comm, model *colltest.Model) {
+		for _, n := range groupLengths {
 			for root := range world.Size() {
-				boardCollectives(world, model, n, root, func() {})
+				groupCollectives(world, model, n, root, func() {})
 			}
 		}
 		// More communicators than slots, so a slot changes hands while slower ranks still read it.
@@ -77,7 +77,7 @@ func TestBoardsServeRanksAtFullSpeed(t *testing.T) {
 		for i := range 100 {
 			c, err := world.Dup()
 			must.NoError(err)
-			boardCollectives(c, model, []int{1, 32}[i%2], i%c.Size(), runtime.Gosched)
+			groupCollectives(c, model, []int{1, 32}[i%2], i%c.Size(), runtime.Gosched)
 			must.NoError(c.Free())
 		}
 	})
@@ -86,11 +86,11 @@ func TestBoardsServeRanksAtFullSpeed(t *testing.T) {
 // A lost wake-up hangs this job. The delay is its input, and nothing that it waits for.
 func TestALateRankWakesTheOthers(t *testing.T) {
 	const pastYielding = 4 * time.Millisecond
-	eachBoardSize(t, func(c *mpi.Comm, model *colltest.Model) {
-		for _, n := range boardLengths {
+	eachGroupSize(t, func(c *mpi.Comm, model *colltest.Model) {
+		for _, n := range groupLengths {
 			// The late rank is the root, and then is not.
 			for _, late := range []int{1, 0} {
-				boardCollectives(c, model, n, 1, func() {
+				groupCollectives(c, model, n, 1, func() {
 					if c.Rank() == late {
 						time.Sleep(pastYielding)
 					}

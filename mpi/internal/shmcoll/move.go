@@ -6,7 +6,7 @@ import (
 )
 
 // Barrier returns once every member has called it.
-func (b *Board) Barrier() error {
+func (b *Group) Barrier() error {
 	if err := b.enter(barrier, Everyone, 0, layout.Byte); err != nil {
 		return err
 	}
@@ -17,18 +17,18 @@ func (b *Board) Barrier() error {
 	return b.meet()
 }
 
-// streams reports whether the board has room to move long data in steps.
-func (b *Board) streams() bool { return b.room == wideBytes }
+// streams reports whether the group has room to move long data in steps.
+func (b *Group) streams() bool { return b.room == wideBytes }
 
 // Bcasts reports whether Bcast is the faster way for that many bytes. A nil
-// board is never. Between two ranks a long message is, with its deeper pipeline.
-func (b *Board) Bcasts(bytes int) bool {
+// group is never. Between two ranks a long message is, with its deeper pipeline.
+func (b *Group) Bcasts(bytes int) bool {
 	return b != nil && (bytes <= narrowBytes || b.streams() && len(b.members) > 2)
 }
 
 // Bcast copies the root's buf, a slice of elem, to every member's. The root
 // writes each piece while the others read the one before.
-func (b *Board) Bcast(buf []byte, elem *layout.Type, root int) error {
+func (b *Group) Bcast(buf []byte, elem *layout.Type, root int) error {
 	if err := b.enter(bcast, root, len(buf), elem); err != nil {
 		return err
 	}
@@ -58,10 +58,10 @@ func (b *Board) Bcast(buf []byte, elem *layout.Type, root int) error {
 }
 
 // Allgathers reports whether Allgather is the faster way for blocks of that many bytes.
-func (b *Board) Allgathers(block int) bool { return b != nil && (block <= b.room || b.streams()) }
+func (b *Group) Allgathers(block int) bool { return b != nil && (block <= b.room || b.streams()) }
 
 // Allgather puts member i's src in block i of every dst. src may be this rank's own block.
-func (b *Board) Allgather(dst, src []byte, elem *layout.Type) error {
+func (b *Group) Allgather(dst, src []byte, elem *layout.Type) error {
 	return b.scatterGather(allgather, dst, elem, b.room, func(at, n int) (int, int) {
 		hw.Copy(b.area(b.rank, b.step, n), src[at:at+n])
 		if own := dst[b.rank*len(src)+at:][:n]; !layout.Overlap(own, src) {
@@ -72,12 +72,12 @@ func (b *Board) Allgather(dst, src []byte, elem *layout.Type) error {
 }
 
 // Alltoalls reports whether Alltoall is the faster way for blocks of that many bytes.
-func (b *Board) Alltoalls(block int) bool {
+func (b *Group) Alltoalls(block int) bool {
 	return b != nil && (block <= b.room/len(b.members) || b.streams() && block <= wideBytes)
 }
 
 // Alltoall puts block j of member i's src in block i of member j's dst. They do not overlap.
-func (b *Board) Alltoall(dst, src []byte, elem *layout.Type) error {
+func (b *Group) Alltoall(dst, src []byte, elem *layout.Type) error {
 	size := len(b.members)
 	block := len(src) / size
 	return b.scatterGather(alltoall, dst, elem, b.room/size, func(at, n int) (int, int) {
@@ -97,7 +97,7 @@ func (b *Board) Alltoall(dst, src []byte, elem *layout.Type) error {
 // piece bytes of it in a step. write fills this rank's area for bytes at to at+n
 // of the blocks, and its own block. It returns the area's length, and where in
 // another's area this rank's bytes lie.
-func (b *Board) scatterGather(k kind, dst []byte, elem *layout.Type, piece int, write func(at, n int) (length, offset int)) error {
+func (b *Group) scatterGather(k kind, dst []byte, elem *layout.Type, piece int, write func(at, n int) (length, offset int)) error {
 	if err := b.enter(k, Everyone, len(dst), elem); err != nil {
 		return err
 	}

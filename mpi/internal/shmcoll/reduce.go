@@ -15,16 +15,16 @@ const wholeBytes = 16 << 10
 // Up to chainMembers, every right branch of the tree is one rank, so it is a chain.
 const chainMembers = 3
 
-func (b *Board) reducesWhole(bytes int) bool {
+func (b *Group) reducesWhole(bytes int) bool {
 	return bytes <= b.room && bytes*len(b.members) <= wholeBytes
 }
 
 // share is the part of an area that is for one member, in whole cache lines.
-func (b *Board) share() int { return b.room / len(b.members) &^ (hw.Line - 1) }
+func (b *Group) share() int { return b.room / len(b.members) &^ (hw.Line - 1) }
 
 // Reduces reports whether Reduce is the faster way for that many bytes, in
-// elements of elemSize. A nil board is never.
-func (b *Board) Reduces(bytes, elemSize int) bool {
+// elements of elemSize. A nil group is never.
+func (b *Group) Reduces(bytes, elemSize int) bool {
 	return b != nil && (b.reducesWhole(bytes) || b.streams() && elemSize <= b.share())
 }
 
@@ -34,7 +34,7 @@ func (b *Board) Reduces(bytes, elemSize int) bool {
 // It combines in the one order that every reduction in nempi uses. With p the
 // greatest power of two that is at most the size, the first size-p pairs of
 // ranks are combined, and the p results that are left form a balanced tree.
-func Reduce[T any](b *Board, dst, src []T, op func(dst, src []T), elem *layout.Type, root int) error {
+func Reduce[T any](b *Group, dst, src []T, op func(dst, src []T), elem *layout.Type, root int) error {
 	from := layout.Bytes(src)
 	if err := b.enter(reduce, root, len(from), elem); err != nil {
 		return err
@@ -58,7 +58,7 @@ func Reduce[T any](b *Board, dst, src []T, op func(dst, src []T), elem *layout.T
 		from = b.setAside(from)
 	}
 	if len(b.members) > chainMembers {
-		t := tree[T]{board: b, op: op, step: b.step, length: len(from), own: from}
+		t := tree[T]{group: b, op: op, step: b.step, length: len(from), own: from}
 		t.combine(layout.Bytes(dst))
 		return nil
 	}
@@ -76,10 +76,10 @@ func Reduce[T any](b *Board, dst, src []T, op func(dst, src []T), elem *layout.T
 	return nil
 }
 
-func (b *Board) listens(root int) bool { return root == Everyone || root == b.rank }
+func (b *Group) listens(root int) bool { return root == Everyone || root == b.rank }
 
 // setAside returns this rank's published operand in memory that its result will not overwrite.
-func (b *Board) setAside(operand []byte) []byte {
+func (b *Group) setAside(operand []byte) []byte {
 	if len(operand) > inlineBytes {
 		return b.area(b.rank, b.step, len(operand))
 	}
@@ -93,7 +93,7 @@ func (b *Board) setAside(operand []byte) []byte {
 // Two members that both listen answer in place instead: each writes its result
 // over the share that it has just read, in the other's area. So each writes only
 // lines that are already in its cache, and half as many cross between the cores.
-func reduceInShares[T any](b *Board, dst, src []byte, op func(dst, src []T), root int) error {
+func reduceInShares[T any](b *Group, dst, src []byte, op func(dst, src []T), root int) error {
 	size, elemSize, stride := len(b.members), b.elem.Size(), b.share()
 	inPlace, other := size == 2 && root == Everyone, 1-b.rank
 	b.what += uint64(elemSize) * perElemByte // members whose elements differ would cut other shares
@@ -125,7 +125,7 @@ func reduceInShares[T any](b *Board, dst, src []byte, op func(dst, src []T), roo
 		}
 		if round > 0 {
 			own := part(src, round-1, b.rank)
-			t := tree[T]{board: b, op: op, step: b.step - 1, length: b.room, offset: b.rank * stride, own: own}
+			t := tree[T]{group: b, op: op, step: b.step - 1, length: b.room, offset: b.rank * stride, own: own}
 			combining = true
 			if inPlace {
 				t.answer(part(dst, round-1, b.rank))
@@ -156,7 +156,7 @@ func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 // A tree combines what the members wrote in one step.
 type tree[T any] struct {
-	board          *Board
+	group          *Group
 	op             func(dst, src []T)
 	step           uint64
 	length, offset int    // of each area, and of the operand in it
@@ -168,15 +168,15 @@ func (t *tree[T]) combine(dst []byte) {
 	if len(dst) == 0 {
 		return
 	}
-	size := len(t.board.members)
+	size := len(t.group.members)
 	depth := bits.Len(uint(size)) - 1
 	t.pairs = size - 1<<depth
 	if size <= chainMembers {
 		t.branch(dst, nil, 0, 1<<depth)
 		return
 	}
-	if depth*len(dst) <= len(t.board.spare)*8 {
-		t.branch(dst, layout.Bytes(t.board.spare[:]), 0, 1<<depth)
+	if depth*len(dst) <= len(t.group.spare)*8 {
+		t.branch(dst, layout.Bytes(t.group.spare[:]), 0, 1<<depth)
 		return
 	}
 	spare := scratch.Get(depth * len(dst))
@@ -190,8 +190,8 @@ func (t *tree[T]) answer(dst []byte) {
 	if len(dst) == 0 {
 		return
 	}
-	theirs := t.operand(1-t.board.rank, len(dst))
-	if t.board.rank == 1 {
+	theirs := t.operand(1-t.group.rank, len(dst))
+	if t.group.rank == 1 {
 		t.apply(theirs, t.own)
 		hw.Copy(dst, theirs)
 		return
@@ -225,10 +225,10 @@ func (t *tree[T]) branch(dst, spare []byte, first, count int) {
 }
 
 func (t *tree[T]) operand(rank, n int) []byte {
-	if rank == t.board.rank {
+	if rank == t.group.rank {
 		return t.own
 	}
-	return t.board.area(rank, t.step, t.length)[t.offset:][:n]
+	return t.group.area(rank, t.step, t.length)[t.offset:][:n]
 }
 
 func (t *tree[T]) apply(dst, src []byte) { t.op(layout.Elements[T](dst), layout.Elements[T](src)) }

@@ -11,13 +11,13 @@ import (
 	"github.com/nempi/nempi/shmseg"
 )
 
-// A Board is one rank's end of a communicator's slots. Every member must run the
+// A Group is one rank's end of a communicator's slots. Every member must run the
 // same collectives on it, in the same order. Their errors give only the cause.
 //
 // Publishing step k says two things: my data for k is ready, and I have finished
 // reading everyone's data for k-1. So a member may write for k, over its data
 // for k-2, once everyone has published k-1.
-type Board struct {
+type Group struct {
 	table   *Table
 	channel *ch3.Channel
 	members []member
@@ -104,7 +104,7 @@ const (
 )
 
 // enter starts a collective. Unless it fails, the caller must leave.
-func (b *Board) enter(k kind, root, bytes int, elem *layout.Type) error {
+func (b *Group) enter(k kind, root, bytes int, elem *layout.Type) error {
 	if !b.closed.Load() { // a refusal must not wait for a collective that Close has let finish
 		b.mu.Lock()
 		if !b.closed.Load() && !b.channel.Engine().Refuses() {
@@ -118,7 +118,7 @@ func (b *Board) enter(k kind, root, bytes int, elem *layout.Type) error {
 	return cmp.Or(b.channel.Err(), errs.New(errs.Closed, "the communicator has been freed"))
 }
 
-func (b *Board) leave() {
+func (b *Group) leave() {
 	b.channel.Engine().Order()
 	b.mu.Unlock()
 }
@@ -126,10 +126,10 @@ func (b *Board) leave() {
 // stamp differs from step to step, so that a flag which Close has only
 // renumbered is never taken for a collective. By the serial, a member that
 // an error has put out of step takes no other collective's data for its own.
-func (b *Board) stamp() uint64 { return b.what + b.step*perStep }
+func (b *Group) stamp() uint64 { return b.what + b.step*perStep }
 
 // advance starts the next step, once this rank may write for it.
-func (b *Board) advance() error {
+func (b *Group) advance() error {
 	if b.reached < b.step {
 		if err := b.awaitEveryone(); err != nil {
 			return err
@@ -140,7 +140,7 @@ func (b *Board) advance() error {
 }
 
 // area returns the n bytes that a member writes in a step.
-func (b *Board) area(member int, step uint64, n int) []byte {
+func (b *Group) area(member int, step uint64, n int) []byte {
 	m := &b.members[member]
 	if n <= inlineBytes {
 		return m.flags[step%flagsPerSlot].inline[:n]
@@ -150,7 +150,7 @@ func (b *Board) area(member int, step uint64, n int) []byte {
 
 // publish ends this rank's writing for the step. The last member to publish
 // wakes the others, and so does one whose data they wait for alone.
-func (b *Board) publish(awaitedAlone bool) {
+func (b *Group) publish(awaitedAlone bool) {
 	b.members[b.rank].flags[b.step%flagsPerSlot].raise(b.step, b.stamp(), uint64(b.elem.Sig()))
 	// Everyone stores before looking, so at least the last one sees them all.
 	b.awaited.members, b.awaited.step = b.others, b.step
@@ -167,13 +167,13 @@ func (f *flag) raise(step, stamp, sig uint64) {
 	f.step.Store(step)
 }
 
-func (b *Board) ringAll() {
+func (b *Group) ringAll() {
 	for i := range b.others {
 		b.others[i].bell.Ring()
 	}
 }
 
-func (b *Board) await(members []member) error {
+func (b *Group) await(members []member) error {
 	b.awaited.members, b.awaited.step = members, b.step
 	if b.awaited.Holds() || b.channel.Engine().Linger(&b.awaited) {
 		return nil
@@ -181,7 +181,7 @@ func (b *Board) await(members []member) error {
 	return b.channel.Await(&b.awaited)
 }
 
-func (b *Board) awaitEveryone() error {
+func (b *Group) awaitEveryone() error {
 	if b.reached < b.step {
 		if err := b.await(b.others); err != nil {
 			return err
@@ -192,7 +192,7 @@ func (b *Board) awaitEveryone() error {
 }
 
 // meet publishes, and returns once everyone's data for the step may be read.
-func (b *Board) meet() error {
+func (b *Group) meet() error {
 	step, stamp, sig := b.step, b.stamp(), uint64(b.elem.Sig())
 	b.members[b.rank].flags[step%flagsPerSlot].raise(step, stamp, sig)
 	spins, alike := 0, true
@@ -214,7 +214,7 @@ func (b *Board) meet() error {
 	return b.meetLate()
 }
 
-func (b *Board) meetLate() error {
+func (b *Group) meetLate() error {
 	err := b.awaitEveryone()
 	for i := 0; i < len(b.members) && err == nil; i++ {
 		if i != b.rank {
@@ -225,7 +225,7 @@ func (b *Board) meetLate() error {
 }
 
 // agrees checks that a member which has published the step is in the same collective.
-func (b *Board) agrees(member int) error {
+func (b *Group) agrees(member int) error {
 	f := &b.members[member].flags[b.step%flagsPerSlot]
 	if f.what == b.stamp() && (layout.Sig(f.sig) == b.elem.Sig() || b.elem.Accepts(layout.Sig(f.sig), b.length)) {
 		return nil

@@ -5,10 +5,10 @@
 // a member writes its data, publishes the step's number, waits for the numbers
 // of those it listens to, and reads their data in place (step.go). So a barrier
 // or a small reduction costs one exchange of cache lines, whatever the size, and
-// on a crowded host one turn of each rank.
+// on an oversubscribed host one turn of each rank.
 //
 // A rank has a fixed table of slots. A communicator that cannot get one on
-// every member has no Board, and uses messages.
+// every member has no Group, and uses messages.
 package shmcoll
 
 import (
@@ -59,12 +59,12 @@ type shelf struct {
 }
 
 // A flagRow is one rank's worth of flags, but not that rank's own: the table is
-// in order of slot, then seat. So the flags that a step reads share a page, which
-// counts on a crowded host, where every turn starts with a cold TLB.
+// in order of slot, then local rank. So the flags that a step reads share a page, which
+// counts on an oversubscribed host, where every turn starts with a cold TLB.
 type flagRow [wideSlots + narrowSlots][flagsPerSlot]flag
 
-func (t *Table) flags(seat, slot int) *[flagsPerSlot]flag {
-	i := slot*len(t.rows) + seat
+func (t *Table) flags(local, slot int) *[flagsPerSlot]flag {
+	i := slot*len(t.rows) + local
 	return &t.rows[i/len(flagRow{})][i%len(flagRow{})]
 }
 
@@ -77,7 +77,7 @@ type Table struct {
 
 	mu      sync.Mutex
 	taken   [wideSlots + narrowSlots]bool
-	closing []*Board // closed here, and perhaps still read by a slower member
+	closing []*Group // closed here, and perhaps still read by a slower member
 }
 
 // NewTable carves the slots out of the segment.
@@ -85,8 +85,8 @@ func NewTable(p *job.Place, segment *shmseg.Segment) *Table {
 	return &Table{place: p, segment: segment, shelves: shmseg.Carve[shelf](segment), rows: shmseg.Carve[flagRow](segment)}
 }
 
-// Bell returns the bell of the rank in a seat of the table's segment.
-func (t *Table) Bell(seat int) shmseg.Bell { return t.segment.Bell(seat) }
+// Bell returns the bell of the rank with that local rank.
+func (t *Table) Bell(local int) shmseg.Bell { return t.segment.Bell(local) }
 
 // An Offer is a slot that a rank has set aside for a new communicator. It holds
 // no pointers, so the members can exchange theirs. The zero Offer is none.
@@ -100,7 +100,7 @@ type Offer struct {
 func (t *Table) Offer() Offer {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.closing = slices.DeleteFunc(t.closing, func(b *Board) bool {
+	t.closing = slices.DeleteFunc(t.closing, func(b *Group) bool {
 		everyone := arrival{members: b.members, step: b.step}
 		if !everyone.Holds() {
 			return false
@@ -115,7 +115,7 @@ func (t *Table) Offer() Offer {
 	t.taken[slot] = true
 	o := Offer{Slot: int64(slot + 1)}
 	for i := range flagsPerSlot {
-		o.Step = max(o.Step, t.flags(t.place.OwnSeat(), slot)[i].step.Load())
+		o.Step = max(o.Step, t.flags(t.place.OwnLocalRank(), slot)[i].step.Load())
 	}
 	return o
 }
@@ -129,24 +129,24 @@ func (t *Table) Withdraw(o Offer) {
 	}
 }
 
-// Open returns the board of the channel with that context, whose member i is rank
+// Open returns the group of the channel with that context, whose member i is rank
 // ranks[i] of the job and made offer(i). Where there can be none, it withdraws
 // this rank's offer and returns nil, on every member alike.
-func (t *Table) Open(channel *ch3.Channel, context uint64, ranks []int32, offer func(member int) Offer) *Board {
+func (t *Table) Open(channel *ch3.Channel, context uint64, ranks []int32, offer func(member int) Offer) *Group {
 	own := offer(channel.Rank())
 	if len(ranks) < 2 || len(ranks) > maxMembers {
 		t.Withdraw(own)
 		return nil
 	}
-	b := &Board{table: t, channel: channel, rank: channel.Rank(), slot: int(own.Slot - 1), room: wideBytes, members: make([]member, len(ranks))}
+	b := &Group{table: t, channel: channel, rank: channel.Rank(), slot: int(own.Slot - 1), room: wideBytes, members: make([]member, len(ranks))}
 	for i, rank := range ranks {
 		o := offer(i)
-		seat, near := t.place.Seat(int(rank))
+		local, near := t.place.LocalRank(int(rank))
 		if !near || o.Slot == 0 {
 			t.Withdraw(own)
 			return nil
 		}
-		b.members[i] = t.member(seat, int(o.Slot-1))
+		b.members[i] = t.member(local, int(o.Slot-1))
 		b.room = min(b.room, len(b.members[i].data)/2)
 		b.step = max(b.step, o.Step)
 	}
@@ -155,9 +155,9 @@ func (t *Table) Open(channel *ch3.Channel, context uint64, ranks []int32, offer 
 	return b
 }
 
-func (t *Table) member(seat, slot int) member {
-	s := &t.shelves[seat]
-	m := member{flags: t.flags(seat, slot), bell: t.segment.Bell(seat)}
+func (t *Table) member(local, slot int) member {
+	s := &t.shelves[local]
+	m := member{flags: t.flags(local, slot), bell: t.segment.Bell(local)}
 	if slot < wideSlots {
 		m.data = s.wide[slot][:]
 	} else {
@@ -168,7 +168,7 @@ func (t *Table) member(seat, slot int) member {
 
 // Close gives the slot back, once every member has closed. It does not wait: a
 // collective in progress goes on to its end.
-func (b *Board) Close() {
+func (b *Group) Close() {
 	switch {
 	case b.closed.Swap(true):
 	case b.mu.TryLock():
@@ -182,7 +182,7 @@ func (b *Board) Close() {
 }
 
 // retire tells the others that this rank will read nothing more, and unlocks b.mu.
-func (b *Board) retire() {
+func (b *Group) retire() {
 	defer b.mu.Unlock()
 	// Only the number changes: a slower member may have yet to read the rest.
 	b.step++

@@ -41,9 +41,9 @@ func (w *Window) Free() error {
 	return w.explain("Free", cmp.Or(s.leave(), s.release()))
 }
 
-// Outlast implements core.Service. It is Free, but keeps the memory, which the
+// OnFinalize implements core.Service. It is Free, but keeps the memory, which the
 // program or an active message's handler may still be reading.
-func (s *state) Outlast() {
+func (s *state) OnFinalize() {
 	if s.refuse() {
 		_ = s.leave() // if the job has failed, Finalize says so itself
 		close(s.closed)
@@ -61,7 +61,7 @@ func (s *state) refuse() bool {
 // leave returns once no rank uses the window. It first lets go of all that
 // another call could be waiting for, here or on another rank.
 func (s *state) leave() error {
-	s.own.control.deaf.Store(true)
+	s.own.control.closing.Store(true)
 	s.wake(s.own)
 	s.own.bell.Ring()
 	unlockErr := s.unlockAll()

@@ -12,13 +12,13 @@ import (
 //	0    lock     tickets taken, and given back
 //	128  waiters  goroutines, of any rank, that wait for this lock or for room in this ledger
 //	132  awaits   goroutines of the owner that wait so, on any part
-//	136  deaf     the owner is closing, and will take no more notes
+//	136  closing  the owner is closing, and will take no more notes
 //	256  ledger
 type control struct {
 	lock            ticketLock
 	_               [hw.Apart - 16]byte
 	waiters, awaits atomic.Int32
-	deaf            atomic.Bool
+	closing         atomic.Bool
 	_               [hw.Apart - 12]byte
 	ledger          ledger
 }

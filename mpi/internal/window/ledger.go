@@ -47,17 +47,17 @@ func (l *ledger) hasNote() bool {
 	return s.phase.Load() == empty+1 // pairs with the Add in post
 }
 
-var errDeaf = errs.New(errs.Closed, "the target's ledger of notes is full, and it has called Free or Finalize")
+var errClosing = errs.New(errs.Closed, "the target's ledger of notes is full, and it has called Free or Finalize")
 
 // post writes a note in a near part's ledger, once the ticket has room.
 func (s *state) post(p *part, ticket uint64, from int, note uint64) error {
 	c := p.control
 	if !c.ledger.hasRoom(ticket) {
-		if err := s.await(p, func() bool { return c.ledger.hasRoom(ticket) || c.deaf.Load() }); err != nil {
+		if err := s.await(p, func() bool { return c.ledger.hasRoom(ticket) || c.closing.Load() }); err != nil {
 			return err
 		}
 		if !c.ledger.hasRoom(ticket) {
-			return errDeaf
+			return errClosing
 		}
 	}
 	slot, _ := c.ledger.slot(ticket)

@@ -77,7 +77,7 @@ func (s *state) build(spec *Spec) error {
 	for rank, member := range s.handle.members {
 		p := &s.parts[rank]
 		p.length, p.width = ballots[rank].length, mine.width
-		if _, neighbour := s.comm.World().Place().Seat(int(member)); p == s.own || neighbour && spec.Allocate {
+		if _, neighbour := s.comm.World().Place().LocalRank(int(member)); p == s.own || neighbour && spec.Allocate {
 			near, s.neighbours = append(near, rank), append(s.neighbours, p)
 			p.bell = s.comm.World().Bell(int(member))
 		} else {

@@ -79,8 +79,8 @@ func (s *state) answer(q question) (uint64, error) {
 	switch {
 	case r.outside:
 		return 0, errOutside
-	case r.deaf:
-		return 0, errDeaf
+	case r.closing:
+		return 0, errClosing
 	}
 	return r.value, nil
 }

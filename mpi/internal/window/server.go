@@ -107,7 +107,7 @@ func (v *server) decide(from int, r request, mem, data []byte, answer *reply) bo
 func (s *state) answerAfter(to int, tag int32, answer reply, wait func() error) {
 	s.serving.Go(func() {
 		err := wait()
-		if answer.deaf = errors.Is(err, errDeaf); err == nil || answer.deaf {
+		if answer.closing = errors.Is(err, errClosing); err == nil || answer.closing {
 			s.sendCopy(layout.BytesOf(&answer), to, tag)
 		}
 	})

@@ -51,7 +51,7 @@ type state struct {
 	tags    atomic.Uint32  // how many replies this rank has asked for
 	serving sync.WaitGroup // the server, and the goroutines that wait on its behalf
 	served  bool           // some origin is far
-	closed  chan struct{}  // closed when Free or Outlast has finished
+	closed  chan struct{}  // closed when Free or OnFinalize has finished
 
 	mu    sync.Mutex     // guards each part's held, the taking of notes, and the end of live
 	calls sync.WaitGroup // every call but an access in place

@@ -35,7 +35,7 @@ type reply struct {
 	// outside says that this request, or one of its origin's since the last
 	// reply, lay outside the window, and was not applied.
 	outside bool
-	deaf    bool // the note was not taken
+	closing bool // the note was not taken
 }
 
 const (

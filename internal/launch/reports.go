@@ -16,8 +16,8 @@ const answerTime = time.Second
 
 // surveys is the job's state of asking its ranks what they wait for. One survey
 // runs at a time, in a goroutine.
-type surveys struct {
-	results chan diag.Survey
+type reporting struct {
+	results chan diag.WaitReports
 	number  int
 	running bool
 	again   bool // another must follow
@@ -25,7 +25,7 @@ type surveys struct {
 
 	timedOut bool // the job ends with the next one's result
 	printed  map[waitID]bool
-	earlier  diag.Survey
+	earlier  diag.WaitReports
 }
 
 type waitID struct {
@@ -34,30 +34,30 @@ type waitID struct {
 }
 
 func (j *job) onSuspect() {
-	if s := &j.surveys; !s.running && time.Since(s.ended) >= diag.SuspectEvery {
-		j.startSurvey()
+	if s := &j.reporting; !s.running && time.Since(s.ended) >= diag.SuspectEvery {
+		j.askForReports()
 	}
 }
 
-func (j *job) startSurvey() {
-	s := &j.surveys
+func (j *job) askForReports() {
+	s := &j.reporting
 	if s.again = s.running; s.running || j.ending {
 		return
 	}
 	s.running = true
 	s.number++
-	survey, awaited := make(diag.Survey, j.size), map[int]int{}
-	for id := range survey {
-		if survey[id].Absent = j.absence(id); survey[id].Absent != "" {
+	reports, awaited := make(diag.WaitReports, j.size), map[int]int{}
+	for id := range reports {
+		if reports[id].Absent = j.absence(id); reports[id].Absent != "" {
 			continue
 		}
-		if j.server.Survey(id, s.number) {
-			awaited[id], survey[id].Absent = j.ranks[id].pid, "does not answer; it may be stopped, or in a debugger"
+		if j.server.AskForReport(id, s.number) {
+			awaited[id], reports[id].Absent = j.ranks[id].pid, "does not answer; it may be stopped, or in a debugger"
 		} else {
-			survey[id].Absent = "is still in Init, or is not a nempi program"
+			reports[id].Absent = "is still in Init, or is not a nempi program"
 		}
 	}
-	go func(number int) { s.results <- collect(survey, number, awaited, j.notes.answers) }(s.number)
+	go func(number int) { s.results <- collect(reports, number, awaited, j.notes.answers) }(s.number)
 }
 
 // absence says why a rank cannot be asked, or returns "".
@@ -76,25 +76,25 @@ func (j *job) absence(id int) string {
 }
 
 // collect fills in the answers of the awaited ranks, whose pids it is given.
-func collect(survey diag.Survey, number int, awaited map[int]int, answers <-chan diag.Answer) diag.Survey {
+func collect(reports diag.WaitReports, number int, awaited map[int]int, answers <-chan diag.Answer) diag.WaitReports {
 	for id, pid := range awaited {
 		if stopped(pid) {
-			survey[id].Absent = "is stopped by a signal or a debugger"
+			reports[id].Absent = "is stopped by a signal or a debugger"
 			delete(awaited, id)
 		}
 	}
 	for len(awaited) > 0 {
 		select {
 		case a := <-answers:
-			if a.Survey == number {
-				survey[a.Report.Rank] = a.Report
+			if a.Round == number {
+				reports[a.Report.Rank] = a.Report
 				delete(awaited, a.Report.Rank)
 			}
 		case <-time.After(answerTime):
-			return survey
+			return reports
 		}
 	}
-	return survey
+	return reports
 }
 
 // stopped reports whether the system says that a process is stopped.
@@ -104,32 +104,32 @@ func stopped(pid int) bool {
 	return bytes.HasPrefix(state, []byte(" T"))
 }
 
-func (j *job) onSurvey(survey diag.Survey) {
-	s := &j.surveys
+func (j *job) onWaitReports(reports diag.WaitReports) {
+	s := &j.reporting
 	s.running, s.ended = false, time.Now()
 	switch {
 	case j.ending:
 	case s.timedOut && !s.again:
-		j.verdict.failure.Details = survey.Text()
+		j.verdict.failure.Details = reports.Text()
 		j.terminate()
 	case s.timedOut:
-	case j.cfg.Check && survey.Deadlocked(s.earlier):
+	case j.cfg.Check && reports.Deadlocked(s.earlier):
 		f := failf(StatusFailed, "-check: the job is deadlocked")
-		f.Details = survey.Text()
+		f.Details = reports.Text()
 		j.fail(verdict{failure: f})
-	case s.isNews(survey):
-		j.out.say("mpirun: a wait has lasted longer than NEMPI_STALL; the job goes on\n" + survey.Text())
+	case s.isNews(reports):
+		j.out.say("mpirun: a wait has lasted longer than NEMPI_STALL; the job goes on\n" + reports.Text())
 	}
-	if s.earlier = survey; s.again {
-		j.startSurvey()
+	if s.earlier = reports; s.again {
+		j.askForReports()
 	}
 }
 
 // isNews reports whether a survey has an overdue wait that the last one printed
 // did not show. If so, it is taken to be printed.
-func (s *surveys) isNews(survey diag.Survey) (news bool) {
+func (s *reporting) isNews(reports diag.WaitReports) (news bool) {
 	shown := map[waitID]bool{}
-	for rank, report := range survey {
+	for rank, report := range reports {
 		for _, w := range report.Waits {
 			id := waitID{rank, w.ID}
 			shown[id], news = true, news || w.Overdue && !s.printed[id]
@@ -146,8 +146,8 @@ func (j *job) onTimeout() {
 	first := j.verdict.failure == nil
 	j.record(verdict{failure: failf(StatusTimeout, "timed out after %v", j.cfg.Timeout)})
 	if first && slices.ContainsFunc(j.running, func(r *rank) bool { return j.server.Stage(r.id) != pmi.BeforeInit }) {
-		j.surveys.timedOut = true
-		j.startSurvey()
+		j.reporting.timedOut = true
+		j.askForReports()
 	} else {
 		j.terminate()
 	}
