@@ -8,11 +8,11 @@ import (
 	"io"
 	"os"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nempi/nempi/internal/cloexec"
 	"github.com/nempi/nempi/internal/job"
 )
 
@@ -55,14 +55,13 @@ func (o *Offer) Ticket() string { return o.name + "." + o.secret }
 // are dropped.
 func (o *Offer) Serve() error {
 	for left := o.segment.ranks - 1; left > 0; {
-		conn, _, err := unix.Accept(o.listener)
+		conn, _, err := cloexec.Accept(o.listener)
 		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ECONNABORTED) {
 			continue
 		}
 		if err != nil {
 			return fmt.Errorf("handing over shared memory: %w", err)
 		}
-		unix.CloseOnExec(conn)
 		if o.serve(conn) {
 			left--
 		}
@@ -155,38 +154,20 @@ func request(conn int, ticket string) ([]int, error) {
 	return receiveDescriptors(conn)
 }
 
-func receiveDescriptors(conn int) ([]int, error) {
-	control, length := make([]byte, unix.CmsgSpace(2*4)), 0
-	err := uninterrupted(func() (err error) {
-		_, length, _, _, err = unix.Recvmsg(conn, make([]byte, 1), control, 0)
+func receiveDescriptors(conn int) (fds []int, err error) {
+	err = uninterrupted(func() (err error) {
+		fds, err = cloexec.Receive(conn)
 		return err
 	})
-	if err != nil {
-		return nil, os.NewSyscallError("recvmsg", err)
-	}
-	messages, err := unix.ParseSocketControlMessage(control[:length])
-	if err != nil || len(messages) != 1 {
+	if err == nil && len(fds) == 0 {
 		return nil, errors.New("it refused, or has ended")
 	}
-	fds, err := unix.ParseUnixRights(&messages[0])
-	if err != nil || len(fds) == 0 {
-		return nil, errors.New("it sent no descriptor")
-	}
-	for _, fd := range fds {
-		unix.CloseOnExec(fd)
-	}
-	return fds, nil
+	return fds, os.NewSyscallError("recvmsg", err)
 }
 
 func unixSocket() (int, error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
-	if err != nil {
-		return 0, os.NewSyscallError("socket", err)
-	}
-	unix.CloseOnExec(fd)
-	return fd, nil
+	fd, err := cloexec.Socket(unix.AF_UNIX)
+	return fd, os.NewSyscallError("socket", err)
 }
 
 func uninterrupted(call func() error) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/edsrzf/mmap-go"
 	"golang.org/x/sys/unix"
 
+	"github.com/nempi/nempi/internal/cloexec"
 	"github.com/nempi/nempi/internal/job"
 )
 
@@ -103,9 +104,8 @@ func (r *Region) Offer() (ticket string, withdraw func(), err error) {
 // serveWaiting serves callers until a nonblocking listener gives an error.
 func (o *Offer) serveWaiting() error {
 	for {
-		switch conn, _, err := unix.Accept(o.listener); {
+		switch conn, _, err := cloexec.Accept(o.listener); {
 		case err == nil:
-			unix.CloseOnExec(conn)
 			if o.serve(conn) {
 				_ = o.last.Close() // a region needs no lifeline
 				o.last = nil

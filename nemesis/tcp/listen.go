@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nempi/nempi/internal/cloexec"
 )
 
 const (
@@ -133,10 +135,8 @@ func accept(listener *os.File) (*os.File, netip.AddrPort, error) {
 	var from unix.Sockaddr
 	closed := raw.Read(func(own uintptr) bool {
 		for {
-			fd, err = private(func() (fd int, err error) {
-				fd, from, err = unix.Accept(int(own))
-				return fd, err
-			})
+			fd, from, err = cloexec.Accept(int(own))
+			fd, err = nonblocking(fd, err)
 			if !errors.Is(err, unix.EINTR) && !errors.Is(err, unix.ECONNABORTED) {
 				return !errors.Is(err, unix.EAGAIN)
 			}

@@ -4,9 +4,10 @@ import (
 	"errors"
 	"net/netip"
 	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nempi/nempi/internal/cloexec"
 )
 
 // newSocket returns a non-blocking socket for addresses like a.
@@ -15,18 +16,14 @@ func newSocket(a netip.Addr) (int, error) {
 	if a.Is4() {
 		family = unix.AF_INET
 	}
-	return private(func() (int, error) { return unix.Socket(family, unix.SOCK_STREAM, 0) })
+	return nonblocking(cloexec.Socket(family))
 }
 
-// private makes a descriptor that does not block, and that no child inherits.
-func private(open func() (int, error)) (int, error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	fd, err := open()
+// nonblocking takes what a call that makes a descriptor has returned.
+func nonblocking(fd int, err error) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	unix.CloseOnExec(fd)
 	if err := unix.SetNonblock(fd, true); err != nil {
 		_ = unix.Close(fd)
 		return -1, err
@@ -36,14 +33,10 @@ func private(open func() (int, error)) (int, error) {
 
 // blockingPipe is os.Pipe without Go's poller.
 func blockingPipe() (r, w *os.File, err error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	var fds [2]int
-	if err := unix.Pipe(fds[:]); err != nil {
+	fds, err := cloexec.Pipe()
+	if err != nil {
 		return nil, nil, err
 	}
-	unix.CloseOnExec(fds[0])
-	unix.CloseOnExec(fds[1])
 	return os.NewFile(uintptr(fds[0]), "pipe"), os.NewFile(uintptr(fds[1]), "pipe"), nil
 }
 
