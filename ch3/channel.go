@@ -4,15 +4,16 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/nempi/nempi/ch3/match"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 )
 
 // The special ranks and tags, with the values that package mpi gives them.
 const (
-	AnySource = -2
+	AnySource = match.AnySource
 	ProcNull  = -3
-	AnyTag    = -4
+	AnyTag    = match.AnyTag
 	MaxTag    = 1<<31 - 1
 )
 
@@ -46,6 +47,22 @@ func (c *Channel) Rank() int { return int(c.rank) }
 
 // Context returns the number that sets the channel's messages apart.
 func (c *Channel) Context() uint64 { return c.context }
+
+// Members returns each member's rank in the job. The caller must not change it.
+func (c *Channel) Members() []int32 { return c.members }
+
+// Closing reports whether this is the channel of Engine.Close.
+func (c *Channel) Closing() bool { return c.context == closingContext }
+
+// isFrom reports whether a message that names that source can be from that rank of the job.
+func (c *Channel) isFrom(source, from int32) bool {
+	return uint(source) < uint(len(c.members)) && c.members[source] == from
+}
+
+// runningElsewhere reports whether rank is a member that is at work on another of this host's cores.
+func (c *Channel) runningElsewhere(rank int) bool {
+	return rank >= 0 && c.engine.peer(c.members[rank]).large != nil && c.engine.shm.RunningElsewhere(int(c.members[rank]))
+}
 
 // Size returns the number of members.
 func (c *Channel) Size() int { return len(c.members) }
@@ -92,13 +109,22 @@ const (
 	// Standing marks a receive that a service keeps posted. Waiting for it is
 	// no stall, and gives way to the program's own calls.
 	Standing
+	// Uncancellable is for a service's receive that a program is handed: were that
+	// cancelled, later ones would match the wrong messages.
+	Uncancellable
+	// Claiming makes a probe keep every other receive and probe from its message.
+	Claiming
+	// Buffered makes Detach copy what cannot leave at once.
+	Buffered
+	// claimed marks the receive of a Claim.
+	claimed
 )
 
 // A Grower makes room for a message whose length the receiver did not know.
 type Grower interface {
 	// Grow returns n new bytes, a whole number of elements. It runs under the
 	// engine's lock, on any goroutine.
-	Grow(n int) []byte
+	Grow(n int) ([]byte, error)
 }
 
 // An Op describes a send or a receive. Its rank and tag must be valid for it.
@@ -108,8 +134,14 @@ type Op struct {
 	Buf       layout.Buffer
 	Rank, Tag int
 	Mode      Mode
-	// Grower, if set, supplies the receive's memory; Buf gives only its type.
+	// Grower, if set, supplies the memory for a message that Buf is too short for.
 	Grower Grower
+}
+
+// Set fills in all but the memory. Go would build a literal elsewhere and copy
+// it, which takes a tenth of a short message's time.
+func (op *Op) Set(call string, rank, tag int, mode Mode) {
+	op.Call, op.Rank, op.Tag, op.Mode = call, rank, tag, mode
 }
 
 // Explain puts the operation, and the rank that called it, around a cause.
@@ -121,7 +153,7 @@ func (op *Op) Explain(rank int, cause error) error {
 	if op.Mode&Receive != 0 {
 		direction = "from"
 	}
-	return fmt.Errorf("mpi: %s %s %s, %s: %w (on rank %d)", op.Call, direction, rankName(op.Rank), tagName(op.Tag), cause, rank)
+	return fmt.Errorf("mpi: %s %s %s, %s: %w (on rank %d)", op.Call, direction, rankName(op.Rank), TagName(op.Tag), cause, rank)
 }
 
 func rankName(rank int) string {
@@ -134,7 +166,8 @@ func rankName(rank int) string {
 	return "rank " + strconv.Itoa(rank)
 }
 
-func tagName(tag int) string {
+// TagName returns "tag 7", or "any tag".
+func TagName(tag int) string {
 	if tag == AnyTag {
 		return "any tag"
 	}
@@ -150,58 +183,35 @@ type Status struct {
 // NoStatus is the status of anything but a receive that matched.
 func NoStatus() Status { return Status{Source: AnySource, Tag: AnyTag} }
 
-// Start begins op. Its buffer belongs to the engine until the request completes.
-func (c *Channel) Start(op *Op) Request {
-	e := c.engine
-	e.loop.Lock()
-	handle := c.start(op, byHandle).handle()
-	e.leave()
-	return handle
+func (c *Channel) key(op *Op) match.Key {
+	return match.Key{Context: c.context, Source: int32(op.Rank), Tag: int32(op.Tag)}
 }
 
-// Do is Start and Wait.
-func (c *Channel) Do(op *Op) (Status, error) {
-	e := c.engine
-	e.loop.Lock()
-	status, err := e.wait(c.start(op, blocking).handle())
-	e.uncork()
-	e.leave()
-	return status, err
-}
-
-// Detach is Start for an operation whose outcome nobody will ask for. It returns
-// an error only if op was refused.
-func (c *Channel) Detach(op *Op) error {
-	e := c.engine
-	e.loop.Lock()
-	defer e.leave()
-	r := c.start(op, never)
-	if r.done {
-		_, err := e.spend(r)
-		return err
-	}
-	r.detached, r.watched = true, true
-	return nil
-}
-
-func (c *Channel) start(op *Op, m manner) *request {
-	e := c.engine
-	r := e.newRequest()
-	r.op, r.channel = *op, c
-	err := c.refusal()
-	if e.auditing(m) && err == nil && op.Rank != ProcNull {
-		e.beginAudit(r, m)
-	}
-	switch {
-	case err != nil:
-		e.abandon(r, err)
-	case op.Rank == ProcNull:
-		r.status.Source = ProcNull
-		e.complete(r)
-	case op.Mode&Receive != 0:
-		e.startReceive(r, c.key(op))
-	default:
-		e.startSend(r)
+// newRequest returns a request for op. It is complete if there is nothing to do.
+func (c *Channel) newRequest(op *Op, m Manner) *request {
+	r := c.engine.newRequest()
+	// Copied whole, op's fields would be read in wider pieces than they were just written in, which stalls.
+	r.channel, r.op.Call, r.op.Rank, r.op.Tag, r.op.Mode, r.op.Grower = c, op.Call, op.Rank, op.Tag, op.Mode, op.Grower
+	r.op.Buf.Set(&op.Buf)
+	if !c.plain(m) || op.Rank == ProcNull {
+		c.screen(r, m)
 	}
 	return r
+}
+
+// screen ends a new request that is refused or has nobody to talk to, and has any other followed if it is to be.
+func (c *Channel) screen(r *request, m Manner) {
+	e, refusal := c.engine, c.refusal()
+	if r.op.Mode&claimed != 0 {
+		refusal = e.refusal
+	}
+	switch {
+	case refusal != nil:
+		e.abandon(r, refusal)
+	case r.op.Rank == ProcNull:
+		r.status.Source = ProcNull
+		e.complete(r)
+	case e.follows(m):
+		e.follow(r, m)
+	}
 }

@@ -1,15 +1,12 @@
-// Package ch3 turns ordered packets into MPI's messages. It owns matching,
-// requests, flow control, and the choice between eager and rendezvous.
+// Package ch3 turns ordered packets into MPI's messages. It owns requests, flow
+// control, and the choice between eager and rendezvous.
 //
-// A short message is one packet (send.go). On arrival it meets the oldest
-// posted receive that it matches, or waits among the unexpected (match.go,
-// unexpected.go). A long or synchronous one sends only a request to send; once
-// that has matched, the receiver answers clear to send and names the way
-// (inbound.go), and the bytes follow through lmt or as packets (outbound.go).
-// The commonest calls have fast paths past all of that (fast.go).
-//
-// Diagnostics stay off these paths until asked for: survey.go says what a rank
-// waits for, inspect.go times and traces, and audit.go checks for misuse.
+// A message's whole path is in two files, the sender's (send.go) and the
+// receiver's (receive.go); request.go has the stages that each side goes
+// through. Below it, package packet is what passes between them, match pairs
+// messages with receives, unexpected keeps early ones, lmt moves long ones within
+// a host, and progress decides who polls.
+// Diagnostics see the engine only through observer.go.
 //
 // The lock of a progress.Loop guards all of it. Exported methods take the lock
 // unless they say otherwise; the others expect it held.
@@ -21,7 +18,10 @@ package ch3
 import (
 	"sync/atomic"
 
+	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/internal/list"
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/nemesis"
 	"github.com/nempi/nempi/progress"
@@ -30,59 +30,46 @@ import (
 
 // An Engine is one rank's messaging.
 type Engine struct {
-	loop  progress.Loop
-	place *job.Place
-	shm   *nemesis.Shm
-	mover *lmt.Mover
-	// network is nil while all ranks share a host.
-	network Network
+	loop    progress.Loop
+	place   *job.Place
+	shm     *nemesis.Shm
+	mover   *lmt.Mover
+	network Network // nil while all ranks share a host
 
 	// refusal is why new operations fail; failure is why nothing moves any
 	// more. A failure is also a refusal.
 	refusal, failure error
-	// detour closes the fast paths: there is a refusal, or an inspector.
-	detour bool
-	// refuses is refusal != nil, for those who do not hold the lock.
-	refuses atomic.Bool
-	// inspected is inspector != nil, for those who do not hold the lock.
-	inspected bool
+	refuses          atomic.Bool // refusal != nil, for those who do not hold the lock
 
 	peers []*peer // by rank, made on first use
 	busy  []*peer // those with something that waits to leave
 
-	posted     posted
-	unexpected unexpected
-	probers    []prober
-	claimed    map[*message]struct{} // taken by a probe, and not yet received
+	posted, probes match.Receives[*request]
+	unexpected     unexpected.Queue
+	throttled      nemesis.Throttle // what the senders have been told
 
-	spare     []*request
-	pending   int // requests that are not complete
-	transfers transfers
-	inbound   int // matched receives whose bytes have not all come
-	pulling   list[request]
-	pushing   list[request]
+	requests         requests
+	transfers        transfers
+	inbound          int                // messages that have matched or have a head start, and have not all come
+	pulling, pushing list.List[request] // direct copies into and out of this rank
 
-	shortcuts               uint32 // receives that have skipped the poll
 	received, bytesReceived int64
-	bounce                  []byte // between two layouts of this rank
 
-	inspector     *inspector // nil without -check, -trace and -stats
-	audited       map[*request]struct{}
-	auditSequence uint64
-	receiving     footprints
-	loans         int //nolint:unused // only under the race detector
+	observer Observer // nil without diagnostics
+	noted    bool     // some rank has sent a Note
+	observed Manner   // the operations that it is told of
 }
 
 // New returns the engine of the rank at p. With a nil copier, large messages
-// use only the pipeline. The caller must Close or Fail it, and then Stop it.
-func New(p *job.Place, segment *shmseg.Segment, copier lmt.Copier) *Engine {
+// use only the pipeline; network is nil if all ranks share a host. The caller
+// must Close or Fail the engine, and then Stop it.
+func New(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, network Network) *Engine {
 	e := &Engine{
 		place:   p,
 		shm:     nemesis.NewShm(p, segment),
 		mover:   lmt.NewMover(p, segment, copier),
+		network: network,
 		peers:   make([]*peer, p.Size),
-		claimed: map[*message]struct{}{},
-		audited: map[*request]struct{}{},
 	}
 	e.loop.Start(p, segment, (*driver)(e))
 	return e
@@ -92,7 +79,7 @@ func New(p *job.Place, segment *shmseg.Segment, copier lmt.Copier) *Engine {
 // of what the layer above can call.
 type driver Engine
 
-// Poll implements progress.Source.
+// Poll implements progress.Source. It gives each kind of work one turn.
 func (d *driver) Poll() bool {
 	e := (*Engine)(d)
 	if e.failure != nil {
@@ -100,7 +87,7 @@ func (d *driver) Poll() bool {
 	}
 	moved := e.shm.Poll(d)
 	if e.network != nil {
-		moved = e.network.Poll((*border)(e)) || moved
+		moved = e.network.Poll((*netSink)(e)) || moved
 	}
 	if len(e.busy) > 0 {
 		moved = e.flushAll() || moved
@@ -109,21 +96,29 @@ func (d *driver) Poll() bool {
 		moved = e.mover.Drain(d) || moved
 	}
 	// Pulling comes first, as it leaves the bytes in the cache that wants them.
-	return !e.pulling.empty() && e.pull() || !e.pushing.empty() && e.push() || moved
+	return !e.pulling.Empty() && e.pull() || !e.pushing.Empty() && e.push() || moved
 }
 
 // Unfinished implements progress.Source.
 func (d *driver) Unfinished() bool {
-	return d.pending > 0 || len(d.busy) > 0 || d.network != nil && d.failure == nil && d.network.Unfinished()
+	return d.requests.pending > 0 || d.failure == nil && (d.inbound > 0 || (*Engine)(d).holdsPackets())
+}
+
+// holdsPackets reports whether some packet has yet to leave this rank.
+func (e *Engine) holdsPackets() bool {
+	return len(e.busy) > 0 || e.shm.Unfinished() || e.network != nil && e.network.Unfinished()
 }
 
 // leave releases the lock at the end of a call that may have started work.
 func (e *Engine) leave() {
 	if (*driver)(e).Unfinished() {
-		e.loop.Tend()
+		e.loop.EnsureProgress()
 	}
 	e.loop.Unlock()
 }
+
+// Refuses reports, without the lock, whether the engine has begun to close or has failed.
+func (e *Engine) Refuses() bool { return e.refuses.Load() }
 
 // Stats are a rank's counters.
 type Stats struct {
@@ -135,15 +130,9 @@ type Stats struct {
 func (e *Engine) Stats() Stats {
 	e.loop.Lock()
 	defer e.loop.Unlock()
-	s := Stats{Received: e.received, BytesReceived: e.bytesReceived}
-	for _, p := range e.peers {
-		if p != nil {
-			s.BytesSent += p.total().Bytes
-			s.Eager += p.sent[wayEager].Messages
-			s.Pipelined += p.sent[wayPipeline].Messages + p.sent[wayPackets].Messages
-			s.Direct += p.sent[wayDirect].Messages
-		}
+	t := e.traffic(nil)
+	return Stats{
+		Sent: t.Total().Messages, BytesSent: t.Total().Bytes, Received: e.received, BytesReceived: e.bytesReceived,
+		Eager: t.Eager.Messages, Pipelined: t.Pipelined.Messages, Direct: t.Direct.Messages,
 	}
-	s.Sent = s.Eager + s.Pipelined + s.Direct
-	return s
 }

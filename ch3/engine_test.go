@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/nempi/nempi/ch3/packet"
+	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/job/placetest"
 	"github.com/nempi/nempi/internal/layout"
@@ -25,11 +27,11 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 var errStopped = errors.New("the test has stopped the rank")
 
 // newJob returns each rank's end of a channel of them all.
-func newJob(t *testing.T, size int, copier lmt.Copier) (ranks []*Channel) {
+func newJob(t interface{ Cleanup(func()) }, size int, copier lmt.Copier) (ranks []*Channel) {
 	members := make([]int32, size)
 	for rank, segment := range shmseg.OnHeap(placetest.Place(0, size)) {
 		members[rank] = int32(rank)
-		e := New(placetest.Place(rank, size), segment, copier)
+		e := New(placetest.Place(rank, size), segment, copier, nil)
 		c := e.Channel(FirstContext, rank, members)
 		ranks = append(ranks, &c)
 		t.Cleanup(func() {
@@ -62,24 +64,15 @@ func receiveOp(dst []byte, from, tag int) *Op {
 	return &Op{Buf: layout.Dense(dst, layout.Byte), Rank: from, Tag: tag, Mode: Receive}
 }
 
-// send takes the fast path if it can, as the layer above does.
 func send(t *testing.T, c *Channel, src []byte, to, tag int) {
-	if !c.TrySend(src, layout.Byte, len(src), to, tag) {
-		_, err := c.Do(sendOp(src, to, tag))
-		assert.NoError(t, err)
-	}
+	assert.NoError(t, c.Send(sendOp(src, to, tag)))
 }
 
-// expect receives a message, by the fast path if it can, and checks its bytes.
+// expect receives a message, and checks its bytes.
 func expect(t *testing.T, c *Channel, want []byte, from, tag int) {
-	dst := make([]byte, len(want))
-	n, got := c.TryRecv(dst, layout.Byte, 0, from, tag)
-	if !got {
-		status, err := c.Do(receiveOp(dst, from, tag))
-		assert.NoError(t, err)
-		n = status.Bytes
-	}
-	assert.True(t, bytes.Equal(want, dst[:n]), "wrong bytes from rank %d, tag %d: %d of %d", from, tag, n, len(want))
+	dst, status := make([]byte, len(want)), Status{}
+	assert.NoError(t, c.Recv(receiveOp(dst, from, tag), &status))
+	assert.True(t, bytes.Equal(want, dst[:status.Bytes]), "wrong bytes from rank %d, tag %d: %d of %d", from, tag, status.Bytes, len(want))
 }
 
 // inspect runs f under the rank's lock, after a poll.
@@ -104,17 +97,17 @@ func onRings(t *testing.T) []*Channel {
 		send(t, ranks[0], nil, 1, 0)
 		expect(t, ranks[1], nil, 0, 0)
 	}
-	require.True(t, ranks[0].TrySend(nil, layout.Byte, 0, 1, 0))
+	require.True(t, ranks[0].TrySend(sendOp(nil, 1, 0)))
 	expect(t, ranks[1], nil, 0, 0)
 	return ranks
 }
 
-func TestShortcutOvertakesNothing(t *testing.T) {
+func TestFastPathOvertakesNothing(t *testing.T) {
 	ranks := onRings(t)
 	sender, receiver := ranks[0], ranks[1]
 
 	early := make([]byte, 8)
-	posted := receiver.Start(receiveOp(early, AnySource, AnyTag))
+	posted := receiver.Irecv(receiveOp(early, AnySource, AnyTag))
 	send(t, sender, noise[:8], 1, 7)
 	send(t, sender, noise[8:16], 1, 7)
 	expect(t, receiver, noise[8:16], 0, 7)
@@ -122,7 +115,7 @@ func TestShortcutOvertakesNothing(t *testing.T) {
 	require.Equal(t, noise[:8], early, "a posted receive comes first")
 
 	send(t, sender, noise[:8], 1, 7)
-	pollUntil(receiver, func(e *Engine) bool { return e.unexpected.count == 1 })
+	pollUntil(receiver, func(e *Engine) bool { return len(e.unexpected.All()) == 1 })
 	send(t, sender, noise[8:16], 1, 7)
 	expect(t, receiver, noise[:8], 0, 7)
 	expect(t, receiver, noise[8:16], 0, 7)
@@ -130,17 +123,17 @@ func TestShortcutOvertakesNothing(t *testing.T) {
 	// A short message would fit where the backlog's first does not.
 	var sends []Request
 	for i := range 20 {
-		sends = append(sends, sender.Start(sendOp(noise[i:][:eagerLimit-1000], 1, 7)))
+		sends = append(sends, sender.Isend(sendOp(noise[i:][:EagerLimit-1000], 1, 7)))
 	}
-	require.False(t, sender.TrySend(nil, layout.Byte, 0, 1, 7))
+	require.False(t, sender.TrySend(sendOp(nil, 1, 7)))
 	for i := range sends {
-		expect(t, receiver, noise[i:][:eagerLimit-1000], 0, 7)
+		expect(t, receiver, noise[i:][:EagerLimit-1000], 0, 7)
 	}
 }
 
 // Every goroutine has a tag of its own, and they all share pooled requests and waiters.
 func TestManyGoroutinesAndSizes(t *testing.T) {
-	sizes := []int{0, 8, 33, 3000, eagerLimit, eagerLimit + 1, 8, lmt.MinDirect - 1, lmt.MinDirect, 300 << 10}
+	sizes := []int{0, 8, 33, 3000, EagerLimit, EagerLimit + 1, 8, lmt.MinDirect - 1, lmt.MinDirect, 300 << 10}
 	for name, copier := range map[string]lmt.Copier{"pipeline": nil, "direct": heapCopier(func(bool) error { return nil })} {
 		t.Run(name, func(t *testing.T) {
 			const size, goroutines, rounds = 4, 4, 120
@@ -150,7 +143,7 @@ func TestManyGoroutinesAndSizes(t *testing.T) {
 					message := func(from, round int) []byte { return noise[round<<8|from<<4|tag:][:sizes[(round+tag)%len(sizes)]] }
 					all.Go(func() {
 						for round := range rounds {
-							sent := c.Start(sendOp(message(c.Rank(), round), (c.Rank()+tag)%size, tag))
+							sent := c.Isend(sendOp(message(c.Rank(), round), (c.Rank()+tag)%size, tag))
 							from := (c.Rank() - tag + size) % size
 							expect(t, c, message(from, round), from, tag)
 							_, err := sent.Wait()
@@ -166,8 +159,8 @@ func TestManyGoroutinesAndSizes(t *testing.T) {
 
 func TestTransfersCompleteWithNoFurtherCall(t *testing.T) {
 	ranks, dst := newJob(t, 2, nil), make([]byte, 1<<20)
-	sent := ranks[0].Start(sendOp(noise[:len(dst)], 1, 0))
-	received := ranks[1].Start(receiveOp(dst, 0, 0))
+	sent := ranks[0].Isend(sendOp(noise[:len(dst)], 1, 0))
+	received := ranks[1].Irecv(receiveOp(dst, 0, 0))
 	for ranks[1].engine.Stats().Received == 0 || ranks[0].engine.Stats().Sent == 0 { // Stats does not poll
 		runtime.Gosched()
 	}
@@ -178,13 +171,13 @@ func TestTransfersCompleteWithNoFurtherCall(t *testing.T) {
 
 func TestStaleHandleLeavesTheNextOperationAlone(t *testing.T) {
 	c := newJob(t, 1, nil)[0]
-	stale := c.Start(receiveOp(nil, 0, 0))
+	stale := c.Irecv(receiveOp(nil, 0, 0))
 	require.True(t, stale.Cancel())
 	_, err := stale.Wait()
 	require.ErrorIs(t, err, context.Canceled)
 
-	next := c.Start(receiveOp(nil, 0, 1))
-	require.Same(t, stale.r, next.r)
+	next := c.Irecv(receiveOp(nil, 0, 1))
+	require.Same(t, stale.request(), next.request())
 	require.False(t, stale.Cancel())
 	send(t, c, nil, 0, 1)
 	status, err := stale.Wait()
@@ -200,7 +193,7 @@ func TestCancelledSendsLeaveTheRestInOrder(t *testing.T) {
 	var kept [][]byte
 	for i := range 1000 {
 		message := noise[i:][:8]
-		if sent := ranks[0].Start(sendOp(message, 1, 0)); i%3 != 0 || !sent.Cancel() {
+		if sent := ranks[0].Isend(sendOp(message, 1, 0)); i%3 != 0 || !sent.Cancel() {
 			kept = append(kept, message)
 		}
 	}
@@ -211,29 +204,29 @@ func TestCancelledSendsLeaveTheRestInOrder(t *testing.T) {
 }
 
 func TestUnexpectedDataIsBoundedAndALaterMessageStillMatches(t *testing.T) {
-	const bound, messages = 64 << 20, 80 << 20 / eagerLimit
+	const bound, messages = 64 << 20, 80 << 20 / EagerLimit
 	ranks := newJob(t, 2, nil)
 	var sends []Request
 	for i := range messages {
-		sends = append(sends, ranks[0].Start(sendOp(noise[i:][:eagerLimit], 1, 0)))
+		sends = append(sends, ranks[0].Isend(sendOp(noise[i:][:EagerLimit], 1, 0)))
 	}
-	sends = append(sends, ranks[0].Start(sendOp(noise[:8], 1, 1)))
+	sends = append(sends, ranks[0].Isend(sendOp(noise[:8], 1, 1)))
 	expect(t, ranks[1], noise[:8], 0, 1)
 	inspect(ranks[1], func(e *Engine) {
 		held := 0
-		for _, m := range e.unexpected.all() {
-			held += cap(m.data)
+		for _, m := range e.unexpected.All() {
+			held += cap(unexpected.Open(m, new(packet.Envelope)))
 		}
-		require.Equal(t, messages, e.unexpected.count)
+		require.Equal(t, messages, len(e.unexpected.All()))
 		require.LessOrEqual(t, held, bound)
 	})
 	done, _, _ := sends[messages-1].Test()
 	require.False(t, done, "a send past the bound waits")
 	for i := range messages {
-		expect(t, ranks[1], noise[i:][:eagerLimit], 0, 0)
+		expect(t, ranks[1], noise[i:][:EagerLimit], 0, 0)
 	}
 	require.NoError(t, WaitAll([]Status(nil), sends))
-	require.False(t, ranks[0].engine.shm.Throttled(1))
+	require.Zero(t, ranks[0].engine.shm.Throttled(1))
 }
 
 func TestCloseFinishesWhatHasMatchedAndReportsTheRest(t *testing.T) {
@@ -243,8 +236,8 @@ func TestCloseFinishesWhatHasMatchedAndReportsTheRest(t *testing.T) {
 		for range 500 { // so that the rest start in the backlog
 			assert.NoError(t, c.Detach(sendOp(nil, to, 3)))
 		}
-		matched := []Request{c.Start(receiveOp(dst, from, 0)), c.Start(sendOp(noise[:long], to, 0))}
-		lonely := []Request{c.Start(receiveOp(nil, from, 1)), c.Start(sendOp(noise[:long], to, 2))}
+		matched := []Request{c.Irecv(receiveOp(dst, from, 0)), c.Isend(sendOp(noise[:long], to, 0))}
+		lonely := []Request{c.Irecv(receiveOp(nil, from, 1)), c.Isend(sendOp(noise[:long], to, 2))}
 		unmatched, err := c.engine.Close(c.members)
 		assert.NoError(t, err)
 		assert.Len(t, unmatched, 501)
@@ -262,21 +255,21 @@ func TestFailEndsRequestsAtEveryStage(t *testing.T) {
 	ranks, long := newJob(t, 2, nil), noise[:1<<20]
 	c := ranks[0]
 	for range clearedPerPeer + 2 {
-		ranks[1].Start(sendOp(long, 0, 0))
+		ranks[1].Isend(sendOp(long, 0, 0))
 	}
 	ranks[1].engine.Fail(errStopped) // it will never answer
-	requests := []Request{c.Start(receiveOp(nil, 1, 1)), c.Start(sendOp(long, 0, 2))}
+	requests := []Request{c.Irecv(receiveOp(nil, 1, 1)), c.Isend(sendOp(long, 0, 2))}
 	for range clearedPerPeer + 2 {
-		requests = append(requests, c.Start(receiveOp(make([]byte, len(long)), 1, 0)))
+		requests = append(requests, c.Irecv(receiveOp(make([]byte, len(long)), 1, 0)))
 	}
 	pollUntil(c, func(e *Engine) bool { return e.inbound == clearedPerPeer+2 })
 	for range 1000 {
-		requests = append(requests, c.Start(sendOp(long, 1, 0)))
+		requests = append(requests, c.Isend(sendOp(long, 1, 0)))
 	}
 	c.engine.Fail(errStopped)
 	for _, r := range requests {
 		_, err := r.Wait()
 		require.ErrorIs(t, err, errStopped)
 	}
-	inspect(c, func(e *Engine) { require.Zero(t, e.pending) })
+	inspect(c, func(e *Engine) { require.Zero(t, e.requests.pending) })
 }

@@ -28,14 +28,13 @@ func steppedJob(t *testing.T, size int) []*Channel {
 // startAhead starts a send that must get a head start.
 func startAhead(t *testing.T, c *Channel, op *Op) Request {
 	t.Helper()
-	sent := c.Start(op)
-	require.True(t, sent.r.ahead, "no head start")
+	sent := c.Isend(op)
+	require.True(t, sent.request().headStart, "no head start")
 	return sent
 }
 
 // finish polls the ranks in turn until none has anything left to do.
-func finish(t *testing.T, ranks []*Channel) {
-	t.Helper()
+func finish(t require.TestingT, ranks []*Channel) {
 	for moved := true; moved; {
 		moved = false
 		for _, c := range ranks {
@@ -46,28 +45,28 @@ func finish(t *testing.T, ranks []*Channel) {
 	}
 	for _, c := range ranks {
 		require.NoError(t, c.engine.failure)
-		require.Zero(t, c.engine.pending, "requests of rank %d", c.Rank())
+		require.Zero(t, c.engine.requests.pending, "requests of rank %d", c.Rank())
 		require.Zero(t, c.engine.inbound, "messages on their way to rank %d", c.Rank())
 	}
 }
 
 // keepOffer has a rank take in one more message for which it has no receive.
 func keepOffer(c *Channel) {
-	before := c.engine.unexpected.count
-	pollUntil(c, func(e *Engine) bool { return e.unexpected.count > before && e.inbound == 0 })
+	before := len(c.engine.unexpected.All())
+	pollUntil(c, func(e *Engine) bool { return len(e.unexpected.All()) > before && e.inbound == 0 })
 }
 
 func TestHeadStartNeedsNothingMoreOfTheSender(t *testing.T) {
 	ranks := steppedJob(t, 2)
 	for size, ahead := range map[int]bool{
-		eagerLimit: false, eagerLimit + 1: true, 64<<10 - 1: true, 64 << 10: true, lmt.MinDirect - 1: true, lmt.MinDirect: false,
+		EagerLimit: false, EagerLimit + 1: true, 64<<10 - 1: true, 64 << 10: true, lmt.MinDirect - 1: true, lmt.MinDirect: false,
 	} {
 		dst := make([]byte, size)
-		received, op := ranks[1].Start(receiveOp(dst, 0, 0)), sendOp(noise[:size], 1, 0)
+		received, op := ranks[1].Irecv(receiveOp(dst, 0, 0)), sendOp(noise[:size], 1, 0)
 		op.Mode = Synchronous
-		sent := ranks[0].Start(op)
-		pollUntil(ranks[1], func(e *Engine) bool { return e.posted.count == 0 })
-		require.Equal(t, ahead, received.r.done, "%d bytes", size)
+		sent := ranks[0].Isend(op)
+		pollUntil(ranks[1], func(e *Engine) bool { return e.posted.Empty() })
+		require.Equal(t, ahead, received.complete(), "%d bytes", size)
 		finish(t, ranks)
 		require.NoError(t, WaitAll([]Status(nil), []Request{sent, received}))
 		require.True(t, bytes.Equal(noise[:size], dst), "%d bytes", size)
@@ -80,12 +79,12 @@ func TestWastedHeadStartCompletesNoSendAndPausesTheNext(t *testing.T) {
 		for i := range headStartPause + 2 {
 			op, dst := sendOp(noise[i:][:midSize], 1, 0), make([]byte, midSize)
 			op.Mode = mode
-			sent := ranks[0].Start(op)
-			require.Equal(t, i%(headStartPause+1) == 0, sent.r.ahead, "message %d", i)
+			sent := ranks[0].Isend(op)
+			require.Equal(t, i%(headStartPause+1) == 0, sent.request().headStart, "message %d", i)
 			keepOffer(ranks[1])
 			done, _, _ := sent.Test()
 			require.False(t, done, "it has not matched")
-			ranks[1].Start(receiveOp(dst, 0, 0))
+			ranks[1].Irecv(receiveOp(dst, 0, 0))
 			finish(t, ranks)
 			require.True(t, bytes.Equal(noise[i:][:midSize], dst), "message %d", i)
 		}
@@ -102,18 +101,18 @@ func pollPackets(c *Channel) {
 func TestSenderChainsOntoAHeadStartThatIsStillInTheBuffer(t *testing.T) {
 	for _, used := range []bool{true, false} {
 		t.Run(fmt.Sprint("used=", used), func(t *testing.T) {
-			ranks, first, second := steppedJob(t, 2), make([]byte, eagerLimit+1), make([]byte, 1<<20)
+			ranks, first, second := steppedJob(t, 2), make([]byte, EagerLimit+1), make([]byte, 1<<20)
 			if used {
-				ranks[1].Start(receiveOp(first, 0, 0))
+				ranks[1].Irecv(receiveOp(first, 0, 0))
 			}
-			ranks[1].Start(receiveOp(second, 0, 1))
+			ranks[1].Irecv(receiveOp(second, 0, 1))
 			startAhead(t, ranks[0], sendOp(noise[1:][:len(first)], 1, 0))
-			long := ranks[0].Start(sendOp(noise[:len(second)], 1, 1))
+			long := ranks[0].Isend(sendOp(noise[:len(second)], 1, 1))
 			pollPackets(ranks[1])
-			pollUntil(ranks[0], func(*Engine) bool { return long.r.at > 0 })
-			require.Less(t, long.r.at, lmt.MinDirect, "the head start still has some of the slots")
+			pollUntil(ranks[0], func(*Engine) bool { return long.request().At > 0 })
+			require.Less(t, long.request().At, lmt.MinDirect, "the head start still has some of the slots")
 			if !used {
-				ranks[1].Start(receiveOp(first, 0, 0))
+				ranks[1].Irecv(receiveOp(first, 0, 0))
 			}
 			finish(t, ranks)
 			require.True(t, bytes.Equal(noise[1:][:len(first)], first))
@@ -124,13 +123,13 @@ func TestSenderChainsOntoAHeadStartThatIsStillInTheBuffer(t *testing.T) {
 
 func TestNoSecondHeadStartUntilTheFirstIsUnpacked(t *testing.T) {
 	ranks, dst := steppedJob(t, 2), make([]byte, 2*midSize)
-	ranks[1].Start(receiveOp(dst[:midSize], 0, 0))
-	ranks[1].Start(receiveOp(dst[midSize:], 0, 0))
+	ranks[1].Irecv(receiveOp(dst[:midSize], 0, 0))
+	ranks[1].Irecv(receiveOp(dst[midSize:], 0, 0))
 	sent := startAhead(t, ranks[0], sendOp(noise[:midSize], 1, 0))
 	pollPackets(ranks[1])
 	_, err := sent.Wait()
 	require.NoError(t, err)
-	require.False(t, ranks[0].Start(sendOp(noise[midSize:][:midSize], 1, 0)).r.ahead)
+	require.False(t, ranks[0].Isend(sendOp(noise[midSize:][:midSize], 1, 0)).request().headStart)
 	finish(t, ranks)
 	require.True(t, bytes.Equal(noise[:len(dst)], dst))
 }
@@ -142,12 +141,12 @@ func TestHeadStartThatTheReceiveRefuses(t *testing.T) {
 		want          error
 	}{
 		{0, 0, layout.Byte, errs.Truncated},
-		{eagerLimit, eagerLimit, layout.Byte, errs.Truncated},
+		{EagerLimit, EagerLimit, layout.Byte, errs.Truncated},
 		{midSize - 1, midSize - 1, layout.Byte, errs.Truncated},
 		{midSize, 0, layout.For[float32](), errs.TypeMismatch},
 	} {
 		ranks, mem := steppedJob(t, 2), make([]byte, midSize)
-		received := ranks[1].Start(&Op{Buf: layout.Dense(mem[:c.room], c.elem), Mode: Receive})
+		received := ranks[1].Irecv(&Op{Buf: layout.Dense(mem[:c.room], c.elem), Mode: Receive})
 		sent := startAhead(t, ranks[0], &Op{Buf: layout.Dense(noise[:midSize], layout.For[int32]()), Rank: 1})
 		finish(t, ranks)
 		_, err := received.Wait()
@@ -157,8 +156,8 @@ func TestHeadStartThatTheReceiveRefuses(t *testing.T) {
 		require.True(t, bytes.Equal(noise[:c.written], mem[:c.written]), "room for %d", c.room)
 		require.True(t, bytes.Equal(make([]byte, midSize-c.written), mem[c.written:]), "room for %d", c.room)
 
-		ranks[1].Start(receiveOp(mem, 0, 0))
-		ranks[0].Start(sendOp(noise[1:][:midSize], 1, 0))
+		ranks[1].Irecv(receiveOp(mem, 0, 0))
+		ranks[0].Isend(sendOp(noise[1:][:midSize], 1, 0))
 		finish(t, ranks)
 		require.True(t, bytes.Equal(noise[1:][:midSize], mem), "the next message")
 	}
@@ -173,7 +172,7 @@ func TestHeadStartBetweenLayoutsWithGaps(t *testing.T) {
 	for i := range midSize {
 		want[i/5*7+i%5] = noise[i/25*31+i%25]
 	}
-	received := ranks[1].Start(&Op{Buf: dst, Mode: Receive})
+	received := ranks[1].Irecv(&Op{Buf: dst, Mode: Receive})
 	startAhead(t, ranks[0], &Op{Buf: src, Rank: 1})
 	_, err = received.Wait()
 	require.NoError(t, err)
@@ -186,13 +185,13 @@ func TestPiecesSeenBeforeTheirRTS(t *testing.T) {
 			e, dst := ranks[1].engine, make([]byte, midSize)
 			ranks[0].engine.Stop()
 			e.Stop()
-			received := ranks[1].Start(receiveOp(dst, 0, 0))
+			received := ranks[1].Irecv(receiveOp(dst, 0, 0))
 			send(t, ranks[0], noise[:8], 1, 1)
 			startAhead(t, ranks[0], sendOp(noise[:midSize], 1, 0))
 			e.loop.Lock()
-			e.mover.Drain((*driver)(e))
+			require.False(t, e.mover.Drain((*driver)(e)), "they must wait for it")
 			e.loop.Unlock()
-			require.True(t, received.r.done)
+			pollUntil(ranks[1], func(*Engine) bool { return received.complete() })
 			require.True(t, bytes.Equal(noise[:midSize], dst))
 			expect(t, ranks[1], noise[:8], 0, 1)
 			finish(t, ranks)
@@ -208,13 +207,13 @@ func TestHeadStartsOfMoreSendersThanBuffers(t *testing.T) {
 		post := func(early int) {
 			for from := range senders {
 				if posted>>from&1 == early {
-					ranks[senders].Start(receiveOp(got[from][:], from, 0))
+					ranks[senders].Irecv(receiveOp(got[from][:], from, 0))
 				}
 			}
 		}
 		post(1)
 		for from := range senders {
-			if ranks[from].Start(sendOp(noise[from:][:midSize], senders, 0)).r.ahead {
+			if ranks[from].Isend(sendOp(noise[from:][:midSize], senders, 0)).request().headStart {
 				ahead++
 			}
 		}
@@ -230,7 +229,7 @@ func TestHeadStartsOfMoreSendersThanBuffers(t *testing.T) {
 
 func TestCloseFinishesOneHeadStartAndReportsAnother(t *testing.T) {
 	ranks, dst := steppedJob(t, 3), make([]byte, midSize)
-	matched := []Request{ranks[2].Start(receiveOp(dst, 0, 0)), startAhead(t, ranks[0], sendOp(noise[:midSize], 2, 0))}
+	matched := []Request{ranks[2].Irecv(receiveOp(dst, 0, 0)), startAhead(t, ranks[0], sendOp(noise[:midSize], 2, 0))}
 	lonely := startAhead(t, ranks[1], sendOp(noise[1:][:midSize], 2, 5))
 	var unmatched [3][]Unmatched
 	onEach(ranks, func(c *Channel) {

@@ -1,14 +1,19 @@
 package ch3
 
 import (
+	"maps"
 	"math"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/memlimit"
+	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/nemesis"
 	"github.com/nempi/nempi/shmseg"
 )
@@ -20,63 +25,170 @@ func (void) Reserve(_, n int) ([]byte, bool)                 { return make([]byt
 func (void) Commit(int, nemesis.Header)                      {}
 func (void) Stream(_ int, _ nemesis.Header, data []byte) int { return len(data) }
 func (void) Poll(nemesis.Sink) bool                          { return false }
-func (void) Throttled(int) bool                              { return false }
+func (void) Throttled(int) nemesis.Throttle                  { return 0 }
+func (void) Flush() bool                                     { return false }
 func (void) Unfinished() bool                                { return false }
 func (void) Stop()                                           {}
 
 type newBytes struct{}
 
-func (newBytes) Grow(n int) []byte { return make([]byte, n) }
-
-func TestNothingFromAnotherHostPanicsOrWritesOutOfBounds(t *testing.T) {
-	const room = 20_000
-	word := rapid.SampledFrom([]uint64{0, 0, 0, 1, 1, 2, 8, room, room + 1, 1 << 50, 1 << 63, math.MaxUint64})
-	small := rapid.SampledFrom([]int32{0, 1, 1, 2, 2, 3, AnySource, AnyTag, math.MaxInt32})
-	rapid.Check(t, func(t *rapid.T) {
-		p := &job.Place{Size: 3, Neighbours: []int{0}, Cores: 1, InProcess: true}
-		e := New(p, shmseg.OnHeap(p)[0], nil)
-		e.UseNetwork(void{})
-		c, dst := e.Channel(FirstContext, 0, []int32{0, 1, 2}), make([]byte, 2*room)
-		growing := receiveOp(nil, AnySource, 2)
-		growing.Grower = newBytes{}
-		requests := []Request{c.Start(sendOp(noise[:room], 1, 0)), c.Start(growing), c.Start(receiveOp(dst[:room], AnySource, AnyTag))}
-		for range 8 {
-			from, payload := rapid.IntRange(1, 2).Draw(t, "from"), make([]byte, wordsBytes)
-			h := nemesis.Header{
-				Kind: rapid.Uint8Range(0, kindNotedEager+1).Draw(t, "kind"), Context: word.Draw(t, "context"),
-				Source: small.Draw(t, "source"), Tag: small.Draw(t, "tag"), Count: rapid.Uint16Range(0, flagAhead).Draw(t, "flag"),
-			}
-			w := words{word.Draw(t, "size"), word.Draw(t, "count"), word.Draw(t, "id"), word.Draw(t, "address")}
-			w.encode(payload)
-			payload = rapid.SampledFrom([][]byte{payload, payload, payload, nil, noise[:7], noise[:room+1]}).Draw(t, "payload")
-			e.loop.Lock()
-			copy((*border)(e).Place(from, h, len(payload)), payload)
-			(*border)(e).Deliver(from, h, payload)
-			e.loop.Poll()
-			e.loop.Unlock()
-		}
-		e.Fail(errs.Aborted)
-		e.Stop()
-		for _, r := range requests {
-			done, _, _ := r.Test()
-			require.True(t, done)
-		}
-		require.Equal(t, make([]byte, room), dst[room:])
-	})
+func (newBytes) Grow(n int) ([]byte, error) {
+	mem, err := memlimit.Grow([]byte(nil), n)
+	return mem[:min(n, cap(mem))], err
 }
 
-func TestHeadStartFromAnotherHostIsRefused(t *testing.T) {
-	for _, kind := range []uint8{kindRTS, kindCTS} {
-		p := &job.Place{Size: 2, Neighbours: []int{0}, Cores: 1, InProcess: true}
-		e := New(p, shmseg.OnHeap(p)[0], nil)
-		e.UseNetwork(void{})
-		c, payload := e.Channel(FirstContext, 0, []int32{0, 1}), make([]byte, wordsBytes)
-		c.Start(sendOp(noise[:midSize], 1, 0))
-		(&words{midSize}).encode(payload)
-		e.loop.Lock()
-		(*border)(e).Deliver(1, nemesis.Header{Kind: kind, Source: 1, Tag: int32(wayPackets), Count: flagAhead}, payload)
-		e.loop.Unlock()
-		e.Stop()
-		require.ErrorIs(t, e.failure, errs.Aborted, "kind %d", kind)
+// room is the length of a hub's long messages.
+const room = 20_000
+
+// The ids of a hub's transfers.
+const (
+	longSend packet.ID = iota
+	syncSend
+	longReceive
+	otherPeers
+)
+
+// A hub is rank 0 of four, each on a host of its own. Ranks 0, 1 and 2 share a
+// communicator, in which it has an operation at every stage that a packet can meet.
+type hub struct {
+	*Channel
+	dst      []byte // only its first 2*room bytes are a receive's
+	requests []Request
+}
+
+func newHub() *hub {
+	p := &job.Place{Size: 4, Neighbours: []int{0}, Cores: 1, InProcess: true}
+	e := New(p, shmseg.OnHeap(p)[0], nil, void{})
+	e.Stop()
+	c := e.Channel(FirstContext, 0, []int32{0, 1, 2})
+	h := &hub{Channel: &c, dst: make([]byte, 3*room)}
+	short, growing := sendOp(noise[:8], 1, 0), receiveOp(nil, AnySource, 2)
+	short.Mode, growing.Grower = Synchronous, newBytes{}
+	h.requests = []Request{c.Isend(sendOp(noise[:room], 1, 0)), c.Isend(short), c.Irecv(receiveOp(h.dst[:room], 1, 9))}
+	h.deliver(frame{1, envelopeOf(packet.KindRTS, 9), bytesOf(packet.RTS{Size: room})})
+	h.requests = append(h.requests, c.Isend(sendOp(noise[:room], 2, 0)), c.Irecv(growing), c.Irecv(receiveOp(h.dst[room:2*room], AnySource, AnyTag)))
+	return h
+}
+
+type frame struct {
+	from    int
+	header  nemesis.Header
+	payload []byte
+}
+
+func envelopeOf(kind uint8, tag int32) nemesis.Header {
+	return nemesis.Header{Kind: kind, Context: FirstContext, Source: 1, Tag: tag}
+}
+
+func bytesOf[P any](payload P) []byte { return layout.BytesOf(&payload) }
+
+func (h *hub) deliver(p frame) {
+	inspect(h.Channel, func(e *Engine) {
+		if place := (*netSink)(e).Place(p.from, p.header, len(p.payload)); place != nil {
+			p.payload = place[:copy(place, p.payload)]
+		}
+		(*netSink)(e).Deliver(p.from, &p.header, p.payload)
+	})
+	inspect(h.Channel, func(*Engine) {})
+}
+
+// end returns the engine's failure so far, and checks that nothing is left hanging or overwritten.
+func (h *hub) end(t require.TestingT) error {
+	failure := h.engine.failure
+	h.engine.Fail(errStopped)
+	for _, r := range h.requests {
+		require.True(t, r.complete())
 	}
+	require.Zero(t, h.engine.requests.pending)
+	require.Equal(t, make([]byte, room), h.dst[2*room:])
+	return failure
+}
+
+func TestPacketsThatAreWrongInOneField(t *testing.T) {
+	type faults map[string]func(*frame)
+	from := func(rank int) func(*frame) { return func(p *frame) { p.from = rank } }
+	payload := func(b []byte) func(*frame) { return func(p *frame) { p.payload = b } }
+	source := func(rank int32) func(*frame) { return func(p *frame) { p.header.Source = rank } }
+	envelope := func(more faults) faults {
+		maps.Copy(more, faults{
+			"negative source": source(-1), "any source": source(AnySource), "source outside the job": source(4),
+			"source outside the communicator": source(3), "another member's source": source(2), "sender outside the communicator": from(3),
+			"any tag": func(p *frame) { p.header.Tag = AnyTag }, "negative tag": func(p *frame) { p.header.Tag = -1 },
+			"no kind": func(p *frame) { p.header.Kind = 0 }, "unknown kind": func(p *frame) { p.header.Kind = packet.KindNote + 1 },
+		})
+		return more
+	}
+	manyItems := func(p *frame) { p.header.Count = 9 }
+	clear := func(change func(*packet.CTS)) func(*frame) {
+		c := packet.CTS{Size: room, Sender: longSend, Way: lmt.Packets}
+		change(&c)
+		return payload(bytesOf(c))
+	}
+	for name, test := range map[string]struct {
+		sound  frame
+		faults faults
+	}{
+		"eager": {frame{1, envelopeOf(packet.KindEager, 1), noise[:8]}, envelope(faults{"count": manyItems, "too long": payload(noise[:EagerLimit+1])})},
+		"sync":  {frame{1, envelopeOf(packet.KindSync, 1), noise[:12]}, envelope(faults{"count": manyItems, "no id": payload(noise[:3])})},
+		"RTS": {frame{1, envelopeOf(packet.KindRTS, 1), bytesOf(packet.RTS{Size: room})}, envelope(faults{
+			"short": payload(noise[:31]), "long": payload(make([]byte, 33)), "negative size": payload(bytesOf(packet.RTS{Size: -1})),
+			"count": payload(bytesOf(packet.RTS{Size: room, Count: room + 1})), "negative count": payload(bytesOf(packet.RTS{Size: room, Count: -1})),
+			"head start": payload(bytesOf(packet.RTS{Size: room, HeadStart: 1})),
+		})},
+		"CTS": {frame{1, nemesis.Header{Kind: packet.KindCTS}, bytesOf(packet.CTS{Size: room, Sender: longSend, Way: lmt.Packets})}, faults{
+			"short": payload(nil), "from another": from(2),
+			"too much": clear(func(c *packet.CTS) { c.Size++ }), "nothing": clear(func(c *packet.CTS) { c.Size = 0 }), "negative": clear(func(c *packet.CTS) { c.Size = -1 }),
+			"pipeline": clear(func(c *packet.CTS) { c.Way = lmt.Pipeline }), "direct": clear(func(c *packet.CTS) { c.Way = lmt.Direct }),
+			"eager": clear(func(c *packet.CTS) { c.Way = lmt.Eager }), "unknown id": clear(func(c *packet.CTS) { c.Sender = 99 }),
+			"of a short send": clear(func(c *packet.CTS) { c.Sender, c.Size = syncSend, 8 }), "of a receive": clear(func(c *packet.CTS) { c.Sender = longReceive }),
+			"of another's": clear(func(c *packet.CTS) { c.Sender = otherPeers }),
+		}},
+		"done": {frame{1, nemesis.Header{Kind: packet.KindDone}, bytesOf(packet.Done{Sender: syncSend})}, faults{
+			"short": payload(nil), "from another": from(2), "unknown id": payload(bytesOf(packet.Done{Sender: 99})), "of a receive": payload(bytesOf(packet.Done{Sender: longReceive})),
+		}},
+		"data": {frame{1, packet.DataHeader(longReceive), noise[:room]}, faults{
+			"too much": payload(noise[:room+1]), "from another": from(2),
+			"unknown id": func(p *frame) { p.header.Context |= 1 << 32 }, "of a send": func(p *frame) { p.header = packet.DataHeader(longSend) },
+		}},
+		"note": {frame{1, nemesis.Header{Kind: packet.KindNote}, bytesOf(packet.Note{})}, faults{"short": payload(nil)}},
+	} {
+		h := newHub()
+		h.deliver(test.sound)
+		require.NoError(t, h.end(t), name)
+		for fault, spoil := range test.faults {
+			h, p := newHub(), test.sound
+			spoil(&p)
+			h.deliver(p)
+			require.ErrorContains(t, h.end(t), "makes no sense", "%s: %s", name, fault)
+		}
+	}
+}
+
+func TestAKeptMessageFromOutsideItsCommunicatorIsRefused(t *testing.T) {
+	for name, meet := range map[string]func(*Channel, *Op) error{
+		"Recv":  func(c *Channel, op *Op) error { return c.Recv(op, new(Status)) },
+		"Probe": func(c *Channel, op *Op) error { _, _, err := c.Probe(op, true); return err },
+	} {
+		h := newHub()
+		pair := h.engine.Channel(FirstContext+1, 0, []int32{0, 1})
+		h.deliver(frame{3, nemesis.Header{Kind: packet.KindEager, Context: FirstContext + 1, Source: 3}, nil})
+		require.ErrorIs(t, meet(&pair, receiveOp(nil, AnySource, 0)), errs.Aborted, name)
+		require.Error(t, h.end(t))
+	}
+}
+
+func TestNothingFromAnotherHostPanicsOrWritesOutOfBounds(t *testing.T) {
+	word := rapid.SampledFrom([]uint64{0, 0, 0, 1, 1, 2, 8, room, room + 1, 2 << 32, 1 << 50, 1 << 63, math.MaxUint64})
+	small := rapid.SampledFrom([]int32{0, 1, 1, 1, 2, 2, 3, AnySource, AnyTag, math.MaxInt32})
+	rapid.Check(t, func(t *rapid.T) {
+		h := newHub()
+		for range 8 {
+			words := layout.Bytes(rapid.SliceOfN(word, 4, 4).Draw(t, "words"))
+			h.deliver(frame{rapid.IntRange(1, 2).Draw(t, "from"), nemesis.Header{
+				Kind: rapid.Uint8Range(0, packet.KindNote+1).Draw(t, "kind"), Context: word.Draw(t, "context"),
+				Source: small.Draw(t, "source"), Tag: small.Draw(t, "tag"), Count: rapid.Uint16Range(0, 1).Draw(t, "count"),
+			}, rapid.SampledFrom([][]byte{words, words, words[:4], nil, noise[:7], noise[:room+1]}).Draw(t, "payload")})
+		}
+		_ = h.end(t)
+	})
 }

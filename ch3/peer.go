@@ -1,10 +1,13 @@
 package ch3
 
 import (
-	"slices"
 	"time"
 
+	"github.com/nempi/nempi/ch3/packet"
+	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/diag"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/list"
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/nemesis"
 )
@@ -12,89 +15,113 @@ import (
 // A peer is this rank's state towards one rank of the job. Each has its own
 // queues, so that one which takes nothing holds up no other.
 type peer struct {
-	rank   int
-	link   nemesis.Link        // nil for this rank itself
-	far    nemesis.Streamer    // the same link, if it is on another host
-	writer *nemesis.RingWriter // set once packets to it go by a ring
-	large  *lmt.Neighbour      // made by the first rendezvous
+	rank     int
+	link     nemesis.Link     // nil for this rank itself
+	streamer nemesis.Streamer // the same link, if it is one
+	large    *lmt.Neighbour   // nil unless it shares this host
 
 	// What waits for room on the link, in the order in which it gets some.
-	control  []control
-	backlog  list[request] // sends whose envelope has not left
-	outbound list[request] // sends that are clear to go through the pipeline or as packets
-	listed   bool          // in Engine.busy
+	control []control
+	backlog list.List[request] // sends whose envelope has not left
+	packing list.List[request] // sends that are clear to go through the pipeline or as packets
+	listed  bool               // in Engine.busy
 
-	matched  list[request] // receives that wait for their turn to answer CTS
-	cleared  int           // receives that have answered, and are not complete
-	lastDone time.Duration // when the last timed one completed
+	// As its sender.
+	rendezvous     int          // sends whose RTS has left, and that are not complete
+	sending        int          // those of them that it has cleared
+	lastAsked      lmt.Way      // in its last CTS
+	headStartPause int          // sends that are still to go without a head start
+	noted          *packet.Note // the last one sent
+	sent           [lmt.Ways]diag.Flow
 
-	headStart      headStart // of its message to this rank
-	headStartPause int       // sends to it that are still to go without one
-
-	offered   int     // sends to it whose RTS has left, and that are not complete
-	sending   int     // sends that it has cleared, and that are not complete
-	lastAsked lmt.Way // in its last CTS
-
-	sent        [ways]diag.Flow
-	sentClosing int64 // how many of the eager messages were Close's own
-
-	note *note // for its next message
+	// As its receiver.
+	matched     list.List[request] // receives that wait for their turn to send a CTS
+	cleared     int                // receives that have had their turn, and are not complete
+	lastDone    time.Duration      // when the last timed one completed
+	headStart   lmt.Inflow         // it has at most one at a time
+	headStartOf *request           // nil if that is to be thrown away
+	note        *packet.Note       // on its next message
 }
 
 // A control is a packet that has no place in the order of messages.
 type control struct {
-	header nemesis.Header
-	words  words
+	kind, length uint8
+	payload      [32]byte
 }
 
 func (e *Engine) peer(rank int32) *peer {
-	if e.peers[rank] == nil {
-		p := &peer{rank: int(rank)}
-		if _, near := e.place.LocalRank(p.rank); !near {
-			p.link, p.far = e.network, e.network
-		} else if p.rank != e.place.Rank {
-			p.link = e.shm
+	if p := e.peers[rank]; p != nil {
+		return p
+	}
+	return e.newPeer(int(rank))
+}
+
+func (e *Engine) newPeer(rank int) *peer {
+	p := &peer{rank: rank}
+	if local, near := e.place.LocalRank(rank); !near {
+		p.link, p.streamer = e.network, e.network
+	} else if rank != e.place.Rank {
+		p.link, p.large = e.shm, e.mover.Neighbour(local)
+	}
+	e.peers[rank] = p
+	return p
+}
+
+// allowedBy reports whether a send's bytes may go with its envelope, to a rank that throttles so.
+func (op *Op) allowedBy(level nemesis.Throttle) bool {
+	return unexpected.Allows(level, op.Buf.Size(), op.Mode&Synchronous != 0)
+}
+
+// count notes a message that has been sent. Those of Close are not the program's.
+func (c *Channel) count(p *peer, way lmt.Way, size int) {
+	if c.context != closingContext {
+		p.sent[way].Messages++
+		p.sent[way].Bytes += int64(size)
+	}
+}
+
+// traffic returns what the rank has sent. It fills in to, unless that is nil.
+func (e *Engine) traffic(to map[int]diag.Flow) diag.Traffic {
+	t := diag.Traffic{To: to}
+	for _, p := range e.peers {
+		if p == nil {
+			continue
 		}
-		e.peers[rank] = p
-	}
-	return e.peers[rank]
-}
-
-// neighbour returns p's state for large messages, or nil if it is on another host.
-func (e *Engine) neighbour(p *peer) *lmt.Neighbour {
-	if p.large == nil {
-		if local, near := e.place.LocalRank(p.rank); near {
-			p.large = e.mover.Neighbour(local)
+		eager, pipelined, direct := p.sent[lmt.Eager], p.sent[lmt.Pipeline].Plus(p.sent[lmt.Packets]), p.sent[lmt.Direct]
+		t.Add(eager, pipelined, direct)
+		if flow := eager.Plus(pipelined).Plus(direct); to != nil && flow.Messages > 0 {
+			to[p.rank] = flow
 		}
 	}
-	return p.large
+	return t
 }
 
-func (p *peer) count(w way, size int) {
-	p.sent[w].Messages++
-	p.sent[w].Bytes += int64(size)
-}
-
-func (p *peer) total() (sum diag.Flow) {
-	for _, flow := range p.sent {
-		sum.Add(flow)
-	}
-	return sum
-}
-
-func (p *peer) putWords(h nemesis.Header, w words) bool {
-	payload, ok := p.link.Reserve(p.rank, wordsBytes)
+// put sends a packet that has no envelope, if there is room.
+func (p *peer) put(kind uint8, payload []byte) bool {
+	room, ok := p.link.Reserve(p.rank, len(payload))
 	if ok {
-		w.encode(payload)
-		p.link.Commit(p.rank, h)
+		copy(room, payload)
+		p.link.Commit(p.rank, nemesis.Header{Kind: kind})
 	}
 	return ok
 }
 
+// sendNote sends a message's note, if it has one that has not gone, and reports whether the message may follow.
+func (p *peer) sendNote(f Follower) bool {
+	note := f.Note()
+	if note != nil && note != p.noted && !p.put(packet.KindNote, layout.BytesOf(note)) {
+		return false
+	}
+	p.noted = note
+	return true
+}
+
 // sendControl sends a packet now, or before anything else that waits.
-func (e *Engine) sendControl(p *peer, h nemesis.Header, w words) {
-	if len(p.control) > 0 || !p.putWords(h, w) {
-		p.control = append(p.control, control{h, w})
+func (e *Engine) sendControl(p *peer, kind uint8, payload []byte) {
+	if len(p.control) > 0 || !p.put(kind, payload) {
+		c := control{kind: kind, length: uint8(len(payload))}
+		copy(c.payload[:len(payload)], payload)
+		p.control = append(p.control, c)
 		e.markBusy(p)
 	}
 }
@@ -105,6 +132,7 @@ func (e *Engine) markBusy(p *peer) {
 		e.busy = append(e.busy, p)
 	}
 	e.loop.Kick()
+	e.loop.EnsureProgress()
 }
 
 // flushAll sends what there is room for, and reports whether anything left.
@@ -112,7 +140,8 @@ func (e *Engine) flushAll() bool {
 	moved, kept := false, 0
 	for _, p := range e.busy {
 		moved = e.flush(p) || moved
-		if p.listed = len(p.control) > 0 || !p.backlog.empty() || !p.outbound.empty(); p.listed {
+		p.listed = len(p.control) > 0 || !p.backlog.Empty() || !p.packing.Empty()
+		if p.listed {
 			e.busy[kept] = p
 			kept++
 		}
@@ -121,16 +150,16 @@ func (e *Engine) flushAll() bool {
 	return moved
 }
 
-func (e *Engine) flush(p *peer) bool {
-	sent := 0
-	for sent < len(p.control) && p.putWords(p.control[sent].header, p.control[sent].words) {
-		sent++
+func (e *Engine) flush(p *peer) (moved bool) {
+	for i := range p.control {
+		if c := &p.control[i]; !p.put(c.kind, c.payload[:c.length]) {
+			p.control = p.control[i:]
+			// They may be waiting behind a piece that is half written.
+			return p.streamer != nil && e.pack(p) || moved
+		}
+		moved = true
 	}
-	p.control = slices.Delete(p.control, 0, sent)
-	if len(p.control) > 0 {
-		// They may be waiting behind a piece that is half written.
-		return p.far != nil && e.flushOutbound(p) || sent > 0
-	}
-	moved := e.flushBacklog(p) || sent > 0
-	return e.flushOutbound(p) || moved
+	p.control = p.control[:0]
+	moved = e.flushBacklog(p) || moved
+	return e.pack(p) || moved
 }

@@ -1,22 +1,19 @@
 package ch3
 
 import (
-	"slices"
-
+	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/ch3/packet"
+	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/errs"
-	"github.com/nempi/nempi/progress"
 )
-
-// listed reports whether m can still be matched: no probe has claimed it.
-func (m *message) listed() bool { return m.exact.next != nil }
 
 // A Claim is a message that a probe has taken out of matching. It is safe to
 // copy, and good for one receive.
 type Claim struct {
-	channel  *Channel
-	m        *message // nil for ProcNull
-	sequence uint64
-	status   Status
+	channel    *Channel
+	m          *unexpected.Message // nil for ProcNull
+	generation uint32
+	status     Status
 }
 
 // Status describes the claimed message, with the sender's count.
@@ -25,118 +22,90 @@ func (c *Claim) Status() Status { return c.status }
 // Channel returns the channel that the message came by, or nil for the zero Claim.
 func (c *Claim) Channel() *Channel { return c.channel }
 
-// A ProbeMode changes what Probe does.
-type ProbeMode uint8
-
-const (
-	// Block waits for a message.
-	Block ProbeMode = 1 << iota
-	// Take keeps every other receive and probe from the message.
-	Take
-)
-
-// Probe looks for a message that the receive op would match. Without Take, only
-// the Claim's status may be used.
-func (c *Channel) Probe(op *Op, mode ProbeMode) (claim Claim, found bool, err error) {
+// Probe looks for a message that the receive op would match, and waits for one
+// if it is to block. Unless op is Claiming, only the Claim's status may be used.
+func (c *Channel) Probe(op *Op, block bool) (claim Claim, found bool, err error) {
 	e := c.engine
 	e.loop.Lock()
-	m, err := c.search(op, mode&Block != 0)
-	claim = Claim{channel: c, m: m, status: NoStatus()}
-	switch {
-	case err != nil:
-		err = op.Explain(c.Rank(), err)
-	case op.Rank == ProcNull:
-		claim.status.Source, found = ProcNull, true
-	case m != nil:
-		claim.sequence, found = m.sequence, true
-		claim.status = Status{Source: int(m.source), Tag: int(m.tag), Count: m.count, Bytes: m.size}
-		if mode&Take != 0 {
-			e.unexpected.remove(m)
-			e.claimed[m] = struct{}{}
+	r := c.newRequest(op, unobserved)
+	r.message = nil
+	if r.stage != stageDone && !e.probeUnexpected(r) {
+		r.enter(stageProbing)
+		r.entry.Key = c.key(op)
+		e.probes.Add(&r.entry)
+		if block {
+			e.await(r.handle(), r.handle())
+		} else {
+			e.loop.Poll()
 		}
 	}
+	missed := r.stage == stageProbing
+	if missed {
+		e.probes.Remove(&r.entry)
+		e.complete(r)
+	}
+	claim.status, claim.m = r.status, r.message
+	err = e.spend(r)
+	if found = !missed && err == nil; found {
+		claim.channel = c
+	}
+	if claim.m != nil {
+		claim.generation = claim.m.Value.Generation
+	}
 	e.leave()
-	if !found {
-		claim.channel = nil
-		e.loop.Breathe()
+	if missed {
+		e.loop.YieldIfOversubscribed()
 	}
 	return claim, found, err
 }
 
-func (c *Channel) search(op *Op, block bool) (*message, error) {
-	e := c.engine
-	var w *progress.Waiter
-	defer func() {
-		if w != nil {
-			e.dismissProber(w)
+// probeUnexpected completes a probe that is in no list, if its message is there.
+func (e *Engine) probeUnexpected(r *request) bool {
+	m := e.unexpected.Find(r.channel.key(&r.op))
+	if m == nil {
+		return false
+	}
+	var env packet.Envelope
+	unexpected.Open(m, &env)
+	if !r.channel.isFrom(env.Key.Source, env.From) {
+		e.reject(r, env.From, env.Kind)
+		return true
+	}
+	r.status = Status{Source: int(env.Key.Source), Tag: int(env.Key.Tag), Count: env.Count, Bytes: env.Size}
+	if r.op.Mode&Claiming != 0 {
+		e.unexpected.Claim(m)
+		r.message = m
+	}
+	e.complete(r)
+	return true
+}
+
+// answerProbes shows a message that has just been kept to the probes that wait
+// for it, oldest first, until one claims it.
+func (e *Engine) answerProbes(k match.Key) {
+	for probe := e.probes.Take(k); probe != nil; probe = e.probes.Take(k) {
+		r := probe.Value
+		if e.probeUnexpected(r); r.op.Mode&Claiming != 0 {
+			return
 		}
-	}()
-	for polled := false; ; polled = true {
-		if err := c.refusal(); err != nil || op.Rank == ProcNull {
-			return nil, err
-		}
-		if m := e.unexpected.find(c.key(op)); m != nil || polled && !block {
-			return m, nil
-		}
-		if !block {
-			e.loop.Poll()
-			continue
-		}
-		if w == nil {
-			w = c.newProber(op)
-		}
-		e.block(w, op.Call, c)
 	}
 }
 
-// A prober is a waiter that is signalled whenever a message joins the unexpected.
-type prober struct {
-	waiter    *progress.Waiter
-	channel   *Channel
-	call      string
-	rank, tag int
-}
-
-func (c *Channel) newProber(op *Op) *progress.Waiter {
-	e := c.engine
-	w := e.loop.NewWaiter()
-	e.probers = append(e.probers, prober{w, c, op.Call, op.Rank, op.Tag})
-	return w
-}
-
-func (e *Engine) proberOf(w *progress.Waiter) int {
-	return slices.IndexFunc(e.probers, func(p prober) bool { return p.waiter == w })
-}
-
-func (e *Engine) dismissProber(w *progress.Waiter) {
-	i := e.proberOf(w)
-	e.probers = slices.Delete(e.probers, i, i+1)
-	e.loop.Recycle(w)
-}
-
-// Receive receives the claimed message into op's buffer. It works even if the
-// channel has been closed since.
+// Receive receives the claimed message by op, which has its source and tag. It
+// works even if the channel has been closed since.
 func (c *Claim) Receive(op *Op) (Status, error) {
 	e := c.channel.engine
 	e.loop.Lock()
-	defer e.leave()
-	r := e.newRequest()
-	r.op, r.channel = *op, c.channel
-	r.op.Rank, r.op.Tag = c.status.Source, c.status.Tag
+	op.Mode |= claimed
+	r := c.channel.newRequest(op, Blocking)
 	switch {
-	case e.refusal != nil:
-		e.abandon(r, e.refusal)
-	case c.m == nil:
-		r.status.Source = ProcNull
-		e.complete(r)
-	case c.m.sequence != c.sequence:
+	case r.stage == stageDone:
+	case c.m.Value.Generation != c.generation:
 		e.abandon(r, errs.New(errs.Arg, "the message has been received already"))
 	default:
-		if e.auditing(blocking) {
-			e.beginAudit(r, blocking)
-		}
-		delete(e.claimed, c.m)
-		e.receiveKept(r, c.m)
+		e.receiveUnexpected(r, c.m)
 	}
-	return e.wait(r.handle())
+	status, err := e.finish(r.handle())
+	e.leaveFlushed()
+	return status, err
 }

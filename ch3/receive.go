@@ -3,121 +3,432 @@ package ch3
 import (
 	"fmt"
 
+	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/ch3/packet"
+	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/lmt"
+	"github.com/nempi/nempi/nemesis"
 )
 
-// surelyFits is the longest message that a receive makes room for without asking the system.
-const surelyFits = 256 << 20
+// This file is the receiver's half of a message, in the order in which it happens.
 
-func (c *Channel) key(op *Op) key { return key{c.context, int32(op.Rank), int32(op.Tag)} }
+// clearedPerPeer is how many of one sender's messages are clear to send at a
+// time. It is enough to keep the sender busy, and few enough that the way of
+// each is chosen on fresh measurements.
+const clearedPerPeer = 4
 
-func (e *Engine) startReceive(r *request, k key) {
-	if e.unexpected.count > 0 {
-		if m := e.unexpected.find(k); m != nil {
-			e.unexpected.remove(m)
-			e.receiveKept(r, m)
-			return
+// Recv returns once a message is in op's buffer, and described in status.
+func (c *Channel) Recv(op *Op, status *Status) (err error) {
+	e := c.engine
+	e.loop.Lock()
+	if c.recvAtOnce(op, status) {
+		e.loop.Unlock()
+		return nil
+	}
+	*status, err = e.finish(c.startReceive(op, Blocking).handle())
+	e.leaveFlushed()
+	return err
+}
+
+// Irecv starts a Recv. op's buffer belongs to the engine until the request completes.
+func (c *Channel) Irecv(op *Op) Request {
+	e := c.engine
+	e.loop.Lock()
+	r := c.startReceive(op, ByHandle)
+	if r.stage != stageDone {
+		e.loop.EnsureProgress()
+	}
+	handle := r.handle()
+	e.loop.Unlock()
+	return handle
+}
+
+// startReceive takes the oldest unexpected message that matches, or posts the receive.
+func (c *Channel) startReceive(op *Op, manner Manner) *request {
+	e, r := c.engine, c.newRequest(op, manner)
+	if r.stage == stageDone {
+		return r
+	}
+	if !e.unexpected.Empty() {
+		if m := e.unexpected.Find(c.key(op)); m != nil {
+			e.receiveUnexpected(r, m)
+			return r
 		}
 	}
-	e.posted.add(r, k)
+	r.enter(stagePosted)
+	r.entry.Key = c.key(op)
+	e.posted.Add(&r.entry)
+	return r
 }
 
-// receiveKept gives r a message that is in no list.
-func (e *Engine) receiveKept(r *request, m *message) {
-	switch {
-	case m.own != nil:
-		e.copyToSelf(r, m.own)
-	case m.rendezvous:
-		e.acceptOffer(r, &m.envelope, m.offer)
-	default:
-		e.receiveEager(r, &m.envelope, m.data)
+// Deliver implements nemesis.Sink. It takes a message's first packet to the
+// oldest posted receive that it matches, or keeps it among the unexpected. It ends
+// the round once the poller has what it waits for.
+func (d *driver) Deliver(from int, h *nemesis.Header, payload []byte) bool {
+	e := (*Engine)(d)
+	if h.Kind-packet.KindEager > packet.KindRTS-packet.KindEager || e.failure != nil {
+		e.onOther(from, h, payload)
+	} else if posted := e.posted.Take(packet.KeyOf(h)); posted == nil {
+		e.onEnvelope(nil, from, h, payload)
+	} else if r := posted.Value; h.Kind == packet.KindEager && r.follower == nil && !e.noted &&
+		r.channel.isFrom(h.Source, int32(from)) && e.take(&r.op, &r.status, h, payload) {
+		e.complete(r)
+	} else {
+		e.onEnvelope(r, from, h, payload)
 	}
-	e.discard(m)
+	return !e.requests.awaited.complete()
 }
 
-// fit is receiveEager's copy and counts for the common case, a slice that simply
-// holds the message. Otherwise it does nothing.
-func (e *Engine) fit(r *request, sig layout.Sig, payload []byte) bool {
-	mem, dense := r.op.Buf.Contiguous()
-	item, n := r.op.Buf.Item(), len(payload)
-	if !dense || n == 0 || n > len(mem) || r.op.Grower != nil || !item.Accepts(sig, n) {
+// onOther handles a packet that has no envelope.
+func (e *Engine) onOther(from int, h *nemesis.Header, payload []byte) {
+	if e.failure != nil {
+		return
+	}
+	sound := false
+	switch h.Kind {
+	case packet.KindCTS:
+		var pkt packet.CTS
+		sound = packet.Decode(&pkt, payload) && e.onCTS(from, &pkt)
+	case packet.KindDone:
+		var pkt packet.Done
+		sound = packet.Decode(&pkt, payload) && e.onDone(from, pkt)
+	case packet.KindData:
+		sound = e.onData(from, h.Context, payload)
+	case packet.KindNote:
+		p := e.peer(int32(from))
+		p.note, e.noted = new(packet.Note), true
+		sound = packet.Decode(p.note, payload)
+	}
+	if !sound {
+		e.protocolError(from, h.Kind)
+	}
+}
+
+// protocolError ends the engine over a packet that no sound rank sends.
+func (e *Engine) protocolError(from int, kind uint8) {
+	e.fail(errs.New(errs.Aborted, "rank %d sent a packet of kind %d that makes no sense; memory is corrupt", from, kind))
+}
+
+// reject is protocolError for an envelope. r, unless it is nil, has matched that and is in no list.
+func (e *Engine) reject(r *request, from int32, kind uint8) {
+	e.protocolError(int(from), kind)
+	if r != nil {
+		e.abandon(r, e.failure)
+	}
+}
+
+// onEnvelope reads an envelope, which has matched r unless that is nil.
+func (e *Engine) onEnvelope(r *request, from int, h *nemesis.Header, payload []byte) {
+	var env packet.Envelope
+	payload, sound := env.Decode(from, h, payload)
+	if !sound || env.HeadStart != 0 && !e.expectHeadStart(&env) {
+		e.reject(r, env.From, env.Kind)
+		return
+	}
+	if e.noted {
+		p := e.peer(env.From)
+		env.Note, p.note = p.note, nil
+	}
+	if r != nil {
+		e.receive(r, &env, payload)
+	} else {
+		_, room := e.unexpected.Keep(&env, len(payload))
+		copy(room, payload)
+		e.kept(env.Key)
+	}
+}
+
+// kept tells the senders and the probes of a message that has just been kept.
+func (e *Engine) kept(k match.Key) {
+	e.throttle()
+	e.answerProbes(k)
+}
+
+func (e *Engine) throttle() {
+	if level := e.unexpected.Throttle; level != e.throttled && e.failure == nil {
+		e.throttled = level
+		e.shm.Throttle(level)
+		if e.network != nil {
+			e.network.Throttle(level)
+		}
+	}
+}
+
+// receiveUnexpected gives r a message that has been kept.
+func (e *Engine) receiveUnexpected(r *request, m *unexpected.Message) {
+	var env packet.Envelope
+	payload := unexpected.Open(m, &env)
+	e.unexpected.Discard(m)
+	e.throttle()
+	if env.Kind == packet.KindRTS && int(env.From) == e.place.Rank {
+		e.copyToSelf(r, e.transfers.remove(e.transfers.byID[env.Sender]))
+	} else {
+		e.receive(r, &env, payload)
+	}
+}
+
+// expectHeadStart notes that an RTS has its bytes behind it. Unless a receive
+// claims them, they are thrown away.
+func (e *Engine) expectHeadStart(env *packet.Envelope) (sound bool) {
+	p := e.peer(env.From)
+	if p.large == nil || p.headStart.Size > 0 || env.Size <= 0 {
 		return false
 	}
-	r.status.Count, r.status.Bytes = int(uint64(n)/uint64(item.Size())), n
-	e.received++
-	e.bytesReceived += int64(n)
-	if n <= hw.Line {
-		copy(mem, payload)
-	} else {
-		hw.Copy(mem, payload)
-	}
+	p.headStart.Size = env.Size
+	e.inbound++
 	return true
 }
 
-func (e *Engine) receiveEager(r *request, env *envelope, payload []byte) {
-	r.op.Buf.Unpack(payload[:e.admit(r, env)], 0)
+// receive gives r, which is in no list, the message that it has matched. A short
+// one's bytes are in payload.
+func (e *Engine) receive(r *request, env *packet.Envelope, payload []byte) {
+	if !r.channel.isFrom(env.Key.Source, env.From) {
+		e.reject(r, env.From, env.Kind)
+		return
+	}
+	size := e.admit(r, env)
+	if env.Kind == packet.KindRTS && size > 0 {
+		e.startRendezvous(r, env, size)
+		return
+	}
+	if env.Kind != packet.KindEager {
+		e.sendDone(e.peer(env.From), env.Sender)
+	}
+	r.op.Buf.Unpack(payload[:size], 0)
 	e.complete(r)
 }
 
 // admit sets the status and error of a receive that has matched a message, and
 // returns how many of the message's bytes it takes.
-func (e *Engine) admit(r *request, env *envelope) int {
-	buf, n := &r.op.Buf, env.size
-	item := buf.Item()
-	switch {
-	case !buf.Accepts(env.sig, n) || n == 0 && r.op.Mode&NonEmpty != 0 && item.Size() > 0:
-		r.refuse(env, mismatch(env, item))
-		n = 0
-	case r.op.Grower != nil && n > surelyFits && !fitsMemory(n):
-		r.refuse(env, errs.New(errs.Truncated, "message has %d bytes, which is more memory than this host has", n))
-		n = 0
-	case r.op.Grower != nil:
-		*buf = layout.Dense(r.op.Grower.Grow(n), item)
-	case n > buf.Size():
-		r.refuse(env, truncation(env, buf))
-		n = buf.Size()
+func (e *Engine) admit(r *request, env *packet.Envelope) int {
+	buf, size := &r.op.Buf, env.Size
+	r.status.Source, r.status.Tag = int(env.Key.Source), int(env.Key.Tag)
+	switch item := buf.Item(); {
+	case !buf.Accepts(env.Sig, size) || size == 0 && r.op.Mode&NonEmpty != 0 && item.Size() > 0:
+		r.refuse(mismatch(env, item))
+		size = 0
+	case size > buf.Size() && r.op.Grower != nil:
+		mem, err := r.op.Grower.Grow(size)
+		if err != nil {
+			r.refuse(err)
+		}
+		buf.SetDense(mem, item)
+		size = len(mem)
+	case size > buf.Size():
+		r.refuse(truncation(env, buf))
+		size = buf.Size()
 	}
-	r.status.Source, r.status.Tag, r.status.Count, r.status.Bytes = int(env.source), int(env.tag), n, n
-	if size := item.Size(); size > 1 {
-		r.status.Count = n / size
-	}
-	if r.audit != nil {
-		r.audit.note, r.audit.whole = env.note, n == env.size
+	r.status.Count, r.status.Bytes = buf.Item().Count(size), size
+	if r.follower != nil {
+		r.follower.Matched(env.Note, size == env.Size)
 	}
 	e.received++
-	e.bytesReceived += int64(n)
-	return n
+	e.bytesReceived += int64(size)
+	return size
+}
+
+// startRendezvous lines r up for the size bytes that it wants of a long message.
+func (e *Engine) startRendezvous(r *request, env *packet.Envelope, size int) {
+	p := e.peer(env.From)
+	e.inbound++
+	e.transfers.add(r)
+	r.enter(stageMatched)
+	r.peer, r.remoteID, r.address, r.Dst, r.Size = p, env.Sender, env.Address, &r.op.Buf, size
+	if p.cleared == clearedPerPeer {
+		p.matched.Push(&r.node)
+		return
+	}
+	p.cleared++
+	if env.HeadStart != 0 && size == env.Size {
+		r.enter(stageUnpacking)
+		p.headStart.Dst, p.headStartOf = r.Dst, r
+		e.sendDone(p, r.remoteID)
+		return
+	}
+	e.clearToSend(r)
+}
+
+// clearToSend chooses the way for r, which is in no list, and tells the sender.
+func (e *Engine) clearToSend(r *request) {
+	pkt := packet.CTS{Size: r.Size, Sender: r.remoteID, Receiver: r.id, Way: e.choose(r)}
+	if pkt.Way == lmt.Direct && !e.startPull(r, &pkt) {
+		pkt.Way = lmt.Pipeline
+	}
+	if pkt.Way != lmt.Direct {
+		r.enter(stageUnpacking)
+	}
+	r.way = pkt.Way
+	e.sendControl(r.peer, packet.KindCTS, layout.BytesOf(&pkt))
+}
+
+// choose returns the way that has been fastest for messages like r, of those that are possible.
+func (e *Engine) choose(r *request) lmt.Way {
+	p := r.peer
+	_, dense := r.op.Buf.Contiguous()
+	r.began = 0
+	switch {
+	case p.large == nil || r.Size <= nemesis.MaxPayload:
+		return lmt.Packets
+	case !dense || r.address == 0 || r.Size < lmt.MinDirect || !p.large.Reachable():
+		return lmt.Pipeline
+	case p.sending > 0 && p.rank < e.place.Rank && p.lastAsked != lmt.Packets:
+		// When large messages flow both ways, one rank's long system calls make the
+		// other's pipeline look slow, and both would settle on direct copy. So the
+		// lower rank measures for the pair, and the higher one follows.
+		return p.lastAsked
+	}
+	r.began = hw.Now()
+	return p.large.Choose(r.Size)
+}
+
+// Inflow implements lmt.Sink. A head start's bytes can be seen before its RTS.
+func (d *driver) Inflow(from int, id uint32) *lmt.Inflow {
+	if d.failure != nil {
+		return nil
+	}
+	if id != lmt.HeadStart {
+		return &d.transfers.byID[id].Inflow
+	}
+	if p := d.peers[d.place.Neighbours[from]]; p != nil && p.headStart.Size > 0 {
+		return &p.headStart
+	}
+	return nil
+}
+
+// Arrived implements lmt.Sink.
+func (d *driver) Arrived(from int, id uint32) {
+	e := (*Engine)(d)
+	if id != lmt.HeadStart {
+		e.finishReceive(e.transfers.byID[id])
+		return
+	}
+	p := e.peers[e.place.Neighbours[from]]
+	r := p.headStartOf
+	p.headStart, p.headStartOf = lmt.Inflow{}, nil
+	e.inbound--
+	if r != nil {
+		e.finishReceive(r)
+	}
+}
+
+// unpacking returns the receive that has room for a packet of n more bytes from a rank, or nil.
+func (e *Engine) unpacking(from int, id uint64, n int) *request {
+	if r := e.transfers.get(from, id); r != nil && r.stage == stageUnpacking && n <= r.Size-r.At {
+		return r
+	}
+	return nil
+}
+
+func (e *Engine) onData(from int, id uint64, data []byte) (sound bool) {
+	r := e.unpacking(from, id, len(data))
+	if r == nil {
+		return false
+	}
+	if !layout.Overlap(data, r.op.Buf.Span()) { // else the link has read them into their place
+		r.op.Buf.Unpack(data, r.At)
+	}
+	r.At += len(data)
+	if r.At == r.Size {
+		e.finishReceive(r)
+	}
+	return true
+}
+
+// startPull makes r a direct copy, unless too many are under way, and adds what
+// the sender needs for its part to the CTS.
+func (e *Engine) startPull(r *request, pkt *packet.CTS) (started bool) {
+	mem, _ := r.op.Buf.Contiguous()
+	r.direct, started = r.peer.large.StartPull(mem[:r.Size], r.address)
+	if started {
+		r.enter(stagePulling)
+		e.pulling.Push(&r.node)
+		e.loop.Kick()
+		pkt.Address, pkt.Ticket = lmt.Address(mem), r.direct.Ticket()
+	}
+	return started
+}
+
+// pull ends the direct copies that can end, up to the first one that it can
+// copy a piece of. It reports whether it did either.
+func (e *Engine) pull() (moved bool) {
+	for r := range e.pulling.All() {
+		copied := r.direct.Pull()
+		ended, whole := r.direct.End()
+		if ended {
+			e.endPull(r, whole)
+		}
+		if copied {
+			return true
+		}
+		moved = moved || ended
+	}
+	return moved
+}
+
+func (e *Engine) endPull(r *request, whole bool) {
+	e.pulling.Remove(&r.node)
+	if !whole {
+		e.clearToSend(r) // the sender is no longer reachable, so this takes the pipeline
+		return
+	}
+	e.sendDone(r.peer, r.remoteID)
+	e.finishReceive(r)
+}
+
+func (e *Engine) sendDone(p *peer, sender packet.ID) {
+	e.sendControl(p, packet.KindDone, layout.BytesOf(&packet.Done{Sender: sender}))
+}
+
+// finishReceive completes a rendezvous, and gives its turn to the sender's next message.
+func (e *Engine) finishReceive(r *request) {
+	p := r.peer
+	if r.began != 0 {
+		// Time spent behind an earlier message is not this one's.
+		now := hw.Now()
+		p.large.Record(r.way, r.Size, now-max(r.began, p.lastDone))
+		p.lastDone = now
+	}
+	e.inbound--
+	e.transfers.remove(r)
+	e.complete(r)
+	if next := p.matched.First(); next != nil {
+		p.matched.Remove(&next.node)
+		e.clearToSend(next)
+	} else {
+		p.cleared--
+	}
 }
 
 // refuse sets the error of a receive, in terms of the message that it matched.
-func (r *request) refuse(env *envelope, cause error) {
+func (r *request) refuse(cause error) {
 	op := r.op
-	op.Rank, op.Tag = int(env.source), int(env.tag)
+	op.Rank, op.Tag = r.status.Source, r.status.Tag
 	r.err = op.Explain(r.channel.Rank(), cause)
 }
 
-func mismatch(env *envelope, item *layout.Type) error {
-	sent := fmt.Sprintf("message has %d bytes of %v", env.size, env.sig)
+func mismatch(env *packet.Envelope, item *layout.Type) error {
+	sent := fmt.Sprintf("message has %d bytes of %v", env.Size, env.Sig)
 	switch {
-	case env.size == 0:
+	case env.Size == 0:
 		return errs.New(errs.TypeMismatch, "message is empty, so it holds no %s; use Recv", item.Name())
-	case item.Size() > 0 && item.Accepts(env.sig, item.Size()):
+	case item.Size() > 0 && item.Accepts(env.Sig, item.Size()):
 		return errs.New(errs.TypeMismatch, "%s, which ends inside an element: each %s has %d bytes", sent, item.Name(), item.Size())
 	}
 	return errs.New(errs.TypeMismatch, "%s, buffer holds %s; use the same basic types in the same order on both sides, or bytes on one",
 		sent, item.Name())
 }
 
-func truncation(env *envelope, buf *layout.Buffer) error {
+func truncation(env *packet.Envelope, buf *layout.Buffer) error {
 	item := buf.Item()
-	if size := item.Size(); size > 0 && env.size%size == 0 {
+	if size := item.Size(); size > 0 && env.Size%size == 0 {
 		unit := item.Name()
 		if unit[len(unit)-1] != 's' {
 			unit += "s"
 		}
-		return errs.New(errs.Truncated, "message has %d %s, buffer holds %d; use RecvAppend", env.size/size, unit, buf.Size()/size)
+		return errs.New(errs.Truncated, "message has %d %s, buffer holds %d; use RecvAppend", env.Size/size, unit, buf.Size()/size)
 	}
-	return errs.New(errs.Truncated, "message has %d bytes, buffer holds %d; use RecvAppend", env.size, buf.Size())
+	return errs.New(errs.Truncated, "message has %d bytes, buffer holds %d; use RecvAppend", env.Size, buf.Size())
 }

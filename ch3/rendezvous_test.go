@@ -22,10 +22,10 @@ const fourPieces = 4 << 20
 // preferDirect makes the rank choose direct copy for its next messages of that size from a peer.
 func preferDirect(c *Channel, from int32, size int) {
 	inspect(c, func(e *Engine) {
-		n := e.neighbour(e.peer(from))
+		n := e.peer(from).large
 		for range 10 {
-			n.Record(lmt.Pipelined, size, time.Hour)
-			n.Record(lmt.Copied, size, time.Microsecond)
+			n.Record(lmt.Pipeline, size, time.Hour)
+			n.Record(lmt.Direct, size, time.Microsecond)
 		}
 	})
 }
@@ -65,7 +65,7 @@ func TestDirectCopyFailsAtAnyPieceOnEitherSide(t *testing.T) {
 func TestReceiverPullsAllFromAnAbsentSender(t *testing.T) {
 	ranks := newJob(t, 2, heapCopier(func(bool) error { return nil }))
 	preferDirect(ranks[1], 0, fourPieces)
-	sent := ranks[0].Start(sendOp(noise[:fourPieces], 1, 0))
+	sent := ranks[0].Isend(sendOp(noise[:fourPieces], 1, 0))
 	ranks[0].engine.loop.Lock()
 	expect(t, ranks[1], noise[:fourPieces], 0, 0)
 	ranks[0].engine.loop.Unlock()
@@ -90,8 +90,8 @@ func TestFailedReceiveOutlastsTheSendersWrite(t *testing.T) {
 	}))
 	preferDirect(ranks[1], 0, fourPieces)
 	dst := make([]byte, fourPieces)
-	ranks[0].Start(sendOp(noise[:fourPieces], 1, 0))
-	received := ranks[1].Start(receiveOp(dst, 0, 0))
+	ranks[0].Isend(sendOp(noise[:fourPieces], 1, 0))
+	received := ranks[1].Irecv(receiveOp(dst, 0, 0))
 	<-writing
 	go ranks[1].engine.Fail(errStopped)
 	go func() {
@@ -109,14 +109,14 @@ func TestReceiveNeverSucceedsWithMemoryThatAFailedSenderTookBack(t *testing.T) {
 	ranks := newJob(t, 2, heapCopier(func(bool) error { return nil }))
 	preferDirect(ranks[1], 0, fourPieces)
 	src := bytes.Clone(noise[:fourPieces])
-	sent := ranks[0].Start(sendOp(src, 1, 0))
+	sent := ranks[0].Isend(sendOp(src, 1, 0))
 	ranks[0].engine.Fail(errStopped)
 	_, err := sent.Wait()
 	require.ErrorIs(t, err, errStopped)
 	clear(src)
 
-	received := ranks[1].Start(receiveOp(make([]byte, fourPieces), 0, 0))
-	pollUntil(ranks[1], func(e *Engine) bool { return e.received == 1 && e.pulling.empty() })
+	received := ranks[1].Irecv(receiveOp(make([]byte, fourPieces), 0, 0))
+	pollUntil(ranks[1], func(e *Engine) bool { return e.received == 1 && e.pulling.Empty() })
 	ranks[1].engine.Fail(errStopped)
 	_, err = received.Wait()
 	require.ErrorIs(t, err, errStopped)
@@ -133,15 +133,15 @@ func TestStoppedSendersHoldingEveryCopyBufferBlockNobody(t *testing.T) {
 		sender := ranks[from]
 		sender.engine.Stop() // from now on it moves only when it is polled
 		buffers = append(buffers, make([]byte, long))
-		sender.Start(sendOp(noise[from:][:long], 0, 0))
-		receives = append(receives, receiver.Start(receiveOp(buffers[from-1], from, 0)))
+		sender.Isend(sendOp(noise[from:][:long], 0, 0))
+		receives = append(receives, receiver.Irecv(receiveOp(buffers[from-1], from, 0)))
 		pollUntil(receiver, func(e *Engine) bool { return e.inbound == from })
-		pollUntil(sender, func(e *Engine) bool { return !e.peers[0].outbound.empty() && e.peers[0].outbound.first().at > 0 })
+		pollUntil(sender, func(e *Engine) bool { return !e.peers[0].packing.Empty() && e.peers[0].packing.First().At > 0 })
 	}
-	ranks[stopped+1].Start(sendOp(noise[:long], 0, 0))
+	ranks[stopped+1].Isend(sendOp(noise[:long], 0, 0))
 	expect(t, receiver, noise[:long], stopped+1, 0)
 	for i, received := range receives {
-		pollUntil(ranks[i+1], func(e *Engine) bool { return e.pending == 0 })
+		pollUntil(ranks[i+1], func(e *Engine) bool { return e.requests.pending == 0 })
 		_, err := received.Wait()
 		require.NoError(t, err)
 		assert.True(t, bytes.Equal(noise[i+1:][:long], buffers[i]), "from rank %d", i+1)

@@ -1,126 +1,205 @@
 package ch3
 
 import (
+	"fmt"
+	"math"
+	"sync/atomic"
 	"time"
 
+	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/ch3/packet"
+	"github.com/nempi/nempi/ch3/unexpected"
+	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/list"
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/progress"
 )
 
-// spareRequests bounds the pool, at about 24 MiB.
-const spareRequests = 1 << 16
-
-// A stage says where a request waits, and so which list holds its node.
+// A stage says what a request waits for, and so which list holds it. Any stage
+// may go straight to done.
+//
+//	free → new ─┬→ backlog → announced ─┬→ packing                    a send
+//	            ├──────────↗            └→ pushing → pushed → packing
+//	            ├→ held                                               a send to this rank
+//	            ├→ posted → matched ─┬→ unpacking                     a receive
+//	            ├─────────↗          └→ pulling → unpacking
+//	            ├→ probing
+//	            └→ task                                → done → free
 type stage uint8
 
 const (
-	stageNone     stage = iota
-	stagePosted         // a receive, in Engine.posted
-	stageMatched        // a receive, in peer.matched
-	stageFilling        // a receive that has answered CTS; in no list
-	stagePulling        // a receive, in Engine.pulling
-	stageBacklog        // a send, in peer.backlog
-	stageOffered        // a send that waits for CTS or Done; in no list
-	stageOutbound       // a send, in peer.outbound
-	stagePushing        // a send, in Engine.pushing
-	stageOwn            // a send to this rank, held by a message
-	stageTask           // a function that runs in a goroutine
+	stageFree      stage = iota // in the pool
+	stageNew                    // its call has not let go of the lock
+	stageBacklog                // for room for its envelope; in peer.backlog
+	stageAnnounced              // for a CTS or a Done
+	stagePacking                // for room for its bytes; in peer.packing
+	stagePushing                // in Engine.pushing
+	stagePushed                 // for a Done, or a CTS if the direct copy has failed
+	stageHeld                   // for a receive; an unexpected message stands for it
+	stagePosted                 // for a message; in Engine.posted
+	stageMatched                // for its turn to send a CTS; in peer.matched
+	stageUnpacking              // for its bytes
+	stagePulling                // in Engine.pulling
+	stageProbing                // for an unexpected message; in Engine.probes
+	stageTask                   // for a goroutine
+	stageDone                   // to be spent
+	stages
 )
+
+// stagesBefore has a bit for each stage from which a request may enter another.
+var stagesBefore = [stages]uint16{
+	stageFree:      1 << stageDone,
+	stageNew:       1 << stageFree,
+	stageBacklog:   1 << stageNew,
+	stageAnnounced: 1<<stageNew | 1<<stageBacklog,
+	stagePacking:   1<<stageAnnounced | 1<<stagePushed,
+	stagePushing:   1 << stageAnnounced,
+	stagePushed:    1 << stagePushing,
+	stageHeld:      1 << stageNew,
+	stagePosted:    1 << stageNew,
+	stageMatched:   1<<stageNew | 1<<stagePosted,
+	stageUnpacking: 1<<stageMatched | 1<<stagePulling,
+	stagePulling:   1 << stageMatched,
+	stageProbing:   1 << stageNew,
+	stageTask:      1 << stageNew,
+	stageDone:      (1<<stageDone - 1) &^ (1 << stageFree),
+}
+
+// enter is the only way in which a request's stage changes.
+func (r *request) enter(next stage) {
+	if stagesBefore[next]>>(r.stage&15)&1 == 0 {
+		panic(wrongStage{r.stage, next})
+	}
+	r.stage = next
+}
+
+type wrongStage struct{ from, to stage }
+
+func (w wrongStage) Error() string {
+	return fmt.Sprintf("ch3: a request went from stage %d to %d", w.from, w.to)
+}
 
 // A request is the state of one operation. It is reused once spent.
 type request struct {
-	engine     *Engine // never changes, so it may be read without the lock
-	generation uint64  // rises when the request is spent
-	done       bool
-	watched    bool // it has had a waiter, a channel or an audit, or been detached, so completing it is more than a flag
-	detached   bool // nobody holds a handle
-	stage      stage
-	status     Status
-	err        error
-	channel    *Channel // nil unless op is in use
-	audit      *audit   // nil unless it is being checked or traced
+	slot     *slot
+	stage    stage
+	watched  bool // one of the next four is in use, so completing it is more than a flag
+	detached bool // nobody holds a handle
+	follower Follower
+	waiters  []*progress.Waiter
+	closes   chan struct{} // made by Done
 
-	waiters []*progress.Waiter
-	closes  chan struct{} // made by Done
+	channel *Channel // nil for a task
+	op      Op
+	status  Status
+	err     error
 
-	node     node[request]
-	op       Op
-	key      key
-	sequence uint64
-
+	entry   match.Entry[*request]
+	node    list.Node[request]
 	peer    *peer
-	message *message // in stageOwn
+	message *unexpected.Message // in stageHeld; and what a probe has claimed
 	transfer
 }
 
 // A transfer is the state of a rendezvous, on either side.
 type transfer struct {
-	id, remoteID uint32
-	way          way
-	chosen       lmt.Way // by the receiver, within a host
-	timed        bool    // the receiver will tell the Chooser how long it took
-	holdsBuffer  bool    // the sender owns a copy buffer
-	ahead        bool    // the sender has given it a head start
-	size, at     int
-	address      uint64 // of the sender's bytes, if they have no gaps
-	began        time.Duration
-	direct       lmt.Direct
+	id, remoteID packet.ID
+	way          lmt.Way
+	lmt.Inflow        // the sender has only At and Size
+	headStart    bool // the sender has given it one
+	holdsBuffer  bool // the sender owns a copy buffer
+	address      uint64
+	began        time.Duration // if not 0, the receiver will tell the chooser how long it took
+	direct       lmt.DirectCopy
+}
+
+// Requests are made in blocks, whose slots form a dense table: WaitAny reads
+// four in a cache line, and no request's own memory.
+type block struct {
+	engine   *Engine
+	slots    [blockSize]slot
+	requests [blockSize]request
+}
+
+// A slot is the part of a request that may be read without the lock.
+type slot struct {
+	// state rises by one when the request is complete, and by one when it is
+	// spent. It is written under the lock.
+	state atomic.Uint32
+	index uint32
+	block *block
+}
+
+const (
+	blockSize = 32
+	// spareRequests bounds the pool, at about 30 MiB.
+	spareRequests = 1 << 16
+)
+
+// requests are an engine's pool of them, and its counts.
+type requests struct {
+	spare     []*request
+	pending   int     // those that are not complete, apart from tasks, which poll for themselves
+	completed uint64  // ever
+	awaited   Request // the latest waiter needs no packet after this one's
 }
 
 // A Request is a handle on an operation. It is safe to copy, and goes stale
 // when the operation is spent. The zero Request is spent.
 type Request struct {
-	r          *request
-	generation uint64
+	slot *slot
+	done uint32 // the slot's state while the operation is complete, and not yet spent
 }
 
-func (r *request) handle() Request { return Request{r, r.generation} }
+func (r *request) handle() Request { return Request{r.slot, r.slot.state.Load() | 1} }
 
-// live reports whether the handle is not spent. The caller holds the lock.
-func (h Request) live() bool { return h.r.generation == h.generation }
+func (h Request) request() *request { return &h.slot.block.requests[h.slot.index%blockSize] }
+func (h Request) engine() *Engine   { return h.slot.block.engine }
+func (h Request) pending() bool     { return h.slot != nil && h.slot.state.Load() == h.done-1 }
+func (h Request) complete() bool    { return h.slot != nil && h.slot.state.Load() == h.done }
 
-// Failed returns a request that is complete, with the given error.
-func Failed(err error) Request {
-	r := new(Engine).takeRequest()
-	r.done, r.status, r.err = true, NoStatus(), err
-	return r.handle()
-}
-
-func (e *Engine) takeRequest() *request {
-	last := len(e.spare) - 1
-	if last < 0 {
-		r := &request{engine: e}
-		r.node.owner = r
-		return r
-	}
-	r := e.spare[last]
-	e.spare = e.spare[:last]
-	return r
-}
+// Spent reports whether the operation's outcome has been reported. It needs no lock.
+func (h Request) Spent() bool { return h.slot == nil || h.slot.state.Load() > h.done }
 
 // newRequest returns a request that must be completed.
 func (e *Engine) newRequest() *request {
-	e.pending++
-	r := e.takeRequest()
+	pool := &e.requests
+	if len(pool.spare) == 0 {
+		e.addBlock()
+	}
+	r := pool.spare[len(pool.spare)-1]
+	pool.spare = pool.spare[:len(pool.spare)-1]
+	pool.pending++
+	r.enter(stageNew)
 	r.status = NoStatus()
 	return r
 }
 
+func (e *Engine) addBlock() {
+	b := &block{engine: e}
+	for i := range b.requests {
+		r, s := &b.requests[i], &b.slots[i]
+		s.index, s.block = uint32(i), b
+		r.slot, r.node.Owner, r.entry.Value = s, r, r
+		e.requests.spare = append(e.requests.spare, r)
+	}
+}
+
 // complete ends a request that is in no list, and tells everyone who waits.
 func (e *Engine) complete(r *request) {
-	e.pending--
-	r.done, r.stage = true, stageNone
+	r.enter(stageDone)
+	e.requests.pending--
+	e.requests.completed++
+	hw.Release(&r.slot.state, r.slot.state.Load()+1)
 	if r.watched {
 		e.notify(r)
 	}
 }
 
-func (r *request) watch(w *progress.Waiter) { r.waiters, r.watched = append(r.waiters, w), true }
-
 func (e *Engine) notify(r *request) {
 	r.watched = false
-	if r.audit != nil {
-		e.completeAudit(r)
+	if r.follower != nil {
+		r.follower.Completed(r.status)
 	}
 	for _, w := range r.waiters {
 		e.loop.Signal(w)
@@ -132,7 +211,7 @@ func (e *Engine) notify(r *request) {
 	}
 	if r.detached {
 		r.detached = false
-		_, _ = e.spend(r)
+		_ = e.spend(r)
 	}
 }
 
@@ -142,36 +221,44 @@ func (e *Engine) abandon(r *request, cause error) {
 	e.complete(r)
 }
 
-// spend reports a complete request, and recycles it.
-func (e *Engine) spend(r *request) (Status, error) {
+// spend returns a complete request's error, and recycles it. Its status may
+// still be read until the lock is released.
+func (e *Engine) spend(r *request) error {
 	err := r.err
-	r.err = nil
-	e.recycle(r)
-	return r.status, err
+	if err != nil || r.follower != nil || r.op.Grower != nil {
+		r.forget()
+	}
+	r.enter(stageFree)
+	r.op.Buf.Drop()
+	state := r.slot.state.Load() + 1
+	hw.Release(&r.slot.state, state)
+	// Were the state to wrap round, an old handle could come to life.
+	if len(e.requests.spare) < spareRequests && state < math.MaxUint32-1 {
+		e.requests.spare = append(e.requests.spare, r)
+	}
+	return err
 }
 
-// recycle spends a complete request that has no error.
-func (e *Engine) recycle(r *request) {
-	if r.audit != nil {
-		e.release(r)
+func (r *request) forget() {
+	if r.follower != nil {
+		r.follower.Reported()
 	}
-	r.generation++
-	r.done = false
-	if r.channel != nil {
-		// Let go of the caller's memory.
-		r.channel, r.op.Grower = nil, nil
-		r.op.Buf.SetDense(nil, nil)
-	}
-	if len(e.spare) < spareRequests {
-		e.spare = append(e.spare, r)
-	}
+	r.follower, r.op.Grower, r.err = nil, nil, nil
 }
 
-// transfers gives each request in a rendezvous a number by which the other side
-// can name it.
+// detach leaves a request to be spent when it completes. It returns its error, if it has.
+func (e *Engine) detach(r *request) error {
+	if r.stage == stageDone {
+		return e.spend(r)
+	}
+	r.detached, r.watched = true, true
+	return nil
+}
+
+// transfers are the requests that have a packet.ID.
 type transfers struct {
 	byID []*request
-	free []uint32
+	free []packet.ID
 }
 
 func (t *transfers) add(r *request) {
@@ -180,20 +267,58 @@ func (t *transfers) add(r *request) {
 		t.byID[r.id] = r
 		return
 	}
-	r.id = uint32(len(t.byID))
+	r.id = packet.ID(len(t.byID))
 	t.byID = append(t.byID, r)
 }
 
-// get returns nil for a number that is not in use.
-func (t *transfers) get(id uint64) *request {
-	if id >= uint64(len(t.byID)) {
-		return nil
+// get returns the request that a rank has named, or nil if it has none with that rank.
+func (t *transfers) get(from int, id uint64) *request {
+	if id < uint64(len(t.byID)) && t.byID[id] != nil && t.byID[id].peer.rank == from {
+		return t.byID[id]
 	}
-	return t.byID[id]
+	return nil
 }
 
-func (t *transfers) remove(r *request) {
+func (t *transfers) remove(r *request) *request {
 	t.byID[r.id] = nil
 	t.free = append(t.free, r.id)
 	r.transfer = transfer{}
+	return r
+}
+
+// unattached owns the requests that belong to no rank.
+var unattached = Engine{failure: errFinalized}
+
+// Failed returns a request that is complete, with the given error.
+func Failed(err error) Request {
+	e := &unattached
+	e.loop.Lock()
+	defer e.loop.Unlock()
+	r := e.newRequest()
+	r.err = err
+	e.complete(r)
+	return r.handle()
+}
+
+// Go runs f in a goroutine, as a request that completes with f's error. f
+// must end soon after the engine starts to refuse its operations.
+func (e *Engine) Go(f func() error) Request {
+	e.loop.Lock()
+	defer e.loop.Unlock()
+	r := e.newRequest()
+	r.channel, r.op.Call = nil, ""
+	r.enter(stageTask)
+	e.requests.pending--
+	if e.follows(ByHandle) {
+		e.follow(r, ByHandle)
+	}
+	go func() {
+		err := f()
+		e.loop.Lock()
+		defer e.loop.Unlock()
+		r.err = err
+		e.requests.pending++
+		e.complete(r)
+	}()
+	return r.handle()
 }

@@ -1,64 +1,52 @@
 package ch3
 
-import "github.com/nempi/nempi/internal/layout"
-
-// bounceBytes fits a core's first cache.
-const bounceBytes = 16 << 10
+import (
+	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/ch3/packet"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/lmt"
+)
 
 // sendToSelf follows the same rules as any send, so that a program behaves
 // alike on one rank and on many: a short message is kept, and a long one waits.
 func (e *Engine) sendToSelf(s *request) {
 	env := s.envelope()
-	if r := e.posted.take(env.key); r != nil {
-		e.copyToSelf(r, s)
+	if posted := e.posted.Take(env.Key); posted != nil {
+		e.copyToSelf(posted.Value, s)
 		return
 	}
-	if s.mayGoEagerly() && !e.unexpected.throttled {
-		m := e.unexpected.newMessage(&env, env.size)
-		m.offer.from = int32(e.place.Rank)
-		s.op.Buf.Pack(m.data, 0)
-		e.keep(m)
-		s.peer.count(wayEager, env.size)
+	if s.op.Mode&Synchronous == 0 && s.op.allowedBy(e.throttled) {
+		_, room := e.unexpected.Keep(&env, env.Size)
+		s.op.Buf.Pack(room, 0)
+		s.channel.count(s.peer, lmt.Eager, env.Size)
 		e.complete(s)
-		return
+	} else {
+		s.enter(stageHeld)
+		e.transfers.add(s)
+		env.Kind, env.Sender = packet.KindRTS, s.id
+		s.message, _ = e.unexpected.Keep(&env, 0)
 	}
-	m := e.unexpected.newMessage(&env, 0)
-	m.offer.from = int32(e.place.Rank)
-	m.own, s.message, s.stage = s, m, stageOwn
-	e.keep(m)
+	e.kept(env.Key)
+}
+
+// envelope returns that of a send to this rank.
+func (s *request) envelope() packet.Envelope {
+	c, buf := s.channel, &s.op.Buf
+	env := packet.Envelope{
+		Key: match.Key{Context: c.context, Source: c.rank, Tag: int32(s.op.Tag)},
+		Sig: buf.Item().Sig(), From: c.members[c.rank], Kind: packet.KindEager, RTS: packet.RTS{Size: buf.Size(), Count: buf.Count()},
+	}
+	if s.follower != nil {
+		env.Note = s.follower.Note()
+	}
+	return env
 }
 
 // copyToSelf completes a receive and the send of this rank that it has matched.
 func (e *Engine) copyToSelf(r, s *request) {
 	env := s.envelope()
-	n := e.admit(r, &env)
-	e.copyBetween(&r.op.Buf, &s.op.Buf, n)
-	s.peer.count(wayEager, env.size)
-	s.message = nil
+	layout.Copy(&r.op.Buf, &s.op.Buf, e.admit(r, &env))
+	s.channel.count(s.peer, lmt.Eager, env.Size)
 	e.complete(r)
 	e.complete(s)
-}
-
-func (e *Engine) copyBetween(dst, src *layout.Buffer, n int) {
-	if mem, dense := src.Contiguous(); dense {
-		dst.Unpack(mem[:n], 0)
-		return
-	}
-	if mem, dense := dst.Contiguous(); dense {
-		src.Pack(mem[:n], 0)
-		return
-	}
-	for at := 0; at < n; at += bounceBytes {
-		piece := e.bounceBuffer(n - at)
-		src.Pack(piece, at)
-		dst.Unpack(piece, at)
-	}
-}
-
-// bounceBuffer returns room for n bytes, or for bounceBytes if that is fewer.
-func (e *Engine) bounceBuffer(n int) []byte {
-	if e.bounce == nil {
-		e.bounce = make([]byte, bounceBytes)
-	}
-	return e.bounce[:min(bounceBytes, n)]
 }

@@ -1,108 +1,344 @@
 package ch3
 
 import (
+	"bytes"
+
+	"github.com/nempi/nempi/ch3/packet"
+	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/nemesis"
 )
 
-// eagerLimit is the longest message that goes without asking.
-const eagerLimit = nemesis.MaxPayload
+// This file is the sender's half of a message, in the order in which it happens.
 
-func (e *Engine) startSend(r *request) {
-	p := e.peer(r.channel.members[r.op.Rank])
+const (
+	// EagerLimit is the longest message that goes without asking. A longer one
+	// stays in the sender's memory until it has matched.
+	EagerLimit = nemesis.MaxPayload
+
+	// headStartPause is how many messages go without a head start after one was
+	// wasted, so that a receiver that is always late costs few extra copies.
+	headStartPause = 8
+
+	// packetsPerRound keeps a message that goes as packets from holding the lock
+	// for longer than one that goes through the pipeline.
+	packetsPerRound = 16
+)
+
+// Send returns once op's buffer is the caller's again.
+func (c *Channel) Send(op *Op) error {
+	e := c.engine
+	e.loop.Lock()
+	if c.sendAtOnce(op, Blocking) {
+		e.loop.Unlock()
+		return nil
+	}
+	_, err := e.finish(c.startSend(op, Blocking).handle())
+	e.leaveFlushed()
+	return err
+}
+
+// Isend starts a Send. op's buffer belongs to the engine until the request completes.
+func (c *Channel) Isend(op *Op) Request {
+	e := c.engine
+	e.loop.Lock()
+	if c.sendAtOnce(op, ByHandle) {
+		r := e.newRequest()
+		e.complete(r)
+		handle := r.handle()
+		e.loop.Unlock()
+		return handle
+	}
+	handle := c.startSend(op, ByHandle).handle()
+	e.leave()
+	return handle
+}
+
+// TrySend is Send if the message can leave at once, and otherwise does nothing.
+// It keeps no reference to op's buffer, which may so lie on the stack.
+func (c *Channel) TrySend(op *Op) bool {
+	c.engine.loop.Lock()
+	sent := c.sendAtOnce(op, Blocking)
+	c.engine.loop.Unlock()
+	return sent
+}
+
+// Detach is Isend for a send whose outcome nobody will ask for. It returns an
+// error only if op was refused. With Buffered in its mode, its buffer is the
+// caller's again on return, and must have no gaps.
+func (c *Channel) Detach(op *Op) error {
+	e, buffered := c.engine, op.Mode&Buffered != 0
+	if buffered && op.Buf.Size() > EagerLimit { // its address is about to leave, so it cannot move later
+		op.Buf, buffered = layout.Dense(bytes.Clone(op.Buf.Span()), op.Buf.Item()), false
+	}
+	e.loop.Lock()
+	defer e.leave()
+	if c.sendAtOnce(op, Detached) {
+		return nil
+	}
+	r := c.startSend(op, Detached)
+	if buffered && r.stage != stageDone {
+		r.op.Buf.SetDense(bytes.Clone(op.Buf.Span()), op.Buf.Item())
+	}
+	return e.detach(r)
+}
+
+func (c *Channel) startSend(op *Op, m Manner) *request {
+	e, r := c.engine, c.newRequest(op, m)
+	if r.stage == stageDone {
+		return r
+	}
+	p := e.peer(c.members[op.Rank])
 	r.peer = p
 	if p.link == nil {
 		e.sendToSelf(r)
-		return
+		return r
 	}
-	if !p.backlog.empty() && len(p.control) == 0 {
+	if !p.backlog.Empty() && len(p.control) == 0 {
 		// A program that only ever starts sends must not let the backlog grow for want of a poll.
 		e.flushBacklog(p)
 	}
-	if p.backlog.empty() && e.announce(r) {
-		e.announced(r)
-		return
+	if !p.backlog.Empty() || !e.announce(r) {
+		r.enter(stageBacklog)
+		p.backlog.Push(&r.node)
+		e.markBusy(p)
 	}
-	r.stage = stageBacklog
-	p.backlog.push(&r.node)
-	e.markBusy(p)
+	return r
 }
 
 func (e *Engine) flushBacklog(p *peer) (moved bool) {
-	for r := p.backlog.first(); r != nil && e.announce(r); r = p.backlog.first() {
-		p.backlog.remove(&r.node)
-		e.announced(r)
+	for r := p.backlog.First(); r != nil && e.announce(r); r = p.backlog.First() {
 		moved = true
 	}
 	return moved
 }
 
-// envelope returns the envelope of a send.
-func (r *request) envelope() envelope {
-	item, size := r.op.Buf.Item(), r.op.Buf.Size()
-	env := envelope{key{r.channel.context, r.channel.rank, int32(r.op.Tag)}, item.Sig(), size, size / max(item.Size(), 1), nil}
-	if r.audit != nil {
-		env.note = r.audit.note
-	}
-	return env
-}
-
-func (r *request) mayGoEagerly() bool {
-	return r.op.Buf.Size() <= eagerLimit && r.op.Mode&Synchronous == 0
-}
-
-// announce sends r's first packet, if there is room: the whole message, or an
-// RTS, which leaves r in stageOffered.
+// announce sends r's first packet, if there is room, and moves r on.
 func (e *Engine) announce(r *request) bool {
-	p, eager, length := r.peer, false, wordsBytes
-	if r.audit != nil && !r.sendNote() {
+	p, op := r.peer, &r.op
+	if r.follower != nil && !p.sendNote(r.follower) {
 		return false
 	}
-	if r.mayGoEagerly() && !p.link.Throttled(p.rank) {
-		eager, length = true, r.op.Buf.Size()
+	eager, whole, sent := op.allowedBy(p.link.Throttled(p.rank)), false, false
+	switch {
+	case eager && op.Mode&Synchronous == 0:
+		sent, whole = r.sendEager(), true
+	case eager && op.Buf.Size() <= EagerLimit-packet.IDBytes:
+		sent = e.sendSync(r)
+	default:
+		sent = e.sendRTS(r)
 	}
-	payload, ok := p.link.Reserve(p.rank, length)
-	if !ok {
+	if !sent {
 		return false
 	}
-	env := r.envelope()
-	h := nemesis.Header{Context: env.context, Sig: uint64(env.sig), Source: env.source, Tag: env.tag}
-	if eager {
-		h.Kind, h.Count = kindEager, uint16(env.count)
-		if env.note != nil {
-			h.Kind = kindNotedEager
-		}
-		r.op.Buf.Pack(payload, 0)
+	if r.stage == stageBacklog {
+		p.backlog.Remove(&r.node)
+	}
+	if whole {
+		e.complete(r)
 	} else {
-		h.Kind, r.stage = kindRTS, stageOffered
-		e.transfers.add(r)
-		w := words{uint64(env.size), uint64(env.count), uint64(r.id)}
-		if mem, dense := r.op.Buf.Contiguous(); dense {
-			w[3] = lmt.Address(mem)
-		}
-		w.encode(payload)
-		if e.claimHeadStart(r) {
-			h.Count = flagAhead
-		}
-		p.offered++
-	}
-	p.link.Commit(p.rank, h)
-	if r.ahead {
-		p.large.Fill(&r.op.Buf, 0, env.size, false)
-	}
-	if p.writer == nil {
-		p.writer = e.shm.Writer(p.rank)
+		r.enter(stageAnnounced)
 	}
 	return true
 }
 
-// announced completes r, which is in no list, if it went eagerly.
-func (e *Engine) announced(r *request) {
-	if r.stage != stageOffered {
-		r.peer.count(wayEager, r.op.Buf.Size())
-		if r.channel.context == closingContext {
-			r.peer.sentClosing++
-		}
-		e.complete(r)
+// address makes h the envelope of a send, as a packet of the given kind.
+func (c *Channel) address(h *nemesis.Header, op *Op, kind uint8) {
+	h.Context, h.Source, h.Tag, h.Kind = c.context, c.rank, int32(op.Tag), kind
+	h.Sig, h.Count = uint64(op.Buf.Item().Sig()), uint16(op.Buf.Count())
+}
+
+// commit sends the packet that has been reserved for a send's envelope.
+func (r *request) commit(kind uint8) {
+	var h nemesis.Header
+	r.channel.address(&h, &r.op, kind)
+	r.peer.link.Commit(r.peer.rank, h)
+}
+
+// sendEager sends a whole message in one packet, if there is room.
+func (r *request) sendEager() bool {
+	p, op := r.peer, &r.op
+	payload, ok := p.link.Reserve(p.rank, op.Buf.Size())
+	if ok {
+		op.Buf.Pack(payload, 0)
+		r.commit(packet.KindEager)
+		r.channel.count(p, lmt.Eager, len(payload))
 	}
+	return ok
+}
+
+// sendSync is sendEager for a message whose receiver is to say when it has matched.
+func (e *Engine) sendSync(r *request) bool {
+	p, size := r.peer, r.op.Buf.Size()
+	payload, ok := p.link.Reserve(p.rank, size+packet.IDBytes)
+	if ok {
+		e.transfers.add(r)
+		r.way = lmt.Eager
+		r.op.Buf.Pack(payload[:size], 0)
+		copy(payload[size:], layout.BytesOf(&r.id))
+		r.commit(packet.KindSync)
+	}
+	return ok
+}
+
+// sendRTS starts a rendezvous, if there is room.
+//
+// A message that fits in a copy buffer gets a head start: it is packed right
+// behind its RTS. If a receive is waiting, that takes two hops off its path. If
+// not, the receiver throws the bytes away, and the rendezvous goes on as any other.
+func (e *Engine) sendRTS(r *request) bool {
+	p, buf := r.peer, &r.op.Buf
+	pkt := packet.RTS{Size: buf.Size(), Count: buf.Count()}
+	payload, ok := p.link.Reserve(p.rank, len(layout.BytesOf(&pkt)))
+	if !ok {
+		return false
+	}
+	e.transfers.add(r)
+	r.way, r.headStart, pkt.Sender = lmt.Packets, p.acquireHeadStart(pkt.Size), r.id
+	if r.headStart {
+		r.way, pkt.HeadStart = lmt.Pipeline, 1
+	}
+	if mem, dense := buf.Contiguous(); dense && pkt.Size >= lmt.MinDirect {
+		pkt.Address = lmt.Address(mem)
+	}
+	copy(payload, layout.BytesOf(&pkt))
+	r.commit(packet.KindRTS)
+	p.rendezvous++
+	if r.headStart {
+		p.large.Fill(buf, 0, pkt.Size)
+	}
+	return true
+}
+
+// acquireHeadStart takes a copy buffer for a message that should have one:
+// behind another rendezvous it would only be in the way.
+func (p *peer) acquireHeadStart(size int) bool {
+	if size <= EagerLimit || size >= lmt.MinDirect || p.rendezvous > 0 || p.large == nil {
+		return false
+	}
+	if p.headStartPause > 0 {
+		p.headStartPause--
+		return false
+	}
+	return p.large.AcquireEmpty()
+}
+
+// answered returns the send that its receiver names, if that may be answered now.
+func (e *Engine) answered(from int, id packet.ID) *request {
+	r := e.transfers.get(from, uint64(id))
+	if r != nil && r.stage == stagePushing {
+		e.stopPushing(r)
+	}
+	if r == nil || r.stage != stageAnnounced && r.stage != stagePushed {
+		return nil
+	}
+	return r
+}
+
+// onCTS starts to send the bytes, in the way that the receiver has chosen.
+func (e *Engine) onCTS(from int, pkt *packet.CTS) (sound bool) {
+	r := e.answered(from, pkt.Sender)
+	if r == nil || r.way == lmt.Eager || pkt.Size <= 0 || pkt.Size > r.op.Buf.Size() {
+		return false
+	}
+	p := r.peer
+	mem, dense := r.op.Buf.Contiguous()
+	switch {
+	case pkt.Way == lmt.Direct && p.large != nil && dense && r.stage == stageAnnounced:
+		r.enter(stagePushing)
+		r.direct = p.large.StartPush(mem[:pkt.Size], pkt.Address, pkt.Ticket)
+		e.pushing.Push(&r.node)
+	case pkt.Way == lmt.Pipeline && p.large != nil || pkt.Way == lmt.Packets:
+		r.enter(stagePacking)
+		p.packing.Push(&r.node)
+		e.markBusy(p)
+	default:
+		return false
+	}
+	if r.Size == 0 { // else this is the second CTS
+		p.sending++
+	}
+	if r.headStart {
+		p.headStartPause = headStartPause
+	}
+	r.remoteID, r.way, r.Size, p.lastAsked = pkt.Receiver, pkt.Way, pkt.Size, pkt.Way
+	return true
+}
+
+// pack moves on the oldest send that is clear to go, as far as there is room.
+func (e *Engine) pack(p *peer) bool {
+	r := p.packing.First()
+	if r == nil {
+		return false
+	}
+	before := r.At
+	if r.way == lmt.Pipeline && !r.holdsBuffer {
+		r.holdsBuffer = p.large.Acquire(uint32(r.remoteID))
+	}
+	if r.holdsBuffer {
+		r.At = p.large.Fill(&r.op.Buf, r.At, r.Size)
+	} else {
+		r.way = lmt.Packets // also when other senders have all the copy buffers
+		p.sendData(r)
+	}
+	if r.At < r.Size {
+		return r.At > before
+	}
+	p.packing.Remove(&r.node)
+	e.finishSend(r)
+	return true
+}
+
+func (p *peer) sendData(r *request) {
+	h := packet.DataHeader(r.remoteID)
+	if mem, dense := r.op.Buf.Contiguous(); dense && p.streamer != nil {
+		r.At += p.streamer.Stream(p.rank, h, mem[r.At:r.Size])
+		return
+	}
+	for i := 0; i < packetsPerRound && r.At < r.Size; i++ {
+		payload, ok := p.link.Reserve(p.rank, min(r.Size-r.At, nemesis.MaxPayload))
+		if !ok {
+			return
+		}
+		r.op.Buf.Pack(payload, r.At)
+		r.At += len(payload)
+		p.link.Commit(p.rank, h)
+	}
+}
+
+// push copies one piece of a direct copy, and reports whether there was one.
+func (e *Engine) push() bool {
+	for r := e.pushing.First(); r != nil; r = e.pushing.First() {
+		if r.direct.Push() {
+			return true
+		}
+		e.stopPushing(r)
+	}
+	return false
+}
+
+func (e *Engine) stopPushing(r *request) {
+	e.pushing.Remove(&r.node)
+	r.enter(stagePushed)
+}
+
+func (e *Engine) onDone(from int, pkt packet.Done) (sound bool) {
+	r := e.answered(from, pkt.Sender)
+	if r != nil {
+		e.finishSend(r)
+	}
+	return r != nil
+}
+
+func (e *Engine) finishSend(r *request) {
+	p := r.peer
+	if r.way != lmt.Eager {
+		p.rendezvous--
+	}
+	if r.Size > 0 {
+		p.sending--
+	}
+	r.channel.count(p, r.way, r.op.Buf.Size())
+	e.transfers.remove(r)
+	e.complete(r)
 }

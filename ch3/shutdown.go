@@ -2,11 +2,15 @@ package ch3
 
 import (
 	"cmp"
-	"maps"
+	"context"
 	"runtime"
 	"slices"
 
+	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/ch3/packet"
+	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/list"
 )
 
 var errFinalized = errs.New(errs.Closed, "Finalize has been called")
@@ -21,6 +25,9 @@ type conditionFunc func() bool
 
 func (f conditionFunc) Holds() bool { return f() }
 
+// until is await for a state of the engine's own.
+func (c *Channel) until(holds conditionFunc) error { return c.await(context.Background(), holds, nil) }
+
 // Close ends the engine together with every other rank's. It finishes each
 // transfer that has matched, and returns the messages that never did. everyone
 // lists the job's ranks in order.
@@ -34,7 +41,7 @@ func (e *Engine) Close(everyone []int32) ([]Unmatched, error) {
 	if err := closing.meet(); err != nil {
 		return nil, err
 	}
-	unmatched, err := e.settle(&closing)
+	unmatched, err := e.finishMatched(&closing)
 	if err == nil {
 		err = closing.meet()
 	}
@@ -44,10 +51,10 @@ func (e *Engine) Close(everyone []int32) ([]Unmatched, error) {
 	e.loop.Lock()
 	defer e.loop.Unlock()
 	e.drain()
-	err = e.until(conditionFunc(func() bool { return len(e.busy) == 0 }), &closing)
+	err = closing.until(func() bool { return len(e.busy) == 0 && !e.shm.Unfinished() })
 	if err == nil && e.network != nil {
 		e.network.Part()
-		err = e.until(conditionFunc(e.network.Parted), &closing)
+		err = closing.until(e.network.Parted)
 	}
 	e.fail(errFinalized)
 	return unmatched, err
@@ -56,8 +63,8 @@ func (e *Engine) Close(everyone []int32) ([]Unmatched, error) {
 // meet returns once every member has called it.
 func (c *Channel) meet() error {
 	for distance, size := 1, c.Size(); distance < size; distance *= 2 {
-		sent := c.Start(&Op{Rank: (c.Rank() + distance) % size})
-		_, err := c.Do(&Op{Rank: (c.Rank() - distance + size) % size, Mode: Receive})
+		sent := c.Isend(&Op{Rank: (c.Rank() + distance) % size})
+		err := c.Recv(&Op{Rank: (c.Rank() - distance + size) % size, Mode: Receive}, new(Status))
 		if _, sendErr := sent.Wait(); err != nil || sendErr != nil {
 			return cmp.Or(err, sendErr)
 		}
@@ -73,29 +80,42 @@ func (e *Engine) seal(closing *Channel) error {
 	if e.refusal != nil {
 		return e.refusal
 	}
-	if e.checking() {
-		e.checkWaitedFor()
+	if e.observer != nil {
+		e.observer.Finalizing()
 	}
-	e.refusal, e.detour = errFinalized, true
-	e.refuses.Store(true)
-	e.loop.SignalAll()
-	err := e.until(conditionFunc(func() bool {
-		return !slices.ContainsFunc(e.busy, func(p *peer) bool { return !p.backlog.empty() })
-	}), closing)
+	e.refuse(errFinalized)
+	err := closing.until(func() bool {
+		return !e.shm.Unfinished() && !slices.ContainsFunc(e.busy, func(p *peer) bool { return !p.backlog.Empty() })
+	})
 	if err != nil || e.network == nil {
 		return err
 	}
 	e.network.Sync()
-	return e.until(conditionFunc(e.network.Synced), closing)
+	return closing.until(e.network.Synced)
 }
 
-// settle drops what has not matched, and waits until all that has is received.
-func (e *Engine) settle(closing *Channel) ([]Unmatched, error) {
+// refuse makes new operations fail, and with them the waits for probes and conditions.
+func (e *Engine) refuse(cause error) {
+	e.refusal = cause
+	e.refuses.Store(true)
+	e.abandonAll(&e.probes, cause)
+	e.loop.SignalAll()
+}
+
+func (e *Engine) abandonAll(receives *match.Receives[*request], cause error) {
+	for _, entry := range receives.All() {
+		receives.Remove(entry)
+		e.abandon(entry.Value, cause)
+	}
+}
+
+// finishMatched drops what has not matched, and waits until all that has is received.
+func (e *Engine) finishMatched(closing *Channel) ([]Unmatched, error) {
 	e.loop.Lock()
 	defer e.loop.Unlock()
 	e.drain()
 	unmatched := e.dropUnmatched(errFinalized)
-	return unmatched, e.until(conditionFunc(func() bool { return e.inbound == 0 && len(e.busy) == 0 }), closing)
+	return unmatched, closing.until(func() bool { return e.inbound == 0 && len(e.busy) == 0 })
 }
 
 func (e *Engine) drain() {
@@ -105,25 +125,19 @@ func (e *Engine) drain() {
 
 // dropUnmatched ends the posted receives, and drops the program's unexpected messages.
 func (e *Engine) dropUnmatched(cause error) (unmatched []Unmatched) {
-	for _, r := range e.posted.index.all() {
-		e.posted.remove(r)
-		e.abandon(r, cause)
-	}
-	for _, m := range slices.AppendSeq(e.unexpected.all(), maps.Keys(e.claimed)) {
-		if m.context == closingContext && e.failure == nil {
+	e.abandonAll(&e.posted, cause)
+	for _, m := range slices.Concat(e.unexpected.All(), e.unexpected.AllClaimed()) {
+		if m.Key.Context == closingContext && e.failure == nil {
 			continue // a faster rank is in the second barrier already
 		}
-		unmatched = append(unmatched, Unmatched{int(m.source), int(m.tag), m.size})
-		if m.listed() {
-			e.unexpected.remove(m)
+		var env packet.Envelope
+		unexpected.Open(m, &env)
+		unmatched = append(unmatched, Unmatched{int(env.Key.Source), int(env.Key.Tag), env.Size})
+		e.unexpected.Discard(m)
+		if env.Kind == packet.KindRTS && int(env.From) == e.place.Rank {
+			e.abandon(e.transfers.remove(e.transfers.byID[env.Sender]), cause)
 		}
-		if m.own != nil {
-			m.own.message = nil
-			e.abandon(m.own, cause)
-		}
-		e.discard(m)
 	}
-	clear(e.claimed)
 	return unmatched
 }
 
@@ -138,32 +152,32 @@ func (e *Engine) fail(cause error) {
 	if e.failure != nil {
 		return
 	}
-	e.failure, e.refusal, e.detour = cause, cause, true
-	e.refuses.Store(true)
+	e.failure = cause
+	if e.observer != nil {
+		e.observer.Failing()
+	}
+	e.refuse(cause)
 	e.mover.Withdraw()
 	e.dropUnmatched(cause)
 	for _, p := range e.peers {
 		if p == nil {
 			continue
 		}
-		for r := p.backlog.first(); r != nil; r = p.backlog.first() {
-			p.backlog.remove(&r.node)
+		for r := range p.backlog.All() {
+			p.backlog.Remove(&r.node)
 			e.abandon(r, cause)
 		}
-		p.control, p.outbound, p.matched = nil, list[request]{}, list[request]{}
+		p.control, p.packing, p.matched = nil, list.List[request]{}, list.List[request]{}
 	}
 	for _, r := range e.transfers.byID {
 		if r != nil {
 			if r.stage == stagePulling {
 				r.awaitLastPush()
 			}
-			e.transfers.remove(r)
-			e.abandon(r, cause)
+			e.abandon(e.transfers.remove(r), cause)
 		}
 	}
-	e.busy, e.pulling, e.pushing, e.inbound = nil, list[request]{}, list[request]{}, 0
-	e.releaseAll()
-	e.loop.SignalAll()
+	e.busy, e.pulling, e.pushing, e.inbound = nil, list.List[request]{}, list.List[request]{}, 0
 }
 
 // awaitLastPush returns once the sender can no longer write to r's buffer.

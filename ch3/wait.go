@@ -4,79 +4,87 @@ import (
 	"context"
 	"errors"
 	"runtime"
-	"slices"
 
 	"github.com/nempi/nempi/progress"
 )
 
+// wait is the loop's Await, for the named call on c. Either may be unknown.
+func (e *Engine) wait(ctx context.Context, g *progress.Goal, call string, c *Channel) error {
+	if e.observer == nil || g.Role == progress.Server {
+		return e.loop.Await(ctx, g)
+	}
+	e.observer.WaitBegins(c, call)
+	defer e.observer.WaitEnds()
+	return e.loop.Await(ctx, g)
+}
+
+// await returns once a pending request is complete. The caller goes on to wait for others, up to last.
+func (e *Engine) await(h, last Request) {
+	r := h.request()
+	g := progress.Goal{
+		Reached:          func() bool { return !h.pending() },
+		Enlist:           r.watch,
+		RunningElsewhere: func() bool { return r.channel != nil && r.channel.runningElsewhere(r.op.Rank) },
+	}
+	if r.stage == stageTask {
+		g.Role = progress.Bystander
+	} else if r.op.Mode&Standing != 0 {
+		g.Role = progress.Server
+	}
+	e.requests.awaited = last
+	_ = e.wait(context.Background(), &g, r.op.Call, r.channel)
+	e.requests.awaited = Request{}
+}
+
+// watch has w signalled when r completes.
+func (r *request) watch(w *progress.Waiter) { r.waiters, r.watched = append(r.waiters, w), true }
+
+// finish waits for a request, and spends it.
+func (e *Engine) finish(h Request) (Status, error) {
+	if h.pending() {
+		e.await(h, h)
+	}
+	if !h.complete() { // another goroutine's copy was first
+		return NoStatus(), nil
+	}
+	r := h.request()
+	err := e.spend(r)
+	return r.status, err
+}
+
 // Wait returns the outcome of the operation, once it has one, and spends it.
 func (h Request) Wait() (Status, error) {
-	if h.r == nil {
+	if h.Spent() {
 		return NoStatus(), nil
 	}
-	e := h.r.engine
+	e := h.engine()
 	e.loop.Lock()
-	status, err := e.wait(h)
-	e.uncork()
-	e.loop.Unlock()
+	status, err := e.finish(h)
+	e.leaveFlushed()
 	return status, err
-}
-
-func (e *Engine) wait(h Request) (Status, error) {
-	if h.pending() {
-		e.await(h)
-	}
-	if !h.live() { // another goroutine's copy was first
-		return NoStatus(), nil
-	}
-	return e.spend(h.r)
-}
-
-func (h Request) pending() bool { return h.live() && !h.r.done }
-
-// await returns once a pending request is complete.
-func (e *Engine) await(h Request) {
-	w := e.loop.NewWaiter()
-	if h.r.stage == stageTask {
-		w.Role = progress.Bystander
-	} else if h.r.op.Mode&Standing != 0 {
-		w.Role = progress.Server
-	}
-	h.r.watch(w)
-	for h.pending() {
-		if e.inspector == nil || w.Role == progress.Server {
-			e.loop.Await(w)
-		} else {
-			e.block(w, h.r.op.Call, h.r.channel)
-		}
-	}
-	e.loop.Recycle(w)
 }
 
 // Test is Wait if the operation is complete after one poll.
 func (h Request) Test() (bool, Status, error) {
-	if h.r == nil {
+	if h.Spent() {
 		return true, NoStatus(), nil
 	}
-	e := h.r.engine
+	e := h.engine()
 	e.loop.Lock()
-	if h.pending() {
-		moved := e.loop.Poll()
-		if h.pending() {
-			task := h.r.stage == stageTask
-			e.leave()
-			if task {
-				runtime.Gosched()
-			} else if !moved {
-				e.loop.Breathe()
-			}
-			return false, NoStatus(), nil
-		}
+	moved := h.pending() && e.loop.Poll()
+	if !h.pending() {
+		status, err := e.finish(h)
+		e.leaveFlushed()
+		return true, status, err
 	}
-	status, err := e.wait(h)
-	e.uncork()
-	e.loop.Unlock()
-	return true, status, err
+	task := h.request().stage == stageTask
+	e.leave()
+	if task {
+		runtime.Gosched()
+	} else if !moved {
+		e.loop.YieldIfOversubscribed()
+	}
+	return false, NoStatus(), nil
 }
 
 var closedChannel = func() chan struct{} {
@@ -87,62 +95,52 @@ var closedChannel = func() chan struct{} {
 
 // Done returns a channel that closes when the operation completes.
 func (h Request) Done() <-chan struct{} {
-	if h.r == nil {
+	if h.Spent() {
 		return closedChannel
 	}
-	e := h.r.engine
+	r, e := h.request(), h.engine()
 	e.loop.Lock()
 	defer e.loop.Unlock()
-	if h.live() {
-		e.releaseOnceDone(h.r)
+	if !h.Spent() && r.follower != nil {
+		r.follower.Reported()
 	}
 	if !h.pending() {
 		return closedChannel
 	}
-	if h.r.closes == nil {
-		h.r.closes, h.r.watched = make(chan struct{}), true
+	if r.closes == nil {
+		r.closes, r.watched = make(chan struct{}), true
 	}
 	e.loop.Hurry()
-	return h.r.closes
-}
-
-// Spent reports whether the operation's outcome has been reported.
-func (h Request) Spent() bool {
-	if h.r == nil {
-		return true
-	}
-	e := h.r.engine
-	e.loop.Lock()
-	defer e.loop.Unlock()
-	return !h.live()
+	return r.closes
 }
 
 // Cancel ends a receive that has not matched, or a send that has not left, with
 // context.Canceled, and reports whether it did.
 func (h Request) Cancel() bool {
-	if h.r == nil {
+	if !h.pending() {
 		return false
 	}
-	r, e := h.r, h.r.engine
+	r, e := h.request(), h.engine()
 	e.loop.Lock()
 	defer e.loop.Unlock()
 	switch {
-	case !h.pending():
+	case !h.pending() || r.op.Mode&Uncancellable != 0:
 		return false
 	case r.stage == stagePosted:
-		e.posted.remove(r)
+		e.posted.Remove(&r.entry)
 	case r.stage == stageBacklog:
-		r.peer.backlog.remove(&r.node)
+		r.peer.backlog.Remove(&r.node)
 		e.loop.Kick() // the next one may be short enough to fit
-	case r.stage == stageOwn && r.message.listed():
-		e.unexpected.remove(r.message)
-		e.discard(r.message)
-		r.message = nil
+	case r.stage == stageHeld && !r.message.Claimed():
+		e.unexpected.Discard(r.message)
+		e.transfers.remove(r)
 	default:
 		return false
 	}
+	if r.follower != nil {
+		r.follower.Reported()
+	}
 	r.status, r.err = NoStatus(), context.Canceled
-	e.releaseOnceDone(r)
 	e.complete(r)
 	return true
 }
@@ -150,8 +148,8 @@ func (h Request) Cancel() bool {
 // Handle is a type that is defined as a Request, as the layer above defines its own.
 type Handle interface {
 	~struct {
-		r          *request
-		generation uint64
+		slot *slot
+		done uint32
 	}
 }
 
@@ -160,29 +158,29 @@ type Handle interface {
 func WaitAll[H Handle, S ~struct{ Source, Tag, Count, Bytes int }](statuses []S, requests []H) error {
 	var failures []error
 	var held *Engine
+	noStatus := NoStatus()
+	last := len(requests) - 1
+	for last > 0 && !Request(requests[last]).pending() {
+		last--
+	}
 	for i, request := range requests {
 		h := Request(request)
-		if r := h.r; r != nil && r.engine == held && h.live() && r.done && r.err == nil && statuses == nil {
-			held.recycle(r)
-			continue
+		if h.slot != nil && h.engine() != held {
+			held = relock(held, h.engine())
 		}
-		status := NoStatus()
-		if h.r != nil {
-			if h.r.engine != held {
-				held = relock(held, h.r.engine)
-			}
-			// Requests mostly complete in order, so waiting for the last one
-			// first makes one wait of many.
-			if last := Request(requests[len(requests)-1]); h.pending() && last.r != nil && last.r.engine == held && last.pending() {
-				held.await(last)
-			}
-			var err error
-			if status, err = held.wait(h); err != nil {
+		if h.pending() {
+			held.await(h, Request(requests[last]))
+		}
+		status := &noStatus
+		if h.complete() {
+			r := h.request()
+			status = &r.status
+			if err := held.spend(r); err != nil {
 				failures = append(failures, err)
 			}
 		}
 		if statuses != nil {
-			statuses[i] = S(status)
+			statuses[i] = S(*status)
 		}
 	}
 	relock(held, nil)
@@ -192,8 +190,7 @@ func WaitAll[H Handle, S ~struct{ Source, Tag, Count, Bytes int }](statuses []S,
 // relock trades one engine's lock for another's. Either may be nil.
 func relock(held, next *Engine) *Engine {
 	if held != nil {
-		held.uncork()
-		held.loop.Unlock()
+		held.leaveFlushed()
 	}
 	if next != nil {
 		next.loop.Lock()
@@ -201,31 +198,27 @@ func relock(held, next *Engine) *Engine {
 	return next
 }
 
-// unwatch stops a request from signalling w.
-func (h Request) unwatch(w *progress.Waiter) {
-	if h.pending() {
-		h.r.waiters = slices.DeleteFunc(h.r.waiters, func(v *progress.Waiter) bool { return v == w })
-	}
+// Await returns once cond holds. It fails if the channel refuses operations, or
+// ctx ends, before that. runningElsewhere is as in progress.Goal.
+func (c *Channel) Await(ctx context.Context, cond progress.Condition, runningElsewhere func() bool) error {
+	c.engine.loop.Lock()
+	err := c.await(ctx, cond, runningElsewhere)
+	c.engine.leaveFlushed()
+	return err
 }
 
-// Go runs f in a goroutine, as a request that completes with f's error. f
-// must end soon after the engine starts to refuse its operations.
-func (e *Engine) Go(f func() error) Request {
-	e.loop.Lock()
-	r := e.takeRequest()
-	r.stage, r.status, r.op.Call = stageTask, NoStatus(), ""
-	if e.checking() {
-		e.newAudit(r, byHandle)
+func (c *Channel) await(ctx context.Context, cond progress.Condition, runningElsewhere func() bool) error {
+	holds := false
+	err := c.engine.wait(ctx, &progress.Goal{
+		Reached: func() bool {
+			holds = cond.Holds()
+			return holds || c.refusal() != nil
+		},
+		Enlist:           func(w *progress.Waiter) { w.Condition, w.Subject = cond, c },
+		RunningElsewhere: runningElsewhere,
+	}, "", c)
+	if holds || err != nil {
+		return err
 	}
-	handle := r.handle()
-	e.loop.Unlock()
-	go func() {
-		err := f()
-		e.loop.Lock()
-		defer e.loop.Unlock()
-		r.err = err
-		e.pending++ // a task polls for itself, so it was never counted
-		e.complete(r)
-	}()
-	return handle
+	return c.refusal()
 }

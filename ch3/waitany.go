@@ -3,89 +3,102 @@ package ch3
 import (
 	"context"
 	"reflect"
+	"slices"
 
 	"github.com/nempi/nempi/progress"
 )
 
-// WaitAny spends one request that is complete, and returns its index. The index
-// is -1 if all are spent, or with ctx's error if ctx ends first.
+// WaitAny spends the first request that is complete, and returns its index. The
+// index is -1 if all are spent, or with ctx's error if ctx ends first.
 func WaitAny[H Handle](ctx context.Context, requests []H) (int, Status, error) {
 	for {
-		var held, only *Engine // only is the engine of the pending requests
-		several := false
-		for i, request := range requests {
-			h := Request(request)
-			if h.r == nil {
-				continue
-			}
-			if h.r.engine != held {
-				held = relock(held, h.r.engine)
-			}
-			if h.pending() {
-				several, only = several || only != nil && only != held, held
-			} else if h.live() {
-				status, err := held.spend(h.r)
-				relock(held, nil)
+		if i := firstComplete(requests); i >= 0 {
+			h := Request(requests[i])
+			e := h.engine()
+			e.loop.Lock()
+			ours := h.complete() // unless another goroutine's copy has come first
+			status, err := e.finish(h)
+			e.leaveFlushed()
+			if ours {
 				return i, status, err
 			}
+			continue
 		}
-		relock(held, nil)
-		switch {
-		case only == nil:
+		switch e, several := engineOf(requests); {
+		case e == nil:
 			return -1, NoStatus(), nil
 		case ctx.Err() != nil:
 			return -1, NoStatus(), ctx.Err()
 		case several:
 			selectAny(ctx, requests)
 		default:
-			awaitAny(ctx, only, requests)
+			awaitAny(ctx, e, requests)
 		}
 	}
 }
 
-// awaitAny returns once one of e's requests may be complete, or ctx has ended.
+func firstComplete[H Handle](requests []H) int {
+	for i, request := range requests {
+		if Request(request).complete() {
+			return i
+		}
+	}
+	return -1
+}
+
+// engineOf returns the engine of a request that is not spent, and whether there are others.
+func engineOf[H Handle](requests []H) (e *Engine, several bool) {
+	for _, request := range requests {
+		if h := Request(request); !h.Spent() && h.engine() != e {
+			e, several = h.engine(), e != nil
+		}
+	}
+	return e, several
+}
+
+// awaitAny returns once one of e's requests has completed, or ctx has ended.
 func awaitAny[H Handle](ctx context.Context, e *Engine, requests []H) {
 	e.loop.Lock()
-	defer e.loop.Unlock()
-	w := e.loop.NewWaiter()
-	watched, complete := 0, false
-	for _, request := range requests {
-		if h := Request(request); h.r != nil && h.r.engine == e && h.live() {
-			if complete = h.r.done; complete {
-				break
-			}
-			h.r.watch(w)
-			watched++
-		}
-	}
-	if !complete && watched > 0 {
-		e.awaitOrEnd(ctx, w)
-	}
-	for _, request := range requests {
-		if h := Request(request); h.r != nil && h.r.engine == e {
-			h.unwatch(w)
-		}
-	}
-	e.loop.Recycle(w)
-}
-
-func (e *Engine) awaitOrEnd(ctx context.Context, w *progress.Waiter) {
-	if ctx.Done() == nil {
-		e.block(w, "WaitAny", nil)
+	defer e.leaveFlushed()
+	// Another goroutine may spend one as soon as it is complete, so what counts is that fewer are pending.
+	before, completed := countPending(requests), e.requests.completed
+	if before == 0 || firstComplete(requests) >= 0 {
 		return
 	}
-	w.Subject = cancellable{}
-	waiting := true
-	stop := context.AfterFunc(ctx, func() {
-		e.loop.Lock()
-		defer e.loop.Unlock()
-		if waiting {
-			e.loop.Signal(w)
+	var enlisted *progress.Waiter
+	_ = e.wait(ctx, &progress.Goal{
+		Reached: func() bool {
+			seen := completed
+			completed = e.requests.completed
+			return completed != seen && countPending(requests) < before
+		},
+		Enlist: func(w *progress.Waiter) {
+			enlisted = w
+			eachPending(requests, func(r *request) { r.watch(w) })
+		},
+	}, "WaitAny", nil)
+	if enlisted != nil {
+		eachPending(requests, func(r *request) {
+			r.waiters = slices.DeleteFunc(r.waiters, func(w *progress.Waiter) bool { return w == enlisted })
+		})
+	}
+}
+
+func countPending[H Handle](requests []H) (n int) {
+	for _, request := range requests {
+		if Request(request).pending() {
+			n++
 		}
-	})
-	e.block(w, "WaitAny", nil)
-	waiting = false
-	stop()
+	}
+	return n
+}
+
+func eachPending[H Handle](requests []H, f func(*request)) {
+	for _, request := range requests {
+		if h := Request(request); h.pending() {
+			f(h.request())
+		}
+	}
 }
 
 // selectAny is awaitAny for the requests of several ranks of one process, which

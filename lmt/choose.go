@@ -4,21 +4,16 @@ import (
 	"math/bits"
 	"slices"
 	"time"
-
-	"github.com/nempi/nempi/internal/hw"
 )
 
 const (
-	// MinChosen is the shortest message for which there is a choice of ways.
-	MinChosen = slotBytes / 2
-
 	// MinDirect is the shortest message that may go by direct copy. A shorter one
 	// fits in a copy buffer, and two system calls cost it more than they save.
 	MinDirect = slots * slotBytes
 
-	// sizeClasses are the powers of two from MinChosen. The last one takes all
+	// sizeClasses are the powers of two from MinDirect. The last one takes all
 	// that is longer, and far past any cache.
-	sizeClasses = 13
+	sizeClasses = 9
 
 	// A way's cost is the median of its last few transfers, apart from those
 	// just after a change of way, while the caches settle. A trial has both.
@@ -32,26 +27,14 @@ const (
 	// of the time, within these bounds on the transfers between them.
 	trialShare, minRest, maxRest = 200, 64, 8192
 
-	// handicap makes the other ways win clearly. Each has a cost that comes after
-	// the clock stops: direct copy leaves half the message in the sender's cache,
-	// and bypassing takes memory bandwidth from the host's other ranks.
+	// handicap makes direct copy win clearly. It has a cost that comes after the
+	// clock stops: it leaves half the message in the sender's cache.
 	handicap = 1.1
 )
 
-// A Way is how a large message's bytes move.
-type Way uint8
-
-// The ways.
-const (
-	Pipelined Way = iota
-	Copied
-	Bypassed // the pipeline, with the slots written past the sender's caches
-	ways
-)
-
-// firstRest is how many transfers come before a way's first trial. Bypassing
-// waits until the better of the others has shown what it can do with warm caches.
-var firstRest = [ways]int{Copied: samples, Bypassed: minRest / 2}
+// AlwaysDirect makes every message go by direct copy that can. Only a test sets
+// it, before it starts a rank.
+var AlwaysDirect bool
 
 // A chooser picks the way for messages from one neighbour, by how long each
 // has lately taken for that size. The zero value starts with the pipeline.
@@ -60,10 +43,14 @@ type chooser struct {
 }
 
 type contest struct {
-	records   [ways]record
-	best      Way
-	trial     int // transfers left in the current trial, which goes by tried
-	tried     Way
+	records [2]record // by Way
+	best    Way
+	trial   int // transfers left in the other way's trial
+	rest    int // transfers since its last one
+	// confirmed counts its trials since it was last the best. One verdict may rest on
+	// cold pages or a busy moment, so the rest only doubles with each that agrees.
+	confirmed int
+
 	last      Way // of the last transfer recorded
 	unsettled int // transfers by it that are still to go uncounted
 }
@@ -71,16 +58,14 @@ type contest struct {
 type record struct {
 	recent [samples]float32 // nanoseconds for each byte
 	median float32          // with the handicap
-	next   uint8            // in recent
-	known  bool             // recent has been filled
-	rest   uint16           // transfers by the best way since this one's last trial
-	// confirmed counts its trials since it was last the best. One verdict may rest on
-	// cold pages or a busy moment, so the rest only doubles with each that agrees.
-	confirmed uint8
+	next   int              // in recent
+	filled bool
 }
 
+func (w Way) other() Way { return Pipeline + Direct - w }
+
 func (c *chooser) contest(size int) *contest {
-	return &c.classes[min(bits.Len(uint(size/MinChosen))-1, sizeClasses-1)]
+	return &c.classes[min(bits.Len(uint(size/MinDirect))-1, sizeClasses-1)]
 }
 
 // sampling returns how many transfers of that size make a median, and how many a trial.
@@ -91,43 +76,33 @@ func sampling(size int) (median, trial int) {
 	return samples, trialLength
 }
 
-// Choose returns the way for a message of at least MinChosen bytes, with no gaps
-// at either end. It is Copied only if that is allowed.
-func (c *chooser) Choose(size int, mayCopy bool) Way {
-	k := c.contest(size)
-	open := [ways]bool{Pipelined: true, Copied: mayCopy, Bypassed: hw.CanBypass()}
-	if !open[k.best] || !open[k.tried] {
-		*k = contest{}
+// Choose returns the way for a message of at least MinDirect bytes, which could go by either.
+func (c *chooser) Choose(size int) Way {
+	if AlwaysDirect {
+		return Direct
 	}
-	_, length := sampling(size)
-	for way := Pipelined; way < ways && k.trial == 0; way++ {
-		if r := &k.records[way]; open[way] && way != k.best && int(r.rest) >= k.restLength(way, length) {
-			k.trial, k.tried = length, way
-			r.rest, r.confirmed = 0, min(r.confirmed+1, uint8(bits.Len(maxRest)))
-		}
+	k := c.contest(size)
+	if _, length := sampling(size); k.trial == 0 && k.rest >= k.restLength(length) {
+		k.trial, k.rest, k.confirmed = length, 0, min(k.confirmed+1, bits.Len(maxRest))
 	}
 	if k.trial > 0 {
 		k.trial--
-		return k.tried
+		return k.best.other()
 	}
-	for way := range k.records {
-		k.records[way].rest = min(k.records[way].rest+1, maxRest)
-	}
-	k.records[k.best].rest = 0
+	k.rest++
 	return k.best
 }
 
-func (k *contest) restLength(way Way, trial int) int {
-	r := &k.records[way]
-	if !r.known && r.confirmed == 0 {
-		return firstRest[way]
+func (k *contest) restLength(trial int) int {
+	best, other := &k.records[k.best], &k.records[k.best.other()]
+	if !other.filled && k.confirmed == 0 {
+		return samples
 	}
-	best := k.records[k.best].median
-	loss := float32(trial) * (r.median - best) / max(best, 1e-9)
-	return int(min(max(loss*trialShare, minRest), maxRest, float32(int(minRest)<<r.confirmed)/2))
+	loss := float32(trial) * (other.median - best.median) / max(best.median, 1e-9)
+	return int(min(max(loss*trialShare, minRest), maxRest, float32(int(minRest)<<k.confirmed)/2))
 }
 
-// Record notes how long a message of at least MinChosen bytes took.
+// Record notes how long a message took whose way Choose gave.
 func (c *chooser) Record(way Way, size int, took time.Duration) {
 	k := c.contest(size)
 	r := &k.records[way]
@@ -140,25 +115,18 @@ func (c *chooser) Record(way Way, size int, took time.Duration) {
 		return
 	}
 	r.recent[r.next] = float32(took) / float32(size)
-	if r.next++; int(r.next) == count {
-		r.next, r.known = 0, true
-	}
-	if !r.known {
+	r.next = (r.next + 1) % count
+	r.filled = r.filled || r.next == 0
+	if !r.filled {
 		return
 	}
 	recent := r.recent
 	slices.Sort(recent[:count])
-	if r.median = recent[count/2]; way != Pipelined {
+	r.median = recent[count/2]
+	if way == Direct {
 		r.median *= handicap
 	}
-
-	best := Pipelined
-	for way := range ways {
-		if other := &k.records[way]; other.known && other.median < k.records[best].median {
-			best = way
-		}
-	}
-	if best != k.best {
-		k.records[k.best].confirmed, k.best = 0, best
+	if other := &k.records[k.best.other()]; other.filled && other.median < k.records[k.best].median {
+		k.best, k.trial, k.rest, k.confirmed = k.best.other(), 0, 0, 0
 	}
 }

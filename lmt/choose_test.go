@@ -5,93 +5,56 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
-
-	"github.com/nempi/nempi/internal/hw"
 )
 
-// shares runs transfers with the given microseconds for each way, and returns the share that went by each.
-func shares(c *chooser, size, transfers int, mayCopy bool, costs [ways]time.Duration) (share [ways]float64) {
+// directShare runs transfers with the given microseconds for each way, and returns the share that went by direct copy.
+func directShare(c *chooser, size, transfers int, pipelined, direct time.Duration) (share float64) {
 	for range transfers {
-		way := c.Choose(size, mayCopy)
-		c.Record(way, size, costs[way]*time.Microsecond)
-		share[way] += 1 / float64(transfers)
+		way := c.Choose(size)
+		c.Record(way, size, []time.Duration{Pipeline: pipelined, Direct: direct}[way]*time.Microsecond)
+		if way == Direct {
+			share += 1 / float64(transfers)
+		}
 	}
 	return share
 }
 
-// copiedShare is the share of direct copy, where bypassing never wins.
-func copiedShare(c *chooser, size, transfers int, pipelined, copied time.Duration) float64 {
-	return shares(c, size, transfers, true, [ways]time.Duration{pipelined, copied, 2 * max(pipelined, copied)})[Copied]
-}
-
 func TestChooserSettlesOnTheFasterWay(t *testing.T) {
-	assert.Equal(t, Pipelined, new(chooser).Choose(MinDirect, true))
-	assert.Less(t, copiedShare(new(chooser), 1<<20, 10000, 50, 100), 0.02)
-	assert.Greater(t, copiedShare(new(chooser), 1<<20, 10000, 100, 50), 0.98)
-	assert.Less(t, copiedShare(new(chooser), 1<<20, 10000, 100, 99), 0.15, "a tie goes to the pipeline")
+	assert.Equal(t, Pipeline, new(chooser).Choose(MinDirect))
+	assert.Less(t, directShare(new(chooser), 1<<20, 10000, 50, 100), 0.02)
+	assert.Greater(t, directShare(new(chooser), 1<<20, 10000, 100, 50), 0.98)
+	assert.Less(t, directShare(new(chooser), 1<<20, 10000, 100, 99), 0.15, "a tie goes to the pipeline")
 }
 
 func TestChooserNoticesThatTheOtherWayHasBecomeFaster(t *testing.T) {
 	var c chooser
-	copiedShare(&c, 1<<20, 100, 50, 5000)
-	copiedShare(&c, 1<<20, maxRest+2*trialLength, 50, 20)
-	assert.Greater(t, copiedShare(&c, 1<<20, 1000, 50, 20), 0.95)
-	copiedShare(&c, 1<<20, 2*trialLength, 50, 200)
-	assert.Less(t, copiedShare(&c, 1<<20, 1000, 50, 200), 0.05)
+	directShare(&c, 1<<20, 100, 50, 5000)
+	directShare(&c, 1<<20, maxRest+2*trialLength, 50, 20)
+	assert.Greater(t, directShare(&c, 1<<20, 1000, 50, 20), 0.95)
+	directShare(&c, 1<<20, 2*trialLength, 50, 200)
+	assert.Less(t, directShare(&c, 1<<20, 1000, 50, 200), 0.05)
 }
 
 func TestChooserIgnoresOneSlowTransfer(t *testing.T) {
 	var c chooser
-	copiedShare(&c, 1<<20, 100, 50, 100)
-	c.Record(Pipelined, 1<<20, time.Second)
-	assert.Equal(t, Pipelined, c.Choose(1<<20, true))
+	directShare(&c, 1<<20, 100, 50, 100)
+	c.Record(Pipeline, 1<<20, time.Second)
+	assert.Equal(t, Pipeline, c.Choose(1<<20))
 }
 
 func TestChooserKeepsSizesApart(t *testing.T) {
 	var c chooser
-	assert.Greater(t, copiedShare(&c, 1<<40, 1000, 100, 50), 0.9)
-	assert.Less(t, copiedShare(&c, MinDirect, 1000, 50, 100), 0.1)
-	assert.Equal(t, Copied, c.Choose(1<<40, true))
-}
-
-func TestChooserBypassesOnlyWhileThatIsFaster(t *testing.T) {
-	var c chooser
-	distant, shared := [ways]time.Duration{300, 200, 100}, [ways]time.Duration{50, 200, 100}
-	if !hw.CanBypass() {
-		assert.Zero(t, shares(&c, 1<<20, 1000, true, distant)[Bypassed])
-		return
-	}
-	assert.Greater(t, shares(&c, 1<<20, 10000, true, distant)[Bypassed], 0.98)
-	shares(&c, 1<<20, maxRest, true, shared)
-	assert.Greater(t, shares(&c, 1<<20, 10000, true, shared)[Pipelined], 0.98)
-	assert.Greater(t, shares(&c, MinChosen, 10000, false, distant)[Bypassed], 0.98)
-}
-
-func TestChooserDropsDirectCopyOnceItIsNotAllowed(t *testing.T) {
-	costs := [ways]time.Duration{100, 50, 200}
-	for before := range 4 * trialLength { // before, during and after its trial
-		var c chooser
-		shares(&c, 1<<20, before, true, costs)
-		assert.Zero(t, shares(&c, 1<<20, 1000, false, costs)[Copied], "after %d transfers", before)
-	}
+	assert.Greater(t, directShare(&c, 1<<40, 1000, 100, 50), 0.9)
+	assert.Less(t, directShare(&c, MinDirect, 1000, 50, 100), 0.1)
+	assert.Equal(t, Direct, c.Choose(1<<40))
 }
 
 func TestChooserDoesNotCountTransfersWhileTheCachesSettle(t *testing.T) {
 	var c chooser
-	copiedShare(&c, 1<<20, 100, 100, 50)
+	directShare(&c, 1<<20, 100, 100, 50)
 	for range 3 {
-		c.Record(Pipelined, 1<<20, 100*time.Microsecond)
-		c.Record(Copied, 1<<20, time.Second)
+		c.Record(Pipeline, 1<<20, 100*time.Microsecond)
+		c.Record(Direct, 1<<20, time.Second)
 	}
-	assert.Equal(t, Copied, c.contest(1<<20).best)
-}
-
-func TestCloseRivalsDoNotMakeTheChooserRetryALoser(t *testing.T) {
-	const swings = 200
-	var c chooser
-	var bypassed float64
-	for swing := range time.Duration(swings) {
-		bypassed += shares(&c, 1<<20, 50, true, [ways]time.Duration{50 + swing%2*20, 55, 200})[Bypassed] / swings
-	}
-	assert.Less(t, bypassed, 0.01)
+	assert.Equal(t, Direct, c.contest(1<<20).best)
 }

@@ -29,7 +29,7 @@ type Copier interface {
 	Write(pid int, remote uint64, src []byte) error
 }
 
-// A desk is where a rank says how to reach its memory, and where direct copies
+// A directState is where a rank says how to reach its memory, and where direct copies
 // into it are shared out.
 //
 //	0    pid, then the address and value of its nonce; written once, before any packet
@@ -49,13 +49,13 @@ type directState struct {
 
 // A claim word shares out the pieces of one message. From the top:
 //
-//	32 bits  generation   keeps a late sender out of the word's next message
+//	32 bits  ticket       keeps a late sender out of the word's next message
 //	15 bits  front        the receiver claims this piece, and raises it
 //	15 bits  back         the sender lowers it, and claims that piece
 //	 1 bit   failed       nothing more may be claimed
 //	 1 bit   pushing      the sender has claimed a piece and not finished it
 //
-// The receiver alone starts and ends a generation, and never while pushing is
+// The receiver alone starts and ends a copy, and never while pushing is
 // set: a late write would land in memory that the program has taken back.
 type claim uint64
 
@@ -63,14 +63,14 @@ const (
 	pushing claim = 1 << iota
 	failed
 
-	backShift, frontShift, generationShift = 2, 17, 32
-	maxPieces                              = 1<<15 - 1
+	backShift, frontShift, ticketShift = 2, 17, 32
+	maxPieces                          = 1<<15 - 1
 )
 
-func (c claim) back() int          { return int(c >> backShift & maxPieces) }
-func (c claim) front() int         { return int(c >> frontShift & maxPieces) }
-func (c claim) generation() uint32 { return uint32(c >> generationShift) }
-func (c claim) open() bool         { return c&failed == 0 && c.front() < c.back() }
+func (c claim) back() int      { return int(c >> backShift & maxPieces) }
+func (c claim) front() int     { return int(c >> frontShift & maxPieces) }
+func (c claim) ticket() Ticket { return Ticket(c >> ticketShift) }
+func (c claim) open() bool     { return c&failed == 0 && c.front() < c.back() }
 
 // reach is what this rank knows of its access to a neighbour's memory.
 type reach uint8
@@ -109,15 +109,16 @@ func (n *Neighbour) Reachable() bool {
 	return n.reach == reachable
 }
 
-// A Ticket tells the sender which claim word shares out its message.
-type Ticket uint64
+// A Ticket tells the sender which claim word shares out its message: the
+// word's index, plus maxDirect for each message that it has served.
+type Ticket uint32
 
-// A Direct is one side of one direct copy. The memory of both sides must be on
+// A DirectCopy is one side of one direct copy. The memory of both sides must be on
 // the heap, and stay alive until the receiver's side has ended.
-type Direct struct {
+type DirectCopy struct {
 	with   *Neighbour
 	word   *atomic.Uint64
-	ticket Ticket // generation << 32 | index
+	ticket Ticket
 	mem    []byte
 	remote uint64
 }
@@ -130,36 +131,36 @@ func pieceSize(size int) int {
 
 // StartPull begins the receiver's side of a copy into dst, which is not
 // empty, if a claim word is free. The neighbour must be Reachable.
-func (n *Neighbour) StartPull(dst []byte, remote uint64) (Direct, bool) {
+func (n *Neighbour) StartPull(dst []byte, remote uint64) (DirectCopy, bool) {
 	m := n.mover
 	index := bits.TrailingZeros32(^m.busy)
 	if index >= maxDirect {
-		return Direct{}, false
+		return DirectCopy{}, false
 	}
 	m.busy |= 1 << index
 	word := &m.states[m.local].claims[index].Uint64
-	generation := uint64(claim(word.Load()).generation()+1) << generationShift
+	ticket := (claim(word.Load()).ticket()/maxDirect+1)*maxDirect + Ticket(index)
 	piece := pieceSize(len(dst))
-	word.Store(generation | uint64((len(dst)+piece-1)/piece)<<backShift)
-	return Direct{with: n, word: word, ticket: Ticket(generation) | Ticket(index), mem: dst, remote: remote}, true
+	word.Store(uint64(ticket)<<ticketShift | uint64((len(dst)+piece-1)/piece)<<backShift)
+	return DirectCopy{with: n, word: word, ticket: ticket, mem: dst, remote: remote}, true
 }
 
 // Ticket returns what the sender needs for StartPush.
-func (d *Direct) Ticket() Ticket { return d.ticket }
+func (d *DirectCopy) Ticket() Ticket { return d.ticket }
 
 // StartPush begins the sender's side of a copy out of src.
-func (n *Neighbour) StartPush(src []byte, remote uint64, ticket Ticket) Direct {
-	return Direct{with: n, word: &n.directState.claims[ticket%maxDirect].Uint64, ticket: ticket, mem: src, remote: remote}
+func (n *Neighbour) StartPush(src []byte, remote uint64, ticket Ticket) DirectCopy {
+	return DirectCopy{with: n, word: &n.directState.claims[ticket%maxDirect].Uint64, ticket: ticket, mem: src, remote: remote}
 }
 
-func (d *Direct) piece(index int) ([]byte, uint64) {
+func (d *DirectCopy) piece(index int) ([]byte, uint64) {
 	size := pieceSize(len(d.mem))
 	at := index * size
 	return d.mem[at:min(at+size, len(d.mem))], d.remote + uint64(at)
 }
 
 // Pull copies one piece, if one is left, and reports whether it did anything.
-func (d *Direct) Pull() bool {
+func (d *DirectCopy) Pull() bool {
 	for {
 		c := claim(d.word.Load())
 		if !c.open() {
@@ -176,12 +177,13 @@ func (d *Direct) Pull() bool {
 }
 
 // Abandon makes the copy fail. The receiver must still wait for End.
-func (d *Direct) Abandon() { d.word.Or(uint64(failed)) }
+func (d *DirectCopy) Abandon() { d.word.Or(uint64(failed)) }
 
 // End closes the receiver's side if no piece is left or in progress. If the
 // copy has failed, the message must be sent again whole, another way, and the
-// neighbour is no longer Reachable. Until it ends the sender will ring again.
-func (d *Direct) End() (ended, whole bool) {
+// neighbour is no longer Reachable. If the copy has not ended, the sender rings
+// the bell after its piece, so the caller may sleep.
+func (d *DirectCopy) End() (ended, whole bool) {
 	c := claim(d.word.Load()) // pairs with the And in Push
 	if c.open() || c&pushing != 0 {
 		return false, false
@@ -198,14 +200,14 @@ func (d *Direct) End() (ended, whole bool) {
 }
 
 // SenderLives reports whether the other side's process still exists.
-func (d *Direct) SenderLives() bool { return alive(int(d.with.directState.pid)) }
+func (d *DirectCopy) SenderLives() bool { return alive(int(d.with.directState.pid)) }
 
 // Push copies one piece, and returns false if none is left. The sender's
 // memory stays in use until the receiver says that it has ended.
-func (d *Direct) Push() bool {
+func (d *DirectCopy) Push() bool {
 	for {
 		c := claim(d.word.Load())
-		if c.generation() != claim(d.ticket).generation() || !c.open() {
+		if c.ticket() != d.ticket || !c.open() {
 			return false
 		}
 		if !d.word.CompareAndSwap(uint64(c), uint64(c-1<<backShift|pushing)) {

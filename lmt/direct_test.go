@@ -56,7 +56,7 @@ func newPair(t require.TestingT) *pair {
 	return p
 }
 
-func (p *pair) start(t require.TestingT, dst []byte) (pull, push Direct) {
+func (p *pair) start(t require.TestingT, dst []byte) (pull, push DirectCopy) {
 	p.known, p.copied = append(p.known, dst), 0
 	pull, ok := p.sender.StartPull(dst, Address(noise))
 	require.True(t, ok)
@@ -108,8 +108,8 @@ func TestDirectCopyUnderRandomInterleavings(t *testing.T) {
 
 func TestLateSenderStaysOutOfTheNextMessage(t *testing.T) {
 	p := newPair(t)
-	p.receiver.directState.claims[0].Store((math.MaxUint32 - 2) << generationShift) // it wraps on the way
-	var late []Direct
+	p.receiver.directState.claims[0].Store((math.MaxUint32 + 1 - 3*maxDirect) << ticketShift) // it wraps on the way
+	var late []DirectCopy
 	for range 5 {
 		pull, push := p.start(t, make([]byte, MinDirect))
 		for i := range late {
@@ -125,7 +125,7 @@ func TestLateSenderStaysOutOfTheNextMessage(t *testing.T) {
 
 func TestClaimWordsRunOutAndComeBack(t *testing.T) {
 	p, dst := newPair(t), make([]byte, MinDirect)
-	var pull Direct
+	var pull DirectCopy
 	for range maxDirect {
 		pull, _ = p.start(t, dst)
 	}

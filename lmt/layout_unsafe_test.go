@@ -14,10 +14,10 @@ func TestSharedLayout(t *testing.T) {
 		unsafe.Offsetof(b.owner), unsafe.Offsetof(b.labels), unsafe.Sizeof(label{}), unsafe.Offsetof(b.data), unsafe.Sizeof(*b),
 	}, "copy buffer")
 	var l *label
-	assert.Equal(t, []uintptr{0, 4, 8}, []uintptr{unsafe.Offsetof(l.length), unsafe.Offsetof(l.lent), unsafe.Offsetof(l.owner)}, "label")
+	assert.Equal(t, []uintptr{0, 8}, []uintptr{unsafe.Offsetof(l.length), unsafe.Offsetof(l.owner)}, "label")
 	var d *directState
 	assert.Equal(t, []uintptr{0, 8, 16, 32, 128, 128}, []uintptr{
 		unsafe.Offsetof(d.pid), unsafe.Offsetof(d.address), unsafe.Offsetof(d.nonce), unsafe.Offsetof(d.withdrawn),
 		unsafe.Offsetof(d.claims), unsafe.Sizeof(d.claims[0]),
-	}, "desk")
+	}, "direct state")
 }

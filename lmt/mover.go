@@ -5,8 +5,8 @@
 // buffers and packs into its eight slots while the receiver unpacks out of
 // them (pipeline.go). A message without gaps may instead go by direct
 // copy, where the two processes each move a part of it through the kernel
-// (direct.go). Or its sender may fill the slots past its caches. Which is fastest
-// depends on the processor and on the moment, so the receiver measures each (choose.go).
+// (direct.go). Which is faster depends on the processor and on the moment, so
+// the receiver measures both (choose.go).
 //
 // It is part of nempi's engine and offers programs nothing: its exports may
 // change in any release.
@@ -17,6 +17,18 @@ import (
 	"github.com/nempi/nempi/shmseg"
 )
 
+// A Way is how a message's bytes travel.
+type Way uint8
+
+// The ways. The first two are this package's.
+const (
+	Pipeline Way = iota // through a copy buffer
+	Direct              // by direct copy
+	Packets             // in packets, after a rendezvous
+	Eager               // with the envelope
+	Ways
+)
+
 // A Mover is one rank's state for large messages. One goroutine at a time may
 // use it and everything that it returns, and no method blocks.
 type Mover struct {
@@ -25,7 +37,6 @@ type Mover struct {
 
 	pools shmseg.Table[pool]
 	next  [poolBuffers]int // the slot to read next in each of this rank's buffers
-	warm  uint32           // 0, or 1 + the index of its own buffer that it has just unpacked
 
 	states shmseg.Table[directState]
 	copier Copier // nil if direct copy is off
@@ -57,7 +68,7 @@ type Neighbour struct {
 // Neighbour returns new state towards the rank with that local rank.
 func (m *Mover) Neighbour(local int) *Neighbour {
 	return &Neighbour{
-		outlet:      outlet{pool: &m.pools[local], own: &m.pools[m.local], bell: m.segment.Bell(local), local: uint32(m.local)},
+		outlet:      outlet{pool: &m.pools[local], bell: m.segment.Bell(local), local: uint32(m.local)},
 		mover:       m,
 		directState: &m.states[local],
 	}

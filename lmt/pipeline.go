@@ -1,6 +1,8 @@
 package lmt
 
 import (
+	"math"
+	"slices"
 	"sync/atomic"
 
 	"github.com/nempi/nempi/internal/hw"
@@ -19,9 +21,8 @@ const (
 	// minPiece keeps the cost of handing over a slot small beside the copy.
 	minPiece = 8 << 10
 
-	// maxLent is the longest message that is lent slots. They help only its first
-	// lap of them, and are kept from the rank's own senders until its last.
-	maxLent = 4 * slots * slotBytes
+	// vacateBytes are still in the first-level cache after they have been unpacked.
+	vacateBytes = 8 << 10
 )
 
 // A copyBuffer carries messages from the sender that owns it to the rank in
@@ -36,10 +37,6 @@ const (
 // goes on from the slot it had reached. The receiver frees it by swapping the id
 // of the message that it has just finished for 0. Exactly one of those two
 // swaps succeeds, and so both sides agree on the next slot.
-//
-// A rank may also take one of its own, in the same way, and lend its slots to a
-// message whose labels are in the receiver's buffer. It leaves its own labels
-// empty, and the receiver frees both buffers.
 type copyBuffer struct {
 	owner  atomic.Uint64
 	_      [hw.Apart - 8]byte
@@ -52,7 +49,6 @@ type copyBuffer struct {
 // receiver while it is not.
 type label struct {
 	length atomic.Uint32
-	lent   uint32 // 0, or 1 + the index of the sender's own buffer that has the slot's bytes
 	owner  uint64 // the buffer's owner word when the slot was filled
 	_      [hw.Apart - 16]byte
 }
@@ -62,88 +58,54 @@ type pool [poolBuffers]copyBuffer
 // An outlet is the sending half of the pipeline to one neighbour. It holds at
 // most one of that neighbour's buffers.
 type outlet struct {
-	pool, own *pool
-	bell      shmseg.Bell
-	local     uint32
+	pool  *pool
+	bell  shmseg.Bell
+	local uint32 // the sender's
 
 	buffer *copyBuffer // the one taken last, which the receiver may have freed
 	owner  uint64
 	next   int
-	lent   uint32 // for the labels of the current transfer
-	kept   bool   // the buffer still held the last transfer when this one began
+	kept   bool // the buffer still held the last transfer when this one began
 }
 
 // Acquire takes a buffer for the transfer that the receiver calls id, and
 // reports whether there was one. The last transfer must be wholly packed.
-// mayLend says that this rank can spare a buffer of its own.
-func (n *Neighbour) Acquire(id uint32, size int, mayLend bool) bool {
-	last := n.owner
-	n.owner, n.lent = n.ownerWord(id), 0
-	n.kept = n.buffer != nil && n.buffer.owner.CompareAndSwap(last, n.owner)
-	return n.kept || n.takeFree(mayLend && size <= maxLent)
+func (o *outlet) Acquire(id uint32) bool {
+	last := o.owner
+	o.owner = o.ownerWord(id)
+	o.kept = o.buffer != nil && o.buffer.owner.CompareAndSwap(last, o.owner)
+	return o.kept || o.takeFree()
 }
 
-// Unasked marks the id of a transfer that the receiver has not named yet. The
-// rest of such an id is the sender's local rank.
-const Unasked = 1 << 31
+// HeadStart is the id of a transfer that the receiver has not named yet.
+const HeadStart = math.MaxUint32
 
-// AcquireEmpty is Acquire for a short, Unasked transfer, of a buffer with every slot
-// free. So it fails while the receiver has yet to free this outlet's last one.
-func (n *Neighbour) AcquireEmpty(mayLend bool) bool {
-	if n.buffer != nil && n.buffer.owner.Load() == n.owner {
+// AcquireEmpty is Acquire for a HeadStart, of a buffer with every slot free. So
+// it fails while the receiver has yet to free this outlet's last one.
+func (o *outlet) AcquireEmpty() bool {
+	if o.buffer != nil && o.buffer.owner.Load() == o.owner {
 		return false
 	}
-	n.owner, n.lent, n.kept = n.ownerWord(Unasked|n.local), 0, false
-	return n.takeFree(mayLend)
+	o.owner, o.kept = o.ownerWord(HeadStart), false
+	return o.takeFree()
 }
 
 func (o *outlet) ownerWord(id uint32) uint64 { return uint64(o.local+1)<<32 | uint64(id) }
 
-// takeFree takes one of the neighbour's buffers, if one is free.
-//
-// Writing a line that was last read by another core must first take it from
-// there, which doubles a message's time between distant cores. So a rank that
-// has just unpacked one of its own buffers lends that one's slots, which are in
-// its cache; and the answer comes back in them, for the same reason.
-func (n *Neighbour) takeFree(mayLend bool) bool {
-	warm, first := n.mover.warm, 0
-	if mayLend = mayLend && warm != 0 && !n.lends(); mayLend {
-		first = 1 // the neighbour may be lending its first buffer too
-	}
-	for i := range poolBuffers {
-		b := &n.pool[(first+i)%poolBuffers]
-		if !b.owner.CompareAndSwap(0, n.owner) { // pairs with the swap in drain
-			continue
-		}
-		n.buffer, n.next, n.mover.warm = b, 0, 0
-		if mayLend && n.own[warm-1].owner.CompareAndSwap(0, n.owner) {
-			n.lent = warm
-		}
-		return true
-	}
-	n.buffer = nil
-	return false
-}
-
-// lends reports whether this rank has lent a buffer. It lends one at a time, since
-// a receiver that does not poll keeps it from this rank's own senders.
-func (o *outlet) lends() bool {
-	for i := range o.own {
-		if uint32(o.own[i].owner.Load()>>32) == o.local+1 {
+func (o *outlet) takeFree() bool {
+	for i := range o.pool {
+		if o.pool[i].owner.CompareAndSwap(0, o.owner) { // pairs with the swap in drain
+			o.buffer, o.next = &o.pool[i], 0
 			return true
 		}
 	}
+	o.buffer = nil
 	return false
 }
 
 // Fill packs src from byte at into the free slots, stopping at size, and
-// returns how far it got. The receiver rings when it frees another. With bypass,
-// bytes that have no gaps are written past the caches.
-func (o *outlet) Fill(src *layout.Buffer, at, size int, bypass bool) int {
-	holder := o.buffer
-	if o.lent != 0 {
-		holder = &o.own[o.lent-1]
-	}
+// returns how far it got. The receiver rings when it frees another.
+func (o *outlet) Fill(src *layout.Buffer, at, size int) int {
 	// A short message is spread over all the slots, so that the receiver starts
 	// early. One that is busy with the last message is better served by fewer.
 	pieces := min(max(size/minPiece, 1), slots)
@@ -157,12 +119,8 @@ func (o *outlet) Fill(src *layout.Buffer, at, size int, bypass bool) int {
 			break
 		}
 		n := min(piece, size-at)
-		if mem, dense := src.Contiguous(); bypass && dense {
-			hw.Bypass(holder.data[o.next][:n], mem[at:at+n])
-		} else {
-			src.Pack(holder.data[o.next][:n], at)
-		}
-		label.owner, label.lent = o.owner, o.lent
+		src.Pack(o.buffer.data[o.next][:n], at)
+		label.owner = o.owner
 		label.length.Store(uint32(n)) // pairs with the Load in drain
 		o.bell.Ring()
 		at, o.next = at+n, (o.next+1)%slots
@@ -170,49 +128,68 @@ func (o *outlet) Fill(src *layout.Buffer, at, size int, bypass bool) int {
 	return at
 }
 
-// A PieceSink takes the pieces of messages, each message's in order.
-type PieceSink interface {
-	// Piece takes the next bytes of transfer id, and reports whether they were its last.
-	Piece(id uint32, data []byte) (last bool)
+// An Inflow is where a message's bytes go, and how many of them have come.
+type Inflow struct {
+	Dst      *layout.Buffer // nil to throw them away
+	At, Size int
 }
 
-// Drain is the receiving half of the pipeline: it empties the slots that are
+// A Sink knows the messages that are on their way to this rank. It is told the
+// sender's local rank, and the id that the sender acquired its buffer with.
+type Sink interface {
+	// Inflow returns nil for a transfer that it has yet to hear of.
+	Inflow(from int, id uint32) *Inflow
+	// Arrived says that all of a transfer's bytes have come.
+	Arrived(from int, id uint32)
+}
+
+// Drain is the receiving half of the pipeline: it unpacks the slots that are
 // full, and reports whether there were any.
-func (m *Mover) Drain(sink PieceSink) bool {
+func (m *Mover) Drain(sink Sink) bool {
 	moved := false
 	for i := range m.next {
-		moved = m.drain(i, sink) || moved
+		moved = m.drain(&m.pools[m.local][i], &m.next[i], sink) || moved
 	}
 	return moved
 }
 
-func (m *Mover) drain(index int, sink PieceSink) bool {
-	b, next := &m.pools[m.local][index], &m.next[index]
+func (m *Mover) drain(b *copyBuffer, next *int, sink Sink) bool {
 	for drained := range slots {
 		label := &b.labels[*next]
 		n := label.length.Load()
 		if n == 0 {
 			return drained > 0
 		}
-		owner, holder := label.owner, b
-		sender := int(owner>>32) - 1
-		if m.warm = uint32(index + 1); label.lent != 0 {
-			m.warm, holder = 0, &m.pools[sender][label.lent-1]
+		owner := label.owner
+		from, id := int(owner>>32)-1, uint32(owner)
+		in := sink.Inflow(from, id)
+		if in == nil {
+			return drained > 0
 		}
-		last := sink.Piece(uint32(owner), holder.data[*next][:n])
-		if last && holder != b {
-			holder.owner.Store(0)
-		}
+		in.unpack(b.data[*next][:n])
 		label.length.Store(0) // pairs with the Load in Fill
 		*next = (*next + 1) % slots
-		bell := m.segment.Bell(sender)
+		bell := m.segment.Bell(from)
 		bell.Ring()
-		if last {
+		if in.At == in.Size {
 			if b.owner.CompareAndSwap(owner, 0) {
 				*next = 0
 			}
+			sink.Arrived(from, id)
 			break
 		}
 	}
 	return true
+}
+
+func (in *Inflow) unpack(slot []byte) {
+	if in.Dst == nil {
+		in.At += len(slot)
+		return
+	}
+	for piece := range slices.Chunk(slot, vacateBytes) {
+		in.Dst.Unpack(piece, in.At)
+		hw.Vacate(piece)
+		in.At += len(piece)
+	}
 }

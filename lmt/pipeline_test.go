@@ -30,16 +30,34 @@ var noise = func() []byte {
 	return b
 }()
 
-// awaited is a PieceSink that holds, by id, the bytes that have yet to come.
+// awaited is a Sink that holds, by id, the messages that have yet to come whole.
+// A head start is filed under its sender's local rank.
 type awaited struct {
-	t    assert.TestingT
-	rest [][]byte
+	t     assert.TestingT
+	rest  [][]byte
+	flows map[int]*Inflow
 }
 
-func (a *awaited) Piece(id uint32, data []byte) bool {
-	assert.True(a.t, bytes.HasPrefix(a.rest[id], data), "transfer %d has wrong bytes, %d from its end", id, len(a.rest[id]))
-	a.rest[id] = a.rest[id][min(len(data), len(a.rest[id])):]
-	return len(a.rest[id]) == 0
+func index(from int, id uint32) int {
+	if id == HeadStart {
+		return from
+	}
+	return int(id)
+}
+
+func (a *awaited) Inflow(from int, id uint32) *Inflow {
+	i := index(from, id)
+	if a.flows[i] == nil && unfinished(a.rest[i]) {
+		dst := layout.Dense(make([]byte, len(a.rest[i])), layout.Byte)
+		a.flows[i] = &Inflow{Dst: &dst, Size: dst.Size()}
+	}
+	return a.flows[i]
+}
+
+func (a *awaited) Arrived(from int, id uint32) {
+	i := index(from, id)
+	assert.True(a.t, bytes.Equal(a.rest[i], a.flows[i].Dst.Span()), "transfer %d has wrong bytes", i)
+	a.rest[i], a.flows[i] = nil, nil
 }
 
 func unfinished(rest []byte) bool { return len(rest) > 0 }
@@ -66,10 +84,10 @@ func TestPipelineUnderRandomInterleavings(t *testing.T) {
 		for _, m := range movers[1:] {
 			all = append(all, &sender{Neighbour: m.Neighbour(0)})
 		}
-		sink := &awaited{t: t}
+		sink := &awaited{t: t, flows: map[int]*Inflow{}}
 		fill := func(s *sender) {
 			if s.at < s.src.Size() {
-				s.at = s.Fill(&s.src, s.at, s.src.Size(), s.src.Size()%2 == 0)
+				s.at = s.Fill(&s.src, s.at, s.src.Size())
 			}
 		}
 		defer func() {
@@ -88,8 +106,7 @@ func TestPipelineUnderRandomInterleavings(t *testing.T) {
 						id, sink.rest = len(sink.rest), append(sink.rest, nil)
 					}
 					size := rapid.IntRange(0, 40).Draw(t, "pieces")*minPiece + rapid.IntRange(1, minPiece).Draw(t, "bytes")
-					s.mover.warm = rapid.Uint32Range(0, poolBuffers).Draw(t, "buffer just unpacked")
-					if !s.Acquire(uint32(id), size, true) {
+					if !s.Acquire(uint32(id)) {
 						require.True(t, slices.ContainsFunc(sink.rest, unfinished), "no buffer is free, and none is in use")
 						return
 					}
@@ -124,7 +141,7 @@ func sleepUntil(bell shmseg.Bell, step func() bool) {
 
 func TestSendersContendForTheBuffers(t *testing.T) {
 	const senders, each = 5, 60
-	movers, sink := newMovers(senders+1, nil), &awaited{t: t}
+	movers, sink := newMovers(senders+1, nil), &awaited{t: t, flows: map[int]*Inflow{}}
 	for id := range senders * each {
 		sink.rest = append(sink.rest, noise[id:][:1+id*id*7919%(400<<10)])
 	}
@@ -134,15 +151,14 @@ func TestSendersContendForTheBuffers(t *testing.T) {
 		running.Go(func() {
 			n := movers[local].Neighbour(0)
 			for id := (local - 1) * each; id < local*each; id++ {
-				movers[local].warm = uint32(id % (poolBuffers + 1))
-				for !n.Acquire(uint32(id), len(messages[id]), true) {
+				for !n.Acquire(uint32(id)) {
 					runtime.Gosched()
 				}
 				src := layout.Dense(messages[id], layout.Byte)
 				for at := 0; at < src.Size(); {
 					sleepUntil(movers[local].segment.Bell(local), func() bool {
 						before := at
-						at = n.Fill(&src, at, src.Size(), id%2 == 0)
+						at = n.Fill(&src, at, src.Size())
 						return at > before
 					})
 				}
@@ -156,81 +172,55 @@ func TestSendersContendForTheBuffers(t *testing.T) {
 	requireAllFree(t, movers)
 }
 
-// headStarts is a PieceSink for Unasked transfers, which it files by the sender's local rank.
-type headStarts struct {
-	awaited
-	last *byte // where the last piece lay
-}
-
-func (h *headStarts) Piece(id uint32, data []byte) bool {
-	h.last = &data[0]
-	return h.awaited.Piece(id&^Unasked, data)
-}
-
-// sendAhead packs a whole message as a head start, if there is a buffer for it.
-func sendAhead(n *Neighbour, to *headStarts, message []byte) bool {
-	if !n.AcquireEmpty(true) {
-		return false
-	}
-	to.rest[n.local] = message
-	src := layout.Dense(message, layout.Byte)
-	return assert.Equal(to.t, len(message), n.Fill(&src, 0, len(message), false))
-}
-
-func newHeadStarts(t assert.TestingT, ranks int) (sinks []*headStarts) {
-	for range ranks {
-		sinks = append(sinks, &headStarts{awaited: awaited{t: t, rest: make([][]byte, ranks)}})
-	}
-	return sinks
-}
-
-func TestAnAnswerGoesInTheSlotsJustRead(t *testing.T) {
-	movers, sinks := newMovers(2, nil), newHeadStarts(t, 2)
-	towards := []*Neighbour{movers[0].Neighbour(1), movers[1].Neighbour(0)}
-	for turn := range 6 {
-		from, to := turn%2, 1-turn%2
-		require.True(t, sendAhead(towards[from], sinks[to], noise[turn:][:minPiece]))
-		require.False(t, movers[from].Drain(sinks[from]), "a rank has read what it lent")
-		require.True(t, movers[to].Drain(sinks[to]))
-		require.Same(t, &movers[0].pools[1][0].data[0][0], sinks[to].last, "turn %d", turn)
-	}
-}
-
-func TestLendingUnderRandomInterleavings(t *testing.T) {
-	const ranks = poolBuffers + 2
+// Head starts and longer messages follow one another, and the receiver hears of a head start at any time.
+func TestHeadStartsUnderRandomInterleavings(t *testing.T) {
+	const senders = poolBuffers + 1
 	rapid.Check(t, func(t *rapid.T) {
-		movers, sinks := newMovers(ranks, nil), newHeadStarts(t, ranks)
-		var towards [ranks][ranks]*Neighbour
-		for from := range ranks {
-			for to := range ranks {
-				towards[from][to] = movers[from].Neighbour(to)
+		movers, sink := newMovers(senders+1, nil), &awaited{t: t, rest: make([][]byte, senders), flows: map[int]*Inflow{}}
+		var outlets [senders]*Neighbour
+		var src [senders]layout.Buffer
+		var at [senders]int
+		var unheard [senders][]byte
+		for from := range outlets {
+			outlets[from] = movers[from].Neighbour(senders)
+		}
+		fill := func(from int) {
+			if at[from] < src[from].Size() {
+				at[from] = outlets[from].Fill(&src[from], at[from], src[from].Size())
 			}
 		}
-		rank := rapid.IntRange(0, ranks-1)
+		hear := func(from int) {
+			if unheard[from] != nil {
+				sink.rest[from], unheard[from] = unheard[from], nil
+			}
+		}
+		sender := rapid.IntRange(0, senders-1)
 		t.Repeat(map[string]func(*rapid.T){
 			"send": func(t *rapid.T) {
-				from, to := rank.Draw(t, "from"), rank.Draw(t, "to")
-				if from != to {
-					start, size := rapid.IntRange(0, 999).Draw(t, "start"), rapid.IntRange(1, MinDirect-1).Draw(t, "bytes")
-					sendAhead(towards[from][to], sinks[to], noise[start:][:size])
-					lent := 0
-					for i := range poolBuffers {
-						if movers[0].pools[from][i].owner.Load()>>32 == uint64(from+1) {
-							lent++
-						}
-					}
-					require.LessOrEqual(t, lent, 1, "buffers that rank %d has lent", from)
+				from, ahead := sender.Draw(t, "from"), rapid.Bool().Draw(t, "head start")
+				message := noise[rapid.IntRange(0, 999).Draw(t, "start"):][:rapid.IntRange(1, MinDirect-1).Draw(t, "bytes")]
+				switch {
+				case at[from] < src[from].Size():
+				case ahead && outlets[from].AcquireEmpty():
+					require.False(t, unfinished(sink.rest[from]) || unheard[from] != nil, "a second head start")
+					unheard[from], src[from], at[from] = message, layout.Dense(message, layout.Byte), 0
+					fill(from)
+					require.Equal(t, len(message), at[from], "a head start does not fit")
+				case !ahead && outlets[from].Acquire(uint32(len(sink.rest))):
+					sink.rest, src[from], at[from] = append(sink.rest, message), layout.Dense(message, layout.Byte), 0
 				}
+				fill(from)
 			},
-			"drain": func(t *rapid.T) {
-				at := rank.Draw(t, "rank")
-				movers[at].Drain(sinks[at])
-			},
+			"hear":  func(t *rapid.T) { hear(sender.Draw(t, "from")) },
+			"drain": func(*rapid.T) { movers[senders].Drain(sink) },
 		})
-		for at, m := range movers {
-			m.Drain(sinks[at])
-			require.False(t, slices.ContainsFunc(sinks[at].rest, unfinished), "rank %d lacks bytes", at)
+		for moved := true; moved; moved = movers[senders].Drain(sink) {
+			for from := range senders {
+				hear(from)
+				fill(from)
+			}
 		}
+		require.False(t, slices.ContainsFunc(sink.rest, unfinished))
 		requireAllFree(t, movers)
 	})
 }

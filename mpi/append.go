@@ -1,52 +1,60 @@
 package mpi
 
 import (
-	"slices"
+	"cmp"
 	"sync"
 
+	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/memlimit"
 )
 
 // RecvAppend is [Recv] of a message of any length, which it appends to dst
 // (MPI_Mprobe and MPI_Mrecv). On an error it returns dst as it was.
 func RecvAppend[T any](c *Comm, dst []T, from, tag int) ([]T, Status, error) {
-	if elem := layout.For[T](); elem != nil && c.exists() {
-		if n, got := c.channel().TryRecv(layout.Bytes(dst[len(dst):cap(dst)]), elem, 0, from, tag); got {
-			count := layout.Count[T](n)
-			return dst[:len(dst)+count], Status{from, tag, count, n}, nil
-		}
-	}
-	op := receiving("RecvAppend", whole[T](nil), from, tag)
-	return appendTo(dst, &op, func() (Status, error) { return c.do(&op) })
+	var op ch3.Op
+	op.Set("RecvAppend", from, tag, ch3.Receive)
+	err := c.prepare(&op, layout.Bytes(dst[len(dst):cap(dst)]), layout.Elem[T]())
+	return appendTo(dst, &op, err, func() (Status, error) { return c.recv(&op) })
 }
 
 // SendrecvAppend is [Sendrecv] that receives as [RecvAppend] does (MPI_Sendrecv
 // with no limit on the count). src may lie in dst, or in its spare capacity.
 func SendrecvAppend[T any](c *Comm, dst []T, from, recvTag int, src []T, to, sendTag int) ([]T, Status, error) {
-	const call = "SendrecvAppend"
-	in, out := receiving(call, whole(dst[len(dst):cap(dst)]), from, recvTag), sending(call, whole(src), to, sendTag)
-	return appendTo(dst, &in, func() (Status, error) { return c.exchange(&in, in.Buf.Span(), &out) })
+	var in, out ch3.Op
+	in.Set("SendrecvAppend", from, recvTag, ch3.Receive)
+	out.Set("SendrecvAppend", to, sendTag, 0)
+	err := cmp.Or(c.prepare(&in, layout.Bytes(dst[len(dst):cap(dst)]), layout.Elem[T]()), c.prepare(&out, layout.Bytes(src), layout.Elem[T]()))
+	return appendTo(dst, &in, err, func() (Status, error) { return c.exchange(&in, &out, nil) })
 }
 
 // IrecvAppend starts a [RecvAppend] to *dst, which must not be used until the
 // request is done (MPI_Irecv with no limit on the count).
 func IrecvAppend[T any](c *Comm, dst *[]T, from, tag int) Request {
-	op := receiving("IrecvAppend", whole[T](nil), from, tag)
-	if dst == nil {
-		op.err = errs.New(ErrArg, "dst is nil; pass the address of a slice")
-	}
+	var op ch3.Op
+	op.Set("IrecvAppend", from, tag, ch3.Receive)
 	op.Grower = (*growing[T])(dst)
-	return c.start(&op)
+	if dst == nil {
+		return failed(c.check(&op, errs.New(ErrArg, "dst is nil; pass the address of a slice")))
+	}
+	if err := c.prepare(&op, nil, layout.Elem[T]()); err != nil {
+		return failed(err)
+	}
+	return Request(c.channel().Irecv(&op))
 }
 
 // growing is a slice that a receive extends in place.
 type growing[T any] []T
 
-func (g *growing[T]) Grow(n int) []byte {
+func (g *growing[T]) Grow(n int) ([]byte, error) {
 	had, count := len(*g), layout.Count[T](n)
-	*g = slices.Grow(*g, count)[:had+count]
-	return layout.Bytes((*g)[had:])
+	grown, err := memlimit.Grow(*g, count)
+	if err != nil {
+		return nil, err
+	}
+	*g = grown[:had+count]
+	return layout.Bytes((*g)[had:]), nil
 }
 
 // tails lend a blocking receive a slice header on the heap, so that its
@@ -54,12 +62,13 @@ func (g *growing[T]) Grow(n int) []byte {
 // aligns the memory of a grown slice of bytes for any of them.
 var tails = sync.Pool{New: func() any { return new(growing[byte]) }}
 
-// appendTo runs a receive that extends dst.
-func appendTo[T any](dst []T, op *operation, run func() (Status, error)) ([]T, Status, error) {
-	tail, _ := tails.Get().(*growing[byte])
-	if op.err == nil {
-		*tail = layout.Bytes(dst[:cap(dst)])[:len(layout.Bytes(dst))]
+// appendTo runs a receive that extends dst, unless err is the error in its arguments.
+func appendTo[T any](dst []T, op *ch3.Op, err error, run func() (Status, error)) ([]T, Status, error) {
+	if err != nil {
+		return dst, noStatus(), err
 	}
+	tail, _ := tails.Get().(*growing[byte])
+	*tail = layout.Bytes(dst[:cap(dst)])[:len(layout.Bytes(dst))]
 	op.Grower = tail
 	status, err := run()
 	if err == nil && status.Count > 0 {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/memlimit"
 	"github.com/nempi/nempi/mpi/internal/coll"
 )
 
@@ -103,7 +104,11 @@ func appendParts[T any](x *collective, err error, dst, src []T, extents []extent
 		}
 		counts, total = append(counts, e.count), total+e.count
 	}
-	grown := slices.Grow(dst, total)[:len(dst)+total]
+	grown, err := memlimit.Grow(dst, total)
+	if err != nil {
+		return dst, nil, x.comm.explain(x.Name, err)
+	}
+	grown = grown[:len(dst)+total]
 	tail := grown[len(dst):]
 	if layout.Overlap(layout.Bytes(tail), layout.Bytes(src)) {
 		src = slices.Clone(src)

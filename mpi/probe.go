@@ -3,6 +3,7 @@ package mpi
 import (
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/layout"
 )
 
 // A Message is one that [Comm.Mprobe] has claimed (MPI_Message). It is good for
@@ -12,34 +13,35 @@ type Message ch3.Claim
 // Probe waits for a message that [Recv] would match, and describes it without
 // receiving it (MPI_Probe). Where other goroutines receive too, use [Comm.Mprobe].
 func (c *Comm) Probe(from, tag int) (Status, error) {
-	_, _, status, err := c.probe("Probe", from, tag, ch3.Block)
+	_, _, status, err := c.probe("Probe", from, tag, 0, true)
 	return status, err
 }
 
 // Iprobe is [Comm.Probe] that returns false if there is no message yet (MPI_Iprobe).
 func (c *Comm) Iprobe(from, tag int) (bool, Status, error) {
-	found, _, status, err := c.probe("Iprobe", from, tag, 0)
+	found, _, status, err := c.probe("Iprobe", from, tag, 0, false)
 	return found, status, err
 }
 
 // Mprobe is [Comm.Probe] that claims the message, so that only [Mrecv] can
 // receive it (MPI_Mprobe).
 func (c *Comm) Mprobe(from, tag int) (Message, Status, error) {
-	_, m, status, err := c.probe("Mprobe", from, tag, ch3.Block|ch3.Take)
+	_, m, status, err := c.probe("Mprobe", from, tag, ch3.Claiming, true)
 	return m, status, err
 }
 
 // Improbe is [Comm.Mprobe] that returns false if there is no message yet (MPI_Improbe).
 func (c *Comm) Improbe(from, tag int) (bool, Message, Status, error) {
-	return c.probe("Improbe", from, tag, ch3.Take)
+	return c.probe("Improbe", from, tag, ch3.Claiming, false)
 }
 
-func (c *Comm) probe(call string, from, tag int, mode ch3.ProbeMode) (bool, Message, Status, error) {
-	op := receiving(call, View{}, from, tag)
-	if err := c.check(&op); err != nil {
+func (c *Comm) probe(call string, from, tag int, mode ch3.Mode, block bool) (bool, Message, Status, error) {
+	var op ch3.Op
+	op.Set(call, from, tag, ch3.Receive|mode)
+	if err := c.check(&op, nil); err != nil {
 		return false, Message{}, noStatus(), err
 	}
-	claim, found, err := c.channel().Probe(&op.Op, mode)
+	claim, found, err := c.channel().Probe(&op, block)
 	return found, Message(claim), Status(claim.Status()), err
 }
 
@@ -49,10 +51,11 @@ func Mrecv[T any](m Message, dst []T) (Status, error) {
 	if claim.Channel() == nil {
 		return noStatus(), errs.New(ErrArg, "mpi: Mrecv: the message did not come from a successful Mprobe or Improbe")
 	}
-	op := receiving("Mrecv", whole(dst), claim.Status().Source, claim.Status().Tag)
-	if op.err != nil {
-		return noStatus(), op.Explain(claim.Channel().Rank(), op.err)
+	op, elem := ch3.Op{Call: "Mrecv", Rank: claim.Status().Source, Tag: claim.Status().Tag, Mode: ch3.Receive}, layout.For[T]()
+	if elem == nil {
+		return noStatus(), op.Explain(claim.Channel().Rank(), layout.PointerError[T]())
 	}
-	status, err := claim.Receive(&op.Op)
+	op.Buf.SetDense(layout.Bytes(dst), elem)
+	status, err := claim.Receive(&op)
 	return Status(status), err
 }

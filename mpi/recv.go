@@ -32,46 +32,43 @@ func CountOf[T any](s Status) int {
 // be AnySource, and tag AnyTag. A message longer than dst fills it, and gives
 // [ErrTruncated].
 func Recv[T any](c *Comm, dst []T, from, tag int) (Status, error) {
-	return recv(c, "Recv", dst, from, tag)
+	var op ch3.Op
+	op.Set("Recv", from, tag, ch3.Receive)
+	if err := c.prepare(&op, layout.Bytes(dst), layout.Elem[T]()); err != nil {
+		return noStatus(), err
+	}
+	return c.recv(&op)
 }
 
-func recv[T any](c *Comm, call string, dst []T, from, tag int) (Status, error) {
-	if elem := layout.For[T](); elem != nil && c.exists() {
-		if n, got := c.channel().TryRecv(layout.Bytes(dst), elem, 0, from, tag); got {
-			return Status{from, tag, layout.Count[T](n), n}, nil
-		}
-	}
-	op := receiving(call, whole(dst), from, tag)
-	return c.do(&op)
+func (c *Comm) recv(op *ch3.Op) (status Status, err error) {
+	err = c.channel().Recv(op, (*ch3.Status)(&status))
+	return status, err
 }
 
 // RecvValue is [Recv] of exactly one value (MPI_Recv with a count of 1). An
 // empty message gives [ErrTypeMismatch]; ProcNull gives the zero value.
 func RecvValue[T any](c *Comm, from, tag int) (T, Status, error) {
 	var v T
-	op, elem := receiving("RecvValue", whole[T](nil), from, tag), layout.For[T]()
-	if elem == nil || !c.exists() {
-		return v, noStatus(), c.check(&op)
-	}
-	if n, got := c.channel().TryRecv(layout.BytesOf(&v), elem, elem.Size(), from, tag); got {
-		return v, Status{from, tag, layout.Count[T](n), n}, nil
+	var op ch3.Op
+	op.Set("RecvValue", from, tag, ch3.Receive|ch3.NonEmpty)
+	if err := c.prepare(&op, nil, layout.Elem[T]()); err != nil {
+		return v, noStatus(), err
 	}
 	// The engine may keep the memory, which would move v to the heap.
-	held := scratch.Get(elem.Size())
-	defer held.Put()
-	op.Buf, op.Mode = layout.Dense(held.Bytes, elem), ch3.Receive|ch3.NonEmpty
-	status, err := c.do(&op)
+	held := scratch.Get(op.Buf.Item().Size())
+	op.Buf.SetDense(held.Bytes, op.Buf.Item())
+	status, err := c.recv(&op)
 	copy(layout.BytesOf(&v), held.Bytes[:status.Bytes])
+	held.Put()
 	return v, status, err
 }
 
 // Irecv starts a [Recv] (MPI_Irecv). dst must not be used until the request is done.
 func Irecv[T any](c *Comm, dst []T, from, tag int) Request {
-	if elem := layout.For[T](); elem != nil && c.exists() {
-		if r, started := c.channel().TryIrecv("Irecv", layout.Bytes(dst), elem, from, tag); started {
-			return Request(r)
-		}
+	var op ch3.Op
+	op.Set("Irecv", from, tag, ch3.Receive)
+	if err := c.prepare(&op, layout.Bytes(dst), layout.Elem[T]()); err != nil {
+		return failed(err)
 	}
-	op := receiving("Irecv", whole(dst), from, tag)
-	return c.start(&op)
+	return Request(c.channel().Irecv(&op))
 }

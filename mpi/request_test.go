@@ -5,7 +5,9 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 func mustBeSpent(r mpi.Request) {
@@ -207,12 +209,13 @@ func TestCancelReceive(t *testing.T) {
 
 func TestCancelSendThatHasNotLeft(t *testing.T) {
 	const count = 20_000 // far more than can be on its way
-	cancelled := make(chan []bool)
+	held, cancelled := make(chan struct{}), make(chan []bool)
 	run(t, 2, pair(func(c *mpi.Comm) {
 		own := mpi.Issend(c, []int{1}, 0, 0)
 		must.True(own.Cancel())
 		must.ErrorIs(errOf(own.Wait()), context.Canceled)
 
+		<-held
 		requests, won := make([]mpi.Request, count), make([]bool, count)
 		for i := range requests {
 			requests[i] = mpi.Isend(c, []int{i}, 1, 0)
@@ -228,7 +231,12 @@ func TestCancelSendThatHasNotLeft(t *testing.T) {
 			}
 		}
 	}, func(c *mpi.Comm) {
-		for i, won := range <-cancelled {
+		var wins []bool
+		(*core.Comm)(c).PointToPoint().Engine().Inspect(func(ch3.Inspection) { // so that nothing polls for this rank
+			held <- struct{}{}
+			wins = <-cancelled
+		})
+		for i, won := range wins {
 			if !won {
 				must.Equal(i, value[int](c, 0, 0))
 			}

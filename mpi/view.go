@@ -1,6 +1,9 @@
 package mpi
 
 import (
+	"cmp"
+
+	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/datatype"
 	"github.com/nempi/nempi/internal/layout"
 )
@@ -16,6 +19,15 @@ func newView(buf layout.Buffer, err error) View { return View(layout.NewView(buf
 func (v *View) buffer() *layout.Buffer { return (*layout.View)(v).Buffer() }
 
 func (v *View) err() error { return (*layout.View)(v).Err() }
+
+// whole returns the view of all of s.
+func whole[T any](s []T) View {
+	elem := layout.For[T]()
+	if elem == nil {
+		return newView(layout.Buffer{}, layout.PointerError[T]())
+	}
+	return newView(layout.Dense(layout.Bytes(s), elem), nil)
+}
 
 // Strided returns the view of count blocks of block elements, which start
 // stride elements apart (MPI_Type_vector). buf needs (count-1)*stride+block
@@ -41,54 +53,50 @@ func Typed[T any](buf []T, count int, t *datatype.Type) View {
 
 // SendView is [Send] of a view (MPI_Send with a derived datatype).
 func SendView(c *Comm, src View, to, tag int) error {
-	if c.exists() && c.trySendView(&src, to, tag) {
-		return nil
+	var op ch3.Op
+	op.Set("SendView", to, tag, 0)
+	if err := c.prepareView(&op, &src); err != nil {
+		return err
 	}
-	return c.send("SendView", src, to, tag, 0)
-}
-
-func (c *Comm) trySendView(src *View, to, tag int) bool {
-	mem, dense := src.buffer().Contiguous()
-	item := src.buffer().Item()
-	return dense && src.err() == nil && c.channel().TrySend(mem, item, len(mem)/max(item.Size(), 1), to, tag)
+	return c.channel().Send(&op)
 }
 
 // RecvView is [Recv] into a view (MPI_Recv with a derived datatype). It writes
 // nothing in the view's gaps.
 func RecvView(c *Comm, dst View, from, tag int) (Status, error) {
-	return c.recvView("RecvView", &dst, from, tag)
-}
-
-func (c *Comm) recvView(call string, dst *View, from, tag int) (Status, error) {
-	if mem, dense := dst.buffer().Contiguous(); dense && dst.err() == nil && c.exists() {
-		item := dst.buffer().Item()
-		if n, got := c.channel().TryRecv(mem, item, 0, from, tag); got {
-			return Status{from, tag, n / max(item.Size(), 1), n}, nil
-		}
+	var op ch3.Op
+	op.Set("RecvView", from, tag, ch3.Receive)
+	if err := c.prepareView(&op, &dst); err != nil {
+		return noStatus(), err
 	}
-	op := receiving(call, *dst, from, tag)
-	return c.do(&op)
+	return c.recv(&op)
 }
 
 // SendrecvView is [Sendrecv] of views (MPI_Sendrecv with derived datatypes). If
 // the stretches of memory that the two lie in overlap, src is packed first.
 func SendrecvView(c *Comm, dst View, from, recvTag int, src View, to, sendTag int) (Status, error) {
-	const call = "SendrecvView"
-	if c.exists() && dst.err() == nil && c.addressable(from, recvTag, true) && c.trySendView(&src, to, sendTag) {
-		return c.recvView(call, &dst, from, recvTag)
-	}
-	in, out := receiving(call, dst, from, recvTag), sending(call, src, to, sendTag)
-	return c.exchange(&in, dst.buffer().Span(), &out)
+	var in, out ch3.Op
+	in.Set("SendrecvView", from, recvTag, ch3.Receive)
+	out.Set("SendrecvView", to, sendTag, 0)
+	return c.exchange(&in, &out, cmp.Or(c.prepareView(&in, &dst), c.prepareView(&out, &src)))
 }
 
 // IsendView starts a [SendView] (MPI_Isend with a derived datatype).
 func IsendView(c *Comm, src View, to, tag int) Request {
-	op := sending("IsendView", src, to, tag)
-	return c.start(&op)
+	var op ch3.Op
+	op.Set("IsendView", to, tag, 0)
+	if err := c.prepareView(&op, &src); err != nil {
+		return failed(err)
+	}
+	return Request(c.channel().Isend(&op))
 }
 
 // IrecvView starts a [RecvView] (MPI_Irecv with a derived datatype).
 func IrecvView(c *Comm, dst View, from, tag int) Request {
-	op := receiving("IrecvView", dst, from, tag)
-	return c.start(&op)
+	var op ch3.Op
+	op.Set("IrecvView", from, tag, ch3.Receive)
+	if err := c.prepareView(&op, &dst); err != nil {
+		return failed(err)
+	}
+	return Request(c.channel().Irecv(&op))
 }

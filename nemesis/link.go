@@ -2,12 +2,12 @@
 // knows nothing of what they mean.
 //
 // Link is what the layer above sees of any transport. Shm is the one for ranks
-// of one host. There each rank has an inbox in the shared segment. A sender's
-// first packets go in cells that it takes from the inbox and pushes on the
-// inbox's lock-free queue. Once it has sent a few it claims one of the inbox's
-// rings, if any is left, says so in a last cell, and uses only the ring from
-// then on; so one order holds across both. All the memory belongs to the
-// receiver, so a stopped rank holds up only what is sent to it.
+// of one host (shm.go). There each rank has an inbox in the shared segment. A
+// sender takes a cell from the inbox, fills it, and pushes it on the inbox's
+// lock-free queue (queue.go). A busy sender gets one of the inbox's rings
+// instead (ring.go, assign.go). All the memory belongs to the receiver, so a
+// stopped receiver holds up only what is sent to it; and a stopped sender holds up
+// nothing (fragment.go).
 //
 // It is part of nempi's engine and offers programs nothing: its exports may
 // change in any release.
@@ -18,19 +18,30 @@ package nemesis
 // other.
 const MaxPayload = 16 << 10
 
-// A Header travels with each packet. Its fields belong to the layer above.
+// A Header travels with each packet. Its exported fields belong to the layer above.
 type Header struct {
 	Context, Sig uint64
 	Source, Tag  int32
 	Count        uint16
 	Kind         uint8
+
+	stamp uint32 // a ring's; see slot
 }
+
+// fill copies all but the stamp.
+func (h *Header) fill(from *Header) {
+	h.Context, h.Sig, h.Source, h.Tag, h.Count, h.Kind = from.Context, from.Sig, from.Source, from.Tag, from.Count, from.Kind
+}
+
+// A Throttle says which data a rank does not want unless it has asked for it.
+// Its meaning belongs to the layer above.
+type Throttle uint8
 
 // A Sink takes packets from a Link.
 type Sink interface {
-	// Deliver takes one packet, whose payload is valid until it returns. It
+	// Deliver takes one packet, whose header and payload are valid until it returns. It
 	// may send. It returns false to ask that the poll end soon.
-	Deliver(from int, h Header, payload []byte) bool
+	Deliver(from int, h *Header, payload []byte) bool
 }
 
 // A Link carries packets between this rank and some of its peers, which it
@@ -49,12 +60,14 @@ type Link interface {
 	// any. After it returns false, the next arrival rings this rank's bell.
 	Poll(sink Sink) bool
 
-	// Throttle asks peers to stop sending data that this rank has not asked
-	// for, or lets them start again.
-	Throttle(on bool)
+	// Unfinished reports whether something that was committed needs a Poll to leave.
+	Unfinished() bool
 
-	// Throttled reports whether a peer has asked that.
-	Throttled(to int) bool
+	// Throttle tells every peer how much to hold back.
+	Throttle(level Throttle)
+
+	// Throttled returns what a peer has told this rank so; 0 at first.
+	Throttled(to int) Throttle
 }
 
 // A Streamer is a Link that can also carry a long run of bytes straight from

@@ -27,34 +27,55 @@ var cellClasses = [classes]cellClass{
 	{largeCell, largeCells, smallCells + mediumCells, smallCell*smallCells + mediumCell*mediumCells},
 }
 
-// A queue is a receiver's cells, and the list of those that hold packets.
+// queueWords are a receiver's cells, and the list of those that hold packets.
 //
-//	0     top      the cell pushed last, plus one; 0 when there is none
-//	128   taken    a bit for each cell that is in use
-//	256   cells    the header of each cell, 128 bytes apart
-//	…     data     their payloads
+//	0     top          the cell pushed last, plus one; 0 when there is none
+//	4     draining     set by the receiver from before it takes the list until it has released it
+//	8     anyRecalled  set by a rank that has recalled a ring from this one, which polls this line anyway
+//	128   taken        a bit for each cell that is in use
+//	256   cells        the header of each cell, 128 bytes apart
+//	…     data         their payloads
 //
 // A sender owns a cell from setting its bit until it pushes it, and the
 // receiver from taking the list until it clears the bit. A push is one
 // compare-and-swap, so a sender that stops half way blocks nobody. The receiver
 // only ever takes the whole list, which is why a recycled top does no harm.
+type queueWords struct {
+	top                   atomic.Uint32
+	draining, anyRecalled atomic.Bool
+	_                     [hw.Apart - 12]byte
+	taken                 [classes]atomic.Uint64
+	_                     [hw.Apart - 8*classes]byte
+	cells                 [allCells]cell
+	data                  [smallCell*smallCells + mediumCell*mediumCells + largeCell*largeCells]byte
+}
+
+// A queue is a handle on those, and on the cell that the receiver keeps for each
+// local rank. The indexes of these follow the others'.
 type queue struct {
-	top   atomic.Uint32
-	_     [hw.Apart - 4]byte
-	taken [classes]atomic.Uint64
-	_     [hw.Apart - 8*classes]byte
-	cells [allCells]cell
-	data  [smallCell*smallCells + mediumCell*mediumCells + largeCell*largeCells]byte
+	*queueWords
+	private []cell
 }
 
 type cell struct {
 	header Header
-	next   uint32 // like top: the older cell; once the receiver has the list, the newer one
-	from   uint32 // the sender's local rank
-	length uint32
-	ring   uint32 // if not 0, this is no packet: the sender moves to this ring, less one
+	next   uint32      // like top: the older cell; once the receiver has the list, the newer one
+	taken  atomic.Bool // in a private cell, what the bit is for the others
+	from   uint16      // the sender's local rank
+	length uint16
+	rest   uint16 // if not 0, this is a fragment, and so many more bytes follow
+	ring   uint16 // if not 0, this is no packet: the sender moves to this ring, less one
 	// A short payload lies here, beside the header, and not in data.
-	inline [hw.Apart - 48]byte
+	inline [inlineCell]byte
+}
+
+const inlineCell = hw.Apart - 48
+
+func (q *queue) cell(index int) *cell {
+	if index >= allCells {
+		return &q.private[index-allCells]
+	}
+	return &q.cells[index]
 }
 
 // take claims a cell that holds n bytes, from the smallest class that has one.
@@ -69,13 +90,32 @@ func (q *queue) take(n int) (index int, ok bool) {
 			}
 			if taken.CompareAndSwap(used, used|1<<free) { // pairs with the And in release
 				index = class.firstCell + free
-				q.cells[index].length = uint32(n)
+				q.cells[index].reset(n)
 				return index, true
 			}
 		}
 	}
 	return 0, false
 }
+
+// takeAny claims a cell for as many as it can of n bytes from that local rank.
+func (q *queue) takeAny(n, from int) (index int, ok bool) {
+	for c := classes - 1; c >= 0; c-- {
+		if index, ok = q.take(min(n, cellClasses[c].size)); ok {
+			return index, true
+		}
+	}
+	if q.private[from].taken.Swap(true) { // pairs with the Store in release
+		return 0, false
+	}
+	q.private[from].reset(min(n, inlineCell))
+	return allCells + from, true
+}
+
+func (c *cell) reset(length int) { c.length, c.rest, c.ring = uint16(length), 0, 0 }
+
+// idle reports whether the receiver has no cell to release, so that only senders hold any.
+func (q *queue) idle() bool { return q.top.Load() == 0 && !q.draining.Load() }
 
 func classOf(index int) int {
 	c := classes - 1
@@ -86,8 +126,8 @@ func classOf(index int) int {
 }
 
 func (q *queue) payload(index int) []byte {
-	c := &q.cells[index]
-	if int(c.length) <= len(c.inline) {
+	c := q.cell(index)
+	if c.length <= inlineCell {
 		return c.inline[:c.length]
 	}
 	class := &cellClasses[classOf(index)]
@@ -98,7 +138,7 @@ func (q *queue) payload(index int) []byte {
 func (q *queue) push(index int) {
 	for {
 		top := q.top.Load()
-		q.cells[index].next = top
+		q.cell(index).next = top
 		if q.top.CompareAndSwap(top, uint32(index+1)) { // pairs with the Swap in takeAll
 			return
 		}
@@ -110,13 +150,17 @@ func (q *queue) push(index int) {
 func (q *queue) takeAll() uint32 {
 	var oldest uint32
 	for link := q.top.Swap(0); link != 0; {
-		c := &q.cells[link-1]
+		c := q.cell(int(link - 1))
 		link, c.next, oldest = c.next, oldest, link
 	}
 	return oldest
 }
 
 func (q *queue) release(index int) {
+	if index >= allCells {
+		q.cell(index).taken.Store(false)
+		return
+	}
 	c := classOf(index)
 	q.taken[c].And(^(1 << (index - cellClasses[c].firstCell)))
 }

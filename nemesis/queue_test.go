@@ -15,7 +15,7 @@ var anyLength = rapid.OneOf(rapid.IntRange(0, 2*inlineBytes), rapid.IntRange(0, 
 // receiver between taking the list and releasing each cell.
 func TestQueueAgainstAList(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		q, filling := new(queue), byte(0)
+		q, filling := &queue{queueWords: new(queueWords)}, byte(0)
 		contents := map[int][]byte{} // of every cell in use
 		var held, pushed, received []int
 		t.Repeat(map[string]func(*rapid.T){

@@ -21,15 +21,12 @@ const (
 
 	// inlineBytes is what is left of a slot's line for the payload.
 	inlineBytes = 32
-
-	// ownAhead is how many slots early the writer asks for a line. Publishing
-	// waits for the line, so a burst would otherwise go at one miss a packet.
-	ownAhead = 8
 )
 
 // A ring carries packets from one sender to one receiver.
 //
 //	0      credit   slots read << 32 | bytes read; written by the receiver
+//	8      state    in its hand-over from one sender to the next; see assign.go
 //	128    slots    one cache line for each packet
 //	16512  data     payloads too long for their slot, each starting on a line
 //
@@ -37,32 +34,33 @@ const (
 // Both ends work out where in data each one lies from the lengths alone.
 type ring struct {
 	credit atomic.Uint64
-	_      [hw.Apart - 8]byte
+	state  atomic.Uint32
+	_      [hw.Apart - 12]byte
 	slots  [ringSlots]slot
 	data   [ringBytes]byte
 }
 
 // A slot is the one cache line that the receiver polls. The sender owns it
-// until it stores the stamp, and again once credit has passed it.
+// until it stores the header's stamp, and again once credit has passed it. The
+// stamp is 16 bits of the packet's number, counted from 1, and then its length.
 type slot struct {
-	// stamp is, from the top: 24 bits of the packet's number, counted from 1;
-	// then Kind, Count and the payload's length.
-	stamp        atomic.Uint64
-	context, sig uint64
-	source, tag  int32
-	inline       [inlineBytes]byte
+	header Header
+	inline [inlineBytes]byte
 }
 
-const numberShift, kindShift, countShift = 40, 32, 16
+const numberShift = 16
 
-// place returns where a payload of n bytes starts and ends, if the last one
-// ended at end. A payload never wraps round.
-func place(end uint32, n int) (uint32, uint32) {
+// place returns where in data a payload of n bytes lies, and the count of bytes
+// after it, if that was end before. A payload never wraps round.
+//
+// Each lies below the last. A processor that reads one upwards fetches lines
+// beyond its end, and would take them from the sender, who is about to write them.
+func place(end uint32, n int) (offset, newEnd uint32) {
 	size := uint32(n+hw.Line-1) &^ (hw.Line - 1)
 	if left := ringBytes - end%ringBytes; size > left {
 		end += left
 	}
-	return end, end + size
+	return -(end + size) % ringBytes, end + size
 }
 
 // A RingWriter is the sending half of a ring.
@@ -70,70 +68,48 @@ type RingWriter struct {
 	ring         *ring
 	slots, bytes uint32 // written so far
 	credit       uint64 // as last read
-	throttle     *atomic.Bool
 	bell         shmseg.Bell
 }
 
-// Put sends a packet of data that the receiver has not asked for. It does
-// nothing and returns false if the ring is full or the receiver is throttling.
-func (w *RingWriter) Put(h *Header, payload []byte) bool {
-	if w.throttle.Load() {
-		return false
-	}
-	if len(payload) <= inlineBytes && w.fits(w.bytes) {
-		copy(w.ring.slots[w.slots%ringSlots].inline[:], payload)
-		w.publish(h, len(payload))
-		return true
-	}
-	room, ok := w.reserve(len(payload))
-	if ok {
-		hw.Copy(room, payload)
-		w.publish(h, len(payload))
-		w.prepare(len(payload))
-	}
-	return ok
+// newRingWriter goes on from where the last sender to hold the ring left off.
+func newRingWriter(r *ring, receiver shmseg.Bell) *RingWriter {
+	credit := r.credit.Load()
+	return &RingWriter{ring: r, slots: uint32(credit >> 32), bytes: uint32(credit), credit: credit, bell: receiver}
 }
 
-// prepare takes back from the receiver's cache the lines that another payload
-// of n bytes would use, while the receiver is busy with the last one.
-func (w *RingWriter) prepare(n int) {
-	if start, end := place(w.bytes, n); w.fits(end) {
-		hw.Prepare(w.ring.data[start%ringBytes:][:n])
+// Reserve returns the header and the payload of the next packet, or nil if the
+// ring is full. The caller fills them, the header last, and calls Publish.
+func (w *RingWriter) Reserve(n int) (*Header, []byte) {
+	offset, end := uint32(0), w.bytes
+	if n > inlineBytes {
+		offset, end = place(end, n)
 	}
-}
-
-func (w *RingWriter) reserve(n int) ([]byte, bool) {
-	if n <= inlineBytes {
-		if !w.fits(w.bytes) && !w.fitsNow(w.bytes) {
-			return nil, false
+	if !w.fits(end) {
+		w.credit = w.ring.credit.Load() // pairs with the Store in returnCredit
+		if !w.fits(end) {
+			return nil, nil
 		}
-		return w.ring.slots[w.slots%ringSlots].inline[:n], true
 	}
-	start, end := place(w.bytes, n)
-	if !w.fits(end) && !w.fitsNow(end) {
-		return nil, false
+	s := w.next()
+	if n <= inlineBytes {
+		return &s.header, s.inline[:n]
 	}
 	w.bytes = end
-	return w.ring.data[start%ringBytes:][:n], true
+	return &s.header, w.ring.data[offset:][:n]
 }
+
+func (w *RingWriter) next() *slot { return &w.ring.slots[w.slots%ringSlots] }
 
 func (w *RingWriter) fits(end uint32) bool {
 	return w.slots-uint32(w.credit>>32) < ringSlots && end-uint32(w.credit) <= ringBytes
 }
 
-func (w *RingWriter) fitsNow(end uint32) bool {
-	w.credit = w.ring.credit.Load() // pairs with the Store in returnCredit
-	return w.fits(end)
-}
-
-func (w *RingWriter) publish(h *Header, n int) {
-	s := &w.ring.slots[w.slots%ringSlots]
+// Publish sends the reserved packet, whose payload has n bytes.
+func (w *RingWriter) Publish(n int) {
+	s := w.next()
 	w.slots++
-	s.context, s.sig, s.source, s.tag = h.Context, h.Sig, h.Source, h.Tag
-	// Pairs with the Load in Ready.
-	s.stamp.Store(uint64(w.slots)<<numberShift | uint64(h.Kind)<<kindShift | uint64(h.Count)<<countShift | uint64(n))
+	atomic.StoreUint32(&s.header.stamp, w.slots<<numberShift|uint32(n)) // pairs with the Load in ready
 	w.bell.Ring()
-	hw.Own(&w.ring.slots[(w.slots+ownAhead)%ringSlots].inline[0])
 }
 
 // A RingReader is the receiving half of a ring.
@@ -141,40 +117,52 @@ type RingReader struct {
 	ring         *ring
 	slots, bytes uint32 // read so far
 	credit       uint64 // as last written
-	from         int
-	sender       shmseg.Bell
+	number       int    // in the inbox
+	from         int    // its sender's rank
+	route        *route
 	shm          *Shm
+
+	reviewed      bool // it has been held since the last review, or longer
+	slotsAtReview uint32
 }
 
-// Sender returns the bell of the rank that writes the ring.
-func (r *RingReader) Sender() *shmseg.Bell { return &r.sender }
-
-// Ready reports whether a packet has arrived.
-func (r *RingReader) Ready() bool {
-	return r.ring.slots[r.slots%ringSlots].stamp.Load()>>numberShift == uint64(r.slots+1)&(1<<(64-numberShift)-1)
+func newRingReader(s *Shm, from *route, number int) *RingReader {
+	r := &s.inbox.rings[number]
+	credit := r.credit.Load()
+	return &RingReader{ring: r, slots: uint32(credit >> 32), bytes: uint32(credit), credit: credit, number: number, from: from.rank, route: from, shm: s}
 }
 
-// Peek returns the payload of the packet that is Ready, and leaves it in the ring.
-func (r *RingReader) Peek(h *Header) []byte {
+// ready reports whether a packet has arrived.
+func (r *RingReader) ready() bool {
+	return uint16(atomic.LoadUint32(&r.ring.slots[r.slots%ringSlots].header.stamp)>>numberShift) == uint16(r.slots+1)
+}
+
+// Peek returns the packet that is ready and its sender, and leaves it in the ring.
+func (r *RingReader) Peek() (from int, h *Header, payload []byte) {
 	s := &r.ring.slots[r.slots%ringSlots]
-	stamp := s.stamp.Load()
-	h.Context, h.Sig, h.Source, h.Tag = s.context, s.sig, s.source, s.tag
-	h.Count, h.Kind = uint16(stamp>>countShift), uint8(stamp>>kindShift)
-	n := int(uint16(stamp))
+	n := int(uint16(s.header.stamp))
 	if n <= inlineBytes {
-		return s.inline[:n]
+		return r.from, &s.header, s.inline[:n]
 	}
-	start, _ := place(r.bytes, n)
-	return r.ring.data[start%ringBytes:][:n]
+	offset, _ := place(r.bytes, n)
+	return r.from, &s.header, r.ring.data[offset:][:n]
 }
 
-// Next drops the packet that Peek returned, whose payload had n bytes.
-func (r *RingReader) Next(n int) {
+// Next drops the packet whose payload Peek returned.
+func (r *RingReader) Next(payload []byte) {
+	hw.Vacate(r.ring.slots[r.slots%ringSlots].inline[:1])
 	r.slots++
-	if n > inlineBytes {
-		_, r.bytes = place(r.bytes, n)
+	if len(payload) > inlineBytes || r.slots%slotsPerCredit == 0 {
+		r.release(payload)
 	}
-	if r.slots-uint32(r.credit>>32) >= slotsPerCredit || r.bytes-uint32(r.credit) >= bytesPerCredit {
+}
+
+func (r *RingReader) release(payload []byte) {
+	if len(payload) > inlineBytes {
+		hw.Vacate(payload)
+		_, r.bytes = place(r.bytes, len(payload))
+	}
+	if r.slots%slotsPerCredit == 0 || r.bytes-uint32(r.credit) >= bytesPerCredit {
 		r.returnCredit()
 	}
 }
@@ -187,15 +175,14 @@ func (r *RingReader) returnCredit() {
 
 // poll delivers up to a ringful, and reports whether the sink wants more.
 func (r *RingReader) poll(sink Sink) bool {
-	var h Header
 	for range ringSlots {
-		payload := r.Peek(&h)
-		more := sink.Deliver(r.from, h, payload)
-		r.Next(len(payload))
+		from, h, payload := r.Peek()
+		more := sink.Deliver(from, h, payload)
+		r.Next(payload)
 		if !more {
 			return false
 		}
-		if !r.Ready() {
+		if !r.ready() {
 			break
 		}
 	}

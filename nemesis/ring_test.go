@@ -23,7 +23,7 @@ func newShms(size int) (shms []*Shm) {
 // tags is a Sink that notes each sender's tags.
 type tags map[int][]int32
 
-func (s tags) Deliver(from int, h Header, _ []byte) bool {
+func (s tags) Deliver(from int, h *Header, _ []byte) bool {
 	s[from] = append(s[from], h.Tag)
 	return true
 }
@@ -44,14 +44,14 @@ func newRing(t require.TestingT) (*RingWriter, *RingReader) {
 	}
 	for shms[1].Poll(tags{}) {
 	}
-	return shms[0].Writer(1), shms[1].Reader(0)
+	return shms[0].Writer(1), shms[1].routes[0].reader
 }
 
 // age makes an empty ring look as if so many slots and bytes had passed through it.
 func age(w *RingWriter, r *RingReader, slots, bytes uint32) {
 	w.slots, w.bytes = slots-ringSlots, bytes
 	for range ringSlots {
-		w.publish(&Header{}, 0)
+		w.Publish(0)
 	}
 	r.slots, r.bytes = slots, bytes
 	r.returnCredit()
@@ -59,20 +59,31 @@ func age(w *RingWriter, r *RingReader, slots, bytes uint32) {
 }
 
 // wraps are the counts at which the stamp's number and the counters start again.
-var wraps = []uint32{1 << (64 - numberShift), 0}
+var wraps = []uint32{1 << (32 - numberShift), 0}
 
 func numbered(i, n int) (Header, []byte) {
 	h := Header{Context: ^uint64(i), Sig: uint64(i) << 33, Source: int32(-i), Tag: int32(i), Count: ^uint16(i), Kind: ^uint8(i)}
 	return h, bytes.Repeat([]byte{byte(i)}, n)
 }
 
+func put(w *RingWriter, h Header, payload []byte) bool {
+	to, room := w.Reserve(len(payload))
+	if to != nil {
+		copy(room, payload)
+		to.fill(&h)
+		w.Publish(len(payload))
+	}
+	return to != nil
+}
+
 func readNumbered(t require.TestingT, r *RingReader, i, n int) {
-	var h Header
 	wantHeader, want := numbered(i, n)
-	if payload := r.Peek(&h); h != wantHeader || !bytes.Equal(want, payload) {
+	_, got, payload := r.Peek()
+	var h Header
+	if h.fill(got); h != wantHeader || !bytes.Equal(want, payload) {
 		require.Failf(t, "wrong packet", "number %d is %+v with %d bytes, of %d", i, h, len(payload), n)
 	}
-	r.Next(n)
+	r.Next(payload)
 }
 
 func TestRingAgainstAList(t *testing.T) {
@@ -86,7 +97,7 @@ func TestRingAgainstAList(t *testing.T) {
 			"put": func(t *rapid.T) {
 				n := anyLength.Draw(t, "length")
 				for range rapid.IntRange(1, ringSlots+1).Draw(t, "packets") {
-					if h, payload := numbered(len(lengths), n); !w.Put(&h, payload) {
+					if h, payload := numbered(len(lengths), n); !put(w, h, payload) {
 						require.Less(t, read, len(lengths), "an empty ring has no room, and no credit will come")
 						return
 					}
@@ -95,12 +106,12 @@ func TestRingAgainstAList(t *testing.T) {
 			},
 			"read": func(t *rapid.T) {
 				for range min(rapid.IntRange(1, 2*ringSlots).Draw(t, "packets"), len(lengths)-read) {
-					require.True(t, r.Ready())
+					require.True(t, r.ready())
 					readNumbered(t, r, read, lengths[read])
 					read++
 				}
 			},
-			"": func(t *rapid.T) { require.Equal(t, read < len(lengths), r.Ready()) },
+			"": func(t *rapid.T) { require.Equal(t, read < len(lengths), r.ready()) },
 		})
 	})
 }
@@ -113,13 +124,13 @@ func TestRingWrapsWhileBothHalvesRun(t *testing.T) {
 		age(w, r, wrap-packets/2, 1<<32-4*ringBytes)
 		go func() {
 			for i := range packets {
-				for h, payload := numbered(i, length(i)); !w.Put(&h, payload); {
+				for h, payload := numbered(i, length(i)); !put(w, h, payload); {
 					runtime.Gosched()
 				}
 			}
 		}()
 		for i := range packets {
-			for !r.Ready() {
+			for !r.ready() {
 				runtime.Gosched()
 			}
 			readNumbered(t, r, i, length(i))
@@ -127,47 +138,15 @@ func TestRingWrapsWhileBothHalvesRun(t *testing.T) {
 	}
 }
 
-func TestPutHeedsTheThrottle(t *testing.T) {
-	w, r := newRing(t)
-	r.shm.Throttle(true)
-	require.False(t, w.Put(&Header{}, nil))
-	require.False(t, r.Ready())
-	r.shm.Throttle(false)
-	require.True(t, w.Put(&Header{}, nil))
-}
-
-// There are more senders than rings, and each moves to its ring with any number
-// of its cells still in the queue.
-func TestOrderHoldsAcrossTheMoveToARing(t *testing.T) {
-	const senders = inboxRings + 2
-	segments := shmseg.OnHeap(placetest.Place(0, senders+1))
-	fresh := make([]Shm, len(segments))
-	for rank, segment := range segments {
-		fresh[rank] = *NewShm(placetest.Place(rank, senders+1), segment)
+func TestWriterHeedsTheThrottle(t *testing.T) {
+	shms := newShms(2)
+	for shms[0].Writer(1) == nil {
+		require.True(t, trySend(shms[0], 1, 0, 0))
 	}
-	rapid.Check(t, func(t *rapid.T) {
-		shms := append([]Shm(nil), fresh...)
-		for i := range shms {
-			shms[i].routes = make([]*route, len(shms))
-		}
-		*shms[0].inbox = inbox{}
-		sent, got := tags{}, tags{}
-		t.Repeat(map[string]func(*rapid.T){
-			"send": func(t *rapid.T) {
-				first, n := rapid.IntRange(1, senders).Draw(t, "first sender"), anyLength.Draw(t, "length")
-				packets := rapid.IntRange(1, 2*busyAfter).Draw(t, "packets")
-				for from := first; from <= senders; from++ {
-					for i := 0; i < packets && trySend(&shms[from], 0, n, int32(len(sent[from]))); i++ {
-						sent[from] = append(sent[from], int32(len(sent[from])))
-					}
-				}
-			},
-			"poll": func(*rapid.T) { shms[0].Poll(got) },
-		})
-		for shms[0].Poll(got) {
-		}
-		require.Equal(t, sent, got)
-	})
+	shms[1].Throttle(1)
+	require.Nil(t, shms[0].Writer(1))
+	shms[1].Throttle(0)
+	require.NotNil(t, shms[0].Writer(1))
 }
 
 func TestStarvedSendersAreRung(t *testing.T) {

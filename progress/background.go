@@ -1,29 +1,42 @@
 package progress
 
 import (
+	"context"
+	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// patience is how long unfinished work may go unpolled. It is the finest
-// period that Go's timers keep on an idle process.
-const patience = time.Millisecond
+const (
+	// busyPeriod is how long unfinished work may go unpolled. It is the finest
+	// period that Go's timers keep on an idle process.
+	busyPeriod = time.Millisecond
 
-// background is the goroutine that polls when the program does not. While
-// calls keep leaving work behind it ticks, and reads two flags without the
-// lock, so that it never delays a rank that is polling for itself.
+	// idlePeriod is how long a rank that has none may go unpolled, while others
+	// may be waiting for room to send to it. Taking the job back costs its next
+	// wait some tens of microseconds, so this is a thousand times as long.
+	idlePeriod = 20 * time.Millisecond
+)
+
+// background is the timer that polls when the program does not. It runs while
+// no enlisted waiter polls.
 type background struct {
-	waiter  *Waiter // nil until the goroutine starts
-	ticking bool    // it will look again without being told
-	stopped bool
+	timer    *time.Timer
+	period   time.Duration // that it is set to; 0 if it is not set
+	hasPeers bool          // without any, a timer would only hide a deadlock from Go's runtime
+	stopped  bool
+	running  sync.WaitGroup // the calls of timers, the alarm's too
 
-	wake   chan struct{} // asks it to start ticking
-	hurry  chan struct{} // asks it to skip the rest of a tick
-	exited chan struct{}
-
-	// Calls set these, and each tick clears them. tended is never set while the
-	// goroutine is waiting to be told.
+	// Calls set these, and each tick clears them. It reads them without the lock, so
+	// that it never delays a rank that polls for itself. tended implies busyPeriod.
 	polled, tended atomic.Bool
+}
+
+func stoppedTimer(call func()) *time.Timer {
+	timer := time.AfterFunc(math.MaxInt64, call)
+	timer.Stop()
+	return timer
 }
 
 func (b *background) notePoll() {
@@ -32,105 +45,98 @@ func (b *background) notePoll() {
 	}
 }
 
-// Tend promises that unfinished work will be polled for, even if the program
-// never calls again.
-func (l *Loop) Tend() {
+// EnsureProgress promises that unfinished work will be polled for, even if the
+// program never calls again.
+func (l *Loop) EnsureProgress() {
 	if !l.background.tended.Load() {
-		l.startTicking()
+		l.schedule(busyPeriod)
 	}
 }
 
-// Hurry is Tend without the wait, for a program that is about to block
-// somewhere else.
+// Hurry is EnsureProgress without the delay, for a program that is about to
+// block somewhere else.
 func (l *Loop) Hurry() {
-	l.Tend()
-	nudge(l.background.hurry)
+	if b := &l.background; l.poller == nil && !b.stopped {
+		l.schedule(busyPeriod)
+		b.polled.Store(false)
+		b.timer.Reset(0)
+	}
 }
 
-func (l *Loop) startTicking() {
+// leaveVacant leaves the poller's job to the timer.
+func (l *Loop) leaveVacant() {
+	l.poller = nil
+	if l.needed() {
+		l.EnsureProgress()
+	} else if l.background.period == 0 && l.background.hasPeers {
+		l.schedule(idlePeriod)
+	}
+}
+
+// needed reports whether anything of this rank's depends on its polling.
+func (l *Loop) needed() bool {
+	return !l.waiting[Caller].Empty() || !l.conditions.Empty() || l.source.Unfinished()
+}
+
+func (l *Loop) schedule(period time.Duration) {
 	b := &l.background
-	b.tended.Store(true)
-	if b.ticking || b.stopped {
+	b.tended.Store(period == busyPeriod)
+	if !b.stopped && b.period != period {
+		b.timer.Reset(period)
+	}
+	b.period = period
+}
+
+// tick polls if nobody else has for a period.
+func (l *Loop) tick() {
+	b := &l.background
+	polled := b.polled.Swap(false)
+	if b.tended.Swap(false) && polled {
+		b.timer.Reset(busyPeriod)
 		return
-	}
-	b.ticking = true
-	if b.waiter == nil {
-		b.waiter = l.NewWaiter()
-		b.waiter.Role = Server
-		b.wake, b.hurry, b.exited = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
-		go l.runBackground()
-	}
-	nudge(b.wake)
-}
-
-func nudge(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
-func (l *Loop) runBackground() {
-	b := &l.background
-	defer close(b.exited)
-	timer := time.NewTimer(patience)
-	defer timer.Stop()
-	for range b.wake {
-		for l.tick(timer) {
-		}
-	}
-}
-
-// tick waits out one period, polls if nobody else has, and reports whether to
-// tick again.
-func (l *Loop) tick(timer *time.Timer) bool {
-	b := &l.background
-	b.polled.Store(false)
-	b.tended.Store(false)
-	timer.Reset(patience)
-	neglected := true
-	select {
-	case <-b.hurry:
-	case <-timer.C:
-		neglected = !b.polled.Load()
-		if !neglected && b.tended.Load() {
-			return true
-		}
 	}
 	l.Lock()
 	defer l.Unlock()
-	if neglected && l.vacant() {
-		l.poller = b.waiter
-		l.drive(b.waiter)
-		if l.poller == b.waiter {
-			l.poller = nil // nothing is unfinished, so nobody needs the job
-		}
+	period := b.period
+	b.period = 0
+	b.tended.Store(false)
+	switch {
+	case b.stopped || l.poller != nil:
+	case polled || period != idlePeriod && !l.needed():
+		l.leaveVacant()
+	case !l.waiting[Caller].Empty():
+		l.handOvers, l.maxHandOvers = 0, min(2*l.maxHandOvers, mostHandOvers)
+		l.handOver()
+	default:
+		l.stand()
 	}
-	// A poller that leaves work behind calls Tend, so it needs no watching.
-	if b.ticking = l.vacant(); !b.ticking {
-		b.tended.Store(false)
-	}
-	return b.ticking
 }
 
-func (l *Loop) vacant() bool { return !l.background.stopped && l.poller == nil && l.needed() }
+// stand polls in the program's place, until a waiter takes over or the work that
+// needed it is done. If there was none, it is there for other ranks' sake, and stays.
+func (l *Loop) stand() {
+	l.background.running.Add(1)
+	defer l.background.running.Done()
+	var own *Waiter
+	stay := !l.needed()
+	_ = l.awaitEnlisted(context.Background(), &Goal{
+		Role:    Server,
+		Enlist:  func(w *Waiter) { own = w },
+		Reached: func() bool { return l.poller != own || l.background.stopped || !stay && !l.needed() },
+	}, new(Pace))
+}
 
-// Stop ends the background goroutine and the Watch, and waits for them. The
-// caller does not hold the lock.
+// Stop ends the timers, and waits for their calls. The caller does not hold the lock.
 func (l *Loop) Stop() {
 	b := &l.background
 	l.Lock()
-	running := b.waiter != nil && !b.stopped
 	b.stopped = true
-	l.alarm.stop()
-	if running {
-		l.Signal(b.waiter)
-		nudge(b.hurry)
-		close(b.wake)
+	b.timer.Stop()
+	if l.alarm.timer != nil {
+		l.alarm.idle = false
+		l.alarm.timer.Stop()
 	}
+	l.Kick()
 	l.Unlock()
-	if running {
-		<-b.exited
-	}
-	l.alarm.calling.Wait()
+	b.running.Wait()
 }

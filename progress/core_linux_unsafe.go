@@ -30,33 +30,25 @@ type coreMask struct{ set unix.CPUSet }
 
 func (m *coreMask) has(core int) bool { return m.set.IsSet(core) }
 
+func (m *coreMask) count() int { return m.set.Count() }
+
 // allowedCores returns the cores that this thread may use; none if the system does not say.
 func allowedCores() (m coreMask) {
 	_ = unix.SchedGetaffinity(0, &m.set)
 	return m
 }
 
-// leaveCore moves this thread to any other core that it may use.
-func leaveCore(core int) { visit(func(to *unix.CPUSet) { to.Clear(core) }) }
-
 // moveTo moves this thread to a core that it may use, and reports whether it did.
+// It narrows the thread's affinity for a moment, and leaves it as it was.
 func moveTo(core int) bool {
-	return visit(func(to *unix.CPUSet) {
-		to.Zero()
-		to.Set(core)
-	})
-}
-
-// visit narrows this thread's affinity for a moment, and leaves it as it was.
-func visit(narrow func(*unix.CPUSet)) bool {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	allowed := allowedCores().set
-	to := allowed
-	narrow(&to)
-	if allowed.Count() == 0 || unix.SchedSetaffinity(0, &to) != nil {
+	var to unix.CPUSet
+	to.Set(core)
+	allowed := allowedCores()
+	if !allowed.has(core) || unix.SchedSetaffinity(0, &to) != nil {
 		return false
 	}
-	_ = unix.SchedSetaffinity(0, &allowed) // it was valid a moment ago
+	_ = unix.SchedSetaffinity(0, &allowed.set) // it was valid a moment ago
 	return true
 }

@@ -15,6 +15,6 @@ func (*coreMask) has(int) bool { return false }
 
 func allowedCores() coreMask { return coreMask{} }
 
-func leaveCore(int) {}
+func (*coreMask) count() int { return 0 }
 
 func moveTo(int) bool { return false }

@@ -1,11 +1,10 @@
-// Package progress decides which of a rank's goroutines polls, and how it
-// waits.
+// Package progress decides which of a rank's goroutines polls, and how it waits.
 //
-// One lock guards a rank's whole engine. A goroutine that must wait becomes the
-// poller: it spins, then yields, then sleeps on the rank's bell. The goroutine
-// that it replaces parks, since the one that called last is the likeliest to be
-// answered next. A poller that leaves hands over to a parked one. When work is
-// unfinished and nobody polls, a background goroutine does.
+// One lock guards a rank's whole engine (lock.go). Every blocking call waits in
+// Await (wait.go), where it polls: it spins, then yields, then sleeps on the
+// rank's bell (spin.go). Of several goroutines the one that called last polls,
+// as it is the likeliest to be answered next, and the others park. When nobody
+// waits, a timer polls for whatever needs it (background.go).
 //
 // It is part of nempi's engine and offers programs nothing: its exports may
 // change in any release.
@@ -13,15 +12,11 @@ package progress
 
 import (
 	"runtime"
-	"sync/atomic"
 
 	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/internal/list"
 	"github.com/nempi/nempi/shmseg"
 )
-
-// socketSpinRounds covers a round trip between two cores. A longer spin would
-// hold up a peer that is waiting for this very core.
-const socketSpinRounds = 100
 
 // A Source is the work that a Loop drives. Its methods run under the lock.
 type Source interface {
@@ -29,7 +24,7 @@ type Source interface {
 	// can be done until somebody rings the rank's bell.
 	Poll() bool
 
-	// Unfinished reports whether some work needs polling to complete.
+	// Unfinished reports whether some of this rank's work needs polling to complete.
 	Unfinished() bool
 }
 
@@ -41,58 +36,50 @@ type Loop struct {
 	source Source
 	bell   shmseg.Bell
 
-	poller   *Waiter   // nil when nobody polls
-	waiting  []*Waiter // everyone in Await, the poller included
-	watching []*Waiter // those of them that have a Condition
-	spare    []*Waiter
+	poller     *Waiter                  // nil when no enlisted waiter polls
+	waiting    [roles]list.List[Waiter] // the poller included
+	conditions list.List[Waiter]        // those with a Condition, in the order of their next look
+	spare      []*Waiter
 
-	// surplus is how many of the host's ranks must sleep for the rest to
-	// have a core each.
+	// handOvers counts those since one was last of use. Past maxHandOvers, a
+	// poller that leaves wakes no successor.
+	handOvers, maxHandOvers int
+
+	// surplus is how many of the host's ranks must sleep for the rest to have a core each.
 	surplus int
 	// sharesProcs is set when a spinning goroutine would keep others from
 	// running: those of other ranks, or any at all under GOMAXPROCS=1.
 	sharesProcs bool
 	inProcess   bool
-
-	// onlySockets is set where every round is a system call. There spunOut says
-	// that emptyRounds has reached socketSpinRounds.
-	onlySockets bool
-	emptyRounds int
-	spunOut     atomic.Bool
+	maxSpins    int
 
 	background background
-	balancer   balancer
-	spreader   spreader
+	placement  placement
 	alarm      alarm
 }
 
-// Start makes the zero Loop drive source. The caller must Stop it.
+// Start makes the zero Loop drive source. The caller does not hold the lock, and must Stop it.
 func (l *Loop) Start(p *job.Place, segment *shmseg.Segment, source Source) {
+	l.Lock()
+	defer l.Unlock()
 	l.source, l.bell = source, segment.Bell(p.OwnLocalRank())
-	l.balancer.segment, l.balancer.ranks = segment, len(p.Neighbours)
-	l.spreader = newSpreader(segment, p.OwnLocalRank())
 	l.surplus = max(p.MachineRanks, len(p.Neighbours)) - p.Cores
-	l.onlySockets = p.Hosts != nil && len(p.Neighbours) == 1
-	l.inProcess = p.InProcess
-	l.sharesProcs = p.InProcess || runtime.GOMAXPROCS(0) == 1
+	l.inProcess, l.sharesProcs = p.InProcess, p.InProcess || runtime.GOMAXPROCS(0) == 1
+	l.maxSpins, l.maxHandOvers = spinsFor(p, l.sharesProcs), leastHandOvers
+	l.placement.start(p, segment)
+	l.background.timer, l.background.hasPeers = stoppedTimer(l.tick), p.Size > 1
+	l.leaveVacant()
 }
 
-// Poll runs one round for a caller that will not wait, and reports whether
-// anything moved.
+// Poll runs one round, and reports whether anything moved. It looks at one
+// waiter's Condition, so that thousands of idle ones slow no message.
 func (l *Loop) Poll() bool {
 	l.background.notePoll()
 	moved := l.source.Poll()
-	for _, w := range l.watching {
-		if !w.signalled && w.Condition.Holds() {
-			l.Signal(w)
-			moved = true
-		}
-	}
-	if l.onlySockets {
-		if l.emptyRounds++; moved {
-			l.emptyRounds = 0
-		}
-		l.spunOut.Store(l.emptyRounds >= socketSpinRounds)
+	if w := l.conditions.First(); w != nil {
+		l.conditions.Remove(&w.inConditions)
+		l.conditions.Push(&w.inConditions)
+		moved = l.signalIfHolds(w) || moved
 	}
 	return moved
 }
@@ -100,16 +87,3 @@ func (l *Loop) Poll() bool {
 // Kick wakes a sleeping poller. Call it after making work that no other rank
 // will ring for.
 func (l *Loop) Kick() { l.bell.Ring() }
-
-// Satisfied reports whether the poller has what it was waiting for, so that a
-// round may end early.
-func (l *Loop) Satisfied() bool { return l.poller != nil && l.poller.signalled }
-
-// Alone reports whether no other goroutine polls or wants the lock.
-func (l *Loop) Alone() bool { return l.poller == nil && l.contenders.Load() == 0 }
-
-// MaySpin reports whether a spin would take no core that another rank needs.
-// It needs no lock.
-func (l *Loop) MaySpin() bool {
-	return (l.surplus <= 0 || l.bell.Sleepers() >= l.surplus) && !l.spunOut.Load()
-}

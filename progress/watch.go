@@ -2,7 +2,6 @@ package progress
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/nempi/nempi/internal/diag"
@@ -21,71 +20,59 @@ type Record struct {
 	Reported bool
 }
 
-// An alarm calls a function at intervals for as long as anybody waits. It has
-// no timer running otherwise, which would hide from Go's runtime that all of a
-// program's goroutines are asleep.
+// An alarm calls a function at intervals for as long as anybody but a Server waits.
 type alarm struct {
-	idle    bool // the next Await must set it
+	idle    bool // the next waiter must set it
 	period  time.Duration
 	timer   *time.Timer
 	call    func()
-	calling sync.WaitGroup
 	records uint64
 }
 
 // Watch has call run, without the lock, about once a period while anybody waits.
 // The caller holds the lock, and calls it at most once.
 func (l *Loop) Watch(period time.Duration, call func()) {
-	a := &l.alarm
-	a.period, a.call = period, call
-	a.timer = time.AfterFunc(period, l.sound)
-	a.idle = a.timer.Stop()
+	l.alarm = alarm{idle: true, period: period, timer: stoppedTimer(l.sound), call: call}
 }
 
 func (a *alarm) set() {
-	a.idle = false
-	a.timer.Reset(a.period)
+	if a.idle {
+		a.idle = false
+		a.timer.Reset(a.period)
+	}
 }
 
 func (l *Loop) sound() {
-	a := &l.alarm
 	l.Lock()
 	defer l.Unlock()
 	if l.background.stopped {
 		return
 	}
-	a.calling.Add(1)
-	defer a.calling.Done()
+	l.background.running.Add(1)
+	defer l.background.running.Done()
 	l.Unlock()
-	a.call()
+	l.alarm.call()
 	l.Lock()
-	switch {
-	case l.background.stopped:
-	case slices.ContainsFunc(l.waiting, func(w *Waiter) bool { return w.Role != Server }):
-		a.set()
-	default:
-		a.idle = true
-	}
-}
-
-func (a *alarm) stop() {
-	if a.idle = false; a.timer != nil {
-		a.timer.Stop()
+	l.alarm.idle = !l.background.stopped
+	if !l.waiting[Caller].Empty() || !l.waiting[Bystander].Empty() {
+		l.alarm.set()
 	}
 }
 
 // Blocked returns the waiters, other than Servers, whose wait is not over, and
 // gives each a Record.
 func (l *Loop) Blocked() (blocked []*Waiter) {
-	for _, w := range l.waiting {
-		if w.Role == Server || w.signalled && !w.asked {
-			continue
+	for _, role := range []Role{Caller, Bystander} {
+		for w := range l.waiting[role].All() {
+			if w.signalled && !w.asked {
+				continue
+			}
+			if w.Record == nil {
+				l.alarm.records++
+				w.Record = &Record{ID: l.alarm.records, Since: hw.Now()}
+			}
+			blocked = append(blocked, w)
 		}
-		if w.Record == nil {
-			l.alarm.records++
-			w.Record = &Record{ID: l.alarm.records, Since: hw.Now()}
-		}
-		blocked = append(blocked, w)
 	}
 	return blocked
 }
@@ -99,10 +86,7 @@ func (l *Loop) AskStacks() {
 			w.asked = true
 		}
 	}
-	for range askRounds {
-		if !slices.ContainsFunc(l.waiting, func(w *Waiter) bool { return w.asked }) {
-			return
-		}
+	for i := 0; i < askRounds && slices.ContainsFunc(l.Blocked(), func(w *Waiter) bool { return w.asked }); i++ {
 		l.Unlock()
 		time.Sleep(askNap)
 		l.Lock()

@@ -18,7 +18,7 @@ type bellWords struct {
 	// begun never does; wakes the rank; and only then ends the nap, clearing
 	// both. So a waker that is stopped half way leaves the bell armed for the next.
 	state atomic.Uint32
-	// Hints, kept only on an oversubscribed host. The rank sets both as it yields for
+	// Hints, for spinning and for placing threads. The rank sets both as it yields for
 	// want of work, and whoever rings clears idle. Nothing depends on their truth.
 	idle, core atomic.Uint32
 	_          [hw.Apart - 12]byte

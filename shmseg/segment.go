@@ -18,13 +18,14 @@ import (
 
 	"github.com/edsrzf/mmap-go"
 
+	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/job"
 )
 
 const (
-	// share is the segment's size for each rank, so that it grows with the
-	// host's ranks and not with their pairs.
-	share = 2 << 20
+	// share is the segment's size for each rank. It includes pairBytes for each of
+	// up to pairsInShare neighbours; a larger host has more, which is seldom touched.
+	share, pairBytes, pairsInShare = 2 << 20, hw.Apart, 256
 
 	// page aligns each table, so that bulk data starts on a page.
 	page = 4096
@@ -43,9 +44,11 @@ type Segment struct {
 	parted    atomic.Bool
 }
 
+func sizeFor(ranks int) int { return ranks * (share + max(ranks-pairsInShare, 0)*pairBytes) }
+
 // Create makes and maps a zeroed segment for p's neighbours.
 func Create(p *job.Place) (*Segment, error) {
-	file, err := nameless(int64(len(p.Neighbours)) * share)
+	file, err := nameless(int64(sizeFor(len(p.Neighbours))))
 	if err != nil {
 		return nil, fmt.Errorf("making shared memory: %w", err)
 	}
@@ -56,7 +59,7 @@ func Create(p *job.Place) (*Segment, error) {
 // memory, in which the race detector sees every access.
 func OnHeap(p *job.Place) []*Segment {
 	ranks := len(p.Neighbours)
-	mem, rooms := alignedHeap(ranks*share), newRooms(ranks)
+	mem, rooms := alignedHeap(sizeFor(ranks)), newRooms(ranks)
 	handles := make([]*Segment, ranks)
 	for i := range handles {
 		handles[i] = newSegment(mem, ranks, rooms)
@@ -66,7 +69,7 @@ func OnHeap(p *job.Place) []*Segment {
 
 // attach maps file, and closes it on failure.
 func attach(file *os.File, ranks int) (*Segment, error) {
-	mem, err := mapWhole(file, ranks*share)
+	mem, err := mapWhole(file, sizeFor(ranks))
 	if err != nil {
 		_ = file.Close()
 		return nil, fmt.Errorf("mapping shared memory: %w", err)

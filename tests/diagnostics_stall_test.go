@@ -15,7 +15,7 @@ import (
 	"github.com/nempi/nempi/tests/jobtest"
 )
 
-var sourceLine = regexp.MustCompile(`tests/diagnostics_\w+_test\.go:\d+`)
+var sourceLine = regexp.MustCompile(`tests/(diagnostics_\w+|flow)_test\.go:\d+`)
 
 // diagnose runs a job under mpirun's flags. In its stderr, each line of these files reads HERE.
 func diagnose(t *testing.T, j jobtest.Job, flags string, main func(c *mpi.Comm) error) jobtest.Result {

@@ -71,3 +71,28 @@ func TestA1GiBViewNeedsNoCopy(t *testing.T) {
 		return nil
 	})
 }
+
+// The bound is 64 MiB for those that come with their bytes, and an envelope for each of the rest.
+func TestAMillionWaitingMessagesTakeTheirEnvelopes(t *testing.T) {
+	const count, envelopeBytes = 1 << 20, 96
+	jobtest.Job{Ranks: 2}.Run(t, func(c *mpi.Comm) error {
+		if c.Rank() == 0 {
+			values, sends := make([]int, count), make([]mpi.Request, count)
+			for i := range values {
+				values[i] = i
+				sends[i] = mpi.Isend(c, values[i:i+1], 1, 0)
+			}
+			signal(c, 1)
+			return mpi.WaitAll(sends...)
+		}
+		before := liveHeap()
+		await(c, 0)
+		held := liveHeap() - before
+		fmt.Println(held/mib, "MiB")
+		must.Less(held, 64*mib+(count-64*mib/256)*envelopeBytes)
+		for i := range count {
+			must.Equal(i, value[int](c, 0, 0))
+		}
+		return nil
+	})
+}

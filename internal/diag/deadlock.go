@@ -7,8 +7,14 @@ import (
 	"time"
 )
 
-// SuspectEvery spaces out the surveys of -check, however many ranks ask for one.
-const SuspectEvery = 400 * time.Millisecond
+const (
+	// SuspectEvery spaces out the rounds of reports under -check, however many ranks ask for one.
+	SuspectEvery = 400 * time.Millisecond
+
+	// ConfirmAfter is the time between reports that show a cycle and those that
+	// confirm it. It is ample for a message on its way to arrive.
+	ConfirmAfter = 300 * time.Millisecond
+)
 
 // WaitReports are a report for each rank of a job, in order.
 type WaitReports []Report
@@ -52,7 +58,7 @@ func (s WaitReports) stuck(certain bool) []bool {
 	stuck := make([]bool, len(s))
 	var free []int
 	for rank := range s {
-		if stuck[rank] = s[rank].blocked() && (!certain || !s[rank].Busy); !stuck[rank] {
+		if stuck[rank] = s[rank].blocked() && !s[rank].Moved && (!certain || !s[rank].Busy); !stuck[rank] {
 			free = append(free, rank)
 		}
 	}
@@ -133,18 +139,18 @@ func (s WaitReports) deadlock() string {
 	return ""
 }
 
-// Deadlocked reports whether some ranks can never go on. The ranks of one survey
-// answer at different moments, so a message may have been on its way; it takes
-// an earlier one, in which they waited just the same, to be sure.
-func (s WaitReports) Deadlocked(earlier WaitReports) bool {
-	if len(earlier) != len(s) {
-		return false
-	}
-	unchanged := slices.Clone(s)
+// NeedsConfirming reports whether some ranks seem to wait only for each other.
+// Ranks answer at different moments, so that may be true of a job that is only slow.
+func (s WaitReports) NeedsConfirming() bool { return slices.Contains(s.stuck(false), true) }
+
+// Confirm marks the ranks that have done anything since the earlier reports, which no deadlock can then hold.
+func (s WaitReports) Confirm(earlier WaitReports) {
 	for rank, was := range earlier {
-		now := &unchanged[rank]
-		now.Busy = now.Busy || was.Busy || now.Moves != was.Moves ||
-			!slices.EqualFunc(now.Waits, was.Waits, func(a, b Wait) bool { return a.ID == b.ID })
+		now := &s[rank]
+		now.Busy = now.Busy || was.Busy
+		now.Moved = now.Moves != was.Moves || !slices.EqualFunc(now.Waits, was.Waits, func(a, b Wait) bool { return a.ID == b.ID })
 	}
-	return slices.Contains(unchanged.stuck(true), true)
 }
+
+// Deadlocked reports whether some ranks can never go on, by reports that have been confirmed.
+func (s WaitReports) Deadlocked() bool { return slices.Contains(s.stuck(true), true) }

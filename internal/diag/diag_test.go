@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -22,8 +23,10 @@ func receiving(from ...[]int) (s WaitReports) {
 
 func TestDeadlocked(t *testing.T) {
 	pair := func() WaitReports { return receiving([]int{1}, []int{0}, nil) }
-	require.True(t, pair().Deadlocked(pair()))
-	require.False(t, pair().Deadlocked(nil))
+	same := pair()
+	require.True(t, same.NeedsConfirming())
+	same.Confirm(pair())
+	require.True(t, same.Deadlocked())
 	for name, change := range map[string]func(r *Report){
 		"a new wait":        func(r *Report) { r.Waits[0].ID++ },
 		"a message moved":   func(r *Report) { r.Moves++ },
@@ -35,7 +38,9 @@ func TestDeadlocked(t *testing.T) {
 	} {
 		now := pair()
 		change(&now[1])
-		require.False(t, now.Deadlocked(pair()), name)
+		now.Confirm(pair())
+		require.False(t, now.Deadlocked(), name)
+		require.Equal(t, name == "a busy goroutine", strings.Contains(now.Text(), "deadlock"), name)
 	}
 }
 

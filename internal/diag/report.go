@@ -26,6 +26,8 @@ type Report struct {
 	Busy bool
 	// Moves changes whenever a message is sent, arrives or is asked for.
 	Moves uint64
+	// Moved is set by Confirm.
+	Moved bool `json:"-"`
 
 	// Absent, which follows "rank N ", stands in for a report that did not come.
 	Absent string `json:"-"`
@@ -53,14 +55,15 @@ const (
 
 // An Op is an operation that is not complete.
 type Op struct {
-	Kind    Kind
-	Call    string // that started it
-	Context uint64
-	Peers   Ranks // several for Shared, or a receive from any rank
-	Tag     int   // negative for any
-	Bytes   int   // of a send
-	Moving  bool  // it has matched, and its bytes are on their way
-	Forced  bool  // a send that waits only because of -check
+	Kind      Kind
+	Call      string // that started it
+	Context   uint64
+	Peers     Ranks // several for Shared, or a receive from any rank
+	Tag       int   // negative for any
+	Bytes     int   // of a send
+	Moving    bool  // it has matched, and its bytes are on their way
+	Forced    bool  // a send that waits only because of -check
+	Throttled bool  // a small send that waits only because its receiver keeps too many
 
 	NearMisses []string // unexpected messages that a receive almost matches
 }

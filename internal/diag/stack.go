@@ -111,7 +111,7 @@ var (
 
 	// passiveFrames mark a goroutine that waits in the library, or only serves it.
 	passiveFrames = []string{
-		module + "progress.(*Loop).Await(", module + "progress.(*Loop).runBackground(", module + "progress.(*Loop).sound",
+		module + "progress.(*Loop).Await(", module + "progress.(*Loop).tick", module + "progress.(*Loop).sound",
 		module + "internal/pmi.", "os/signal.loop(",
 		// Not those that dial or answer a call: a message may be waiting for them.
 		tcpLink + "acceptAll(", tcpLink + "monitor(", tcpLink + "runWatcher(",

@@ -227,6 +227,8 @@ func notes(op *Op) (text string) {
 	}
 	if op.Moving {
 		text += "\n    it has matched, and is being transferred"
+	} else if op.Throttled {
+		text += "\n    its receiver keeps 64 MiB of small messages that it has not received, so this one waits for its receive"
 	} else if op.Forced {
 		text += "\n    -check makes a send of over 1 KiB wait for its receive"
 	}

@@ -12,8 +12,8 @@ import (
 // A Flow is an amount of traffic.
 type Flow struct{ Messages, Bytes int64 }
 
-// Add adds g to f.
-func (f *Flow) Add(g Flow) { f.Messages, f.Bytes = f.Messages+g.Messages, f.Bytes+g.Bytes }
+// Plus returns the sum of two flows.
+func (f Flow) Plus(g Flow) Flow { return Flow{f.Messages + g.Messages, f.Bytes + g.Bytes} }
 
 // Traffic is what one rank has sent, and how long it has waited.
 type Traffic struct {
@@ -21,6 +21,14 @@ type Traffic struct {
 	To                       map[int]Flow
 	Waited, Elapsed          time.Duration
 }
+
+// Add adds flows by each way.
+func (t *Traffic) Add(eager, pipelined, direct Flow) {
+	t.Eager, t.Pipelined, t.Direct = t.Eager.Plus(eager), t.Pipelined.Plus(pipelined), t.Direct.Plus(direct)
+}
+
+// Total returns the flow by all ways.
+func (t *Traffic) Total() Flow { return t.Eager.Plus(t.Pipelined).Plus(t.Direct) }
 
 // namedRows is how many pairs, and how many ranks, the summary lists.
 const namedRows = 32
@@ -40,16 +48,11 @@ func Summary(ranks []*Traffic) string {
 			continue
 		}
 		heard = append(heard, rank)
-		sum.Eager.Add(t.Eager)
-		sum.Pipelined.Add(t.Pipelined)
-		sum.Direct.Add(t.Direct)
+		sum.Add(t.Eager, t.Pipelined, t.Direct)
 		for to, flow := range t.To {
 			pairs = append(pairs, pair{rank, to, flow})
 		}
 	}
-	total := sum.Eager
-	total.Add(sum.Pipelined)
-	total.Add(sum.Direct)
 	slices.SortFunc(pairs, func(a, b pair) int { return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), a.from-b.from, a.to-b.to) })
 	if len(heard) > namedRows {
 		slices.SortStableFunc(heard, func(a, b int) int { return cmp.Compare(ranks[b].Waited, ranks[a].Waited) })
@@ -62,14 +65,14 @@ func Summary(ranks []*Traffic) string {
 	row("eager", sum.Eager)
 	row("pipelined", sum.Pipelined)
 	row("direct", sum.Direct)
-	row("total", total)
+	row("total", sum.Total())
 	fmt.Fprint(w, "pair\tmessages\tbytes\t\n")
 	var rest Flow
 	for i, p := range pairs {
 		if i < namedRows {
 			row(fmt.Sprintf("%d -> %d", p.from, p.to), p.Flow)
 		} else {
-			rest.Add(p.Flow)
+			rest = rest.Plus(p.Flow)
 		}
 	}
 	if len(pairs) > namedRows {

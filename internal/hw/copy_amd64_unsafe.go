@@ -4,21 +4,9 @@ package hw
 
 import (
 	"math"
-	"unsafe"
-
-	"golang.org/x/sys/cpu"
 )
 
-const (
-	zen3, zen5 = 0x19, 0x1a // AMD's families; Zen 4 shares the first
-
-	// loopBytes is what the vector loops move in one round.
-	loopBytes = 2 * Line
-
-	// prepareFrom is the least length that Prepare helps: the stores of a shorter
-	// copy all wait at once.
-	prepareFrom = 2 << 10
-)
+const zen3, zen5 = 0x19, 0x1a // AMD's families; Zen 4 shares the first
 
 // amdFamily is 0 on another maker's processor.
 var amdFamily = func() uint32 {
@@ -30,17 +18,13 @@ var amdFamily = func() uint32 {
 	return signature>>8&0xf + signature>>20&0xff
 }()
 
-// tunedFrom is the least length for which Copy has something faster than copy,
-// when one end's lines are in another core's cache. On Zen 5 REP MOVSB writes
-// whole lines without first reading them, and takes 0.6 of the time. On Zen 3
-// it does read them, and a loop that asks for them early takes 0.9. On the
-// Xeons measured REP MOVSB is slower, and Zens before 5 crawl at some alignments.
-var tunedFrom = func() int {
-	switch {
-	case amdFamily >= zen5:
+// stringFrom is the least length for which REP MOVSB is faster than copy, when
+// one end's lines are in another core's cache. On Zen 5 it writes whole lines
+// without first reading them, and takes 0.6 of the time. On Zen 3 and 4 it does
+// read them; on the Xeons measured it is slower; and Zens before 5 crawl at some alignments.
+var stringFrom = func() int {
+	if amdFamily >= zen5 {
 		return 768
-	case amdFamily == zen3 && cpu.X86.HasAVX2:
-		return 8 << 10
 	}
 	return math.MaxInt
 }()
@@ -48,55 +32,23 @@ var tunedFrom = func() int {
 // Copy is copy for memory that another core has touched or will touch next. dst
 // is at least as long as src, and does not overlap it. It cannot be preempted.
 func Copy(dst, src []byte) {
-	switch {
-	case len(src) < tunedFrom:
+	if len(src) < stringFrom {
 		copy(dst, src)
-	case amdFamily >= zen5:
+	} else {
 		stringCopy(dst[:len(src)], src)
-	default:
-		owningCopy(copyEdges(dst, src))
 	}
 }
 
-// Prepare starts to take dst's lines from another core's cache, on a processor
-// where a later Copy to it would wait for them.
-func Prepare(dst []byte) {
-	if len(dst) >= prepareFrom && amdFamily == zen3 {
-		ownLines(dst)
+// Vacate spoils mem, which this core has just read and another will write next.
+//
+// Zen 4 gives up a line that it has written four to five times as fast as one
+// that it has only read, whether or not the two cores share a cache; and writing
+// a line that has just come costs it next to nothing. Other Zens are taken to be alike.
+func Vacate(mem []byte) {
+	for i := 0; amdFamily >= zen3 && i < len(mem); i += Line {
+		mem[i] = 0
 	}
-}
-
-// CanBypass reports whether Bypass is more than a copy.
-func CanBypass() bool { return cpu.X86.HasAVX2 }
-
-// Bypass is Copy by stores that go to memory, past the caches. Where two cores
-// share no cache, that can be the shorter way from one to the other. The stores
-// are ordered before any that follow.
-func Bypass(dst, src []byte) {
-	if !CanBypass() {
-		copy(dst, src)
-		return
-	}
-	bypassingCopy(copyEdges(dst, src))
-}
-
-// copyEdges copies all but whole rounds of a loop that start on a line of dst, and returns those.
-func copyEdges(dst, src []byte) (to, from []byte) {
-	start := min(int(-uintptr(unsafe.Pointer(unsafe.SliceData(dst)))%Line), len(src))
-	end := len(src) - (len(src)-start)%loopBytes
-	copy(dst, src[:start])
-	copy(dst[end:len(src)], src[end:])
-	return dst[start:end], src[start:end]
 }
 
 //go:noescape
 func stringCopy(dst, src []byte)
-
-//go:noescape
-func owningCopy(dst, src []byte)
-
-//go:noescape
-func bypassingCopy(dst, src []byte)
-
-//go:noescape
-func ownLines(dst []byte)

@@ -27,5 +27,14 @@ func checkCopy(t *testing.T, move func(dst, src []byte)) {
 	}
 }
 
-func TestCopy(t *testing.T)   { checkCopy(t, Copy) }
-func TestBypass(t *testing.T) { checkCopy(t, Bypass) }
+func TestCopy(t *testing.T) { checkCopy(t, Copy) }
+
+func TestVacateWritesNothingOutside(t *testing.T) {
+	for n := range 3 * Line {
+		mem := bytes.Repeat([]byte{1}, 5*Line)
+		Vacate(mem[Line:][:n])
+		if bytes.Contains(mem[:Line], []byte{0}) || bytes.Contains(mem[Line+n:], []byte{0}) {
+			t.Fatalf("%d bytes", n)
+		}
+	}
+}

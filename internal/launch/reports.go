@@ -11,10 +11,10 @@ import (
 	"github.com/nempi/nempi/internal/pmi"
 )
 
-// answerTime is how long a survey goes on after its latest answer.
+// answerTime is how long a round of asking goes on after its latest answer.
 const answerTime = time.Second
 
-// surveys is the job's state of asking its ranks what they wait for. One survey
+// reporting is the job's state of asking its ranks what they wait for. One round
 // runs at a time, in a goroutine.
 type reporting struct {
 	results chan diag.WaitReports
@@ -25,7 +25,7 @@ type reporting struct {
 
 	timedOut bool // the job ends with the next one's result
 	printed  map[waitID]bool
-	earlier  diag.WaitReports
+	earlier  diag.WaitReports // those that the running round is to confirm, if any
 }
 
 type waitID struct {
@@ -57,7 +57,13 @@ func (j *job) askForReports() {
 			reports[id].Absent = "is still in Init, or is not a nempi program"
 		}
 	}
-	go func(number int) { s.results <- collect(reports, number, awaited, j.notes.answers) }(s.number)
+	go func(number int, confirming bool) {
+		collect(reports, number, awaited, j.notes.answers)
+		if !confirming && reports.NeedsConfirming() {
+			time.Sleep(diag.ConfirmAfter)
+		}
+		s.results <- reports
+	}(s.number, s.earlier != nil)
 }
 
 // absence says why a rank cannot be asked, or returns "".
@@ -76,7 +82,7 @@ func (j *job) absence(id int) string {
 }
 
 // collect fills in the answers of the awaited ranks, whose pids it is given.
-func collect(reports diag.WaitReports, number int, awaited map[int]int, answers <-chan diag.Answer) diag.WaitReports {
+func collect(reports diag.WaitReports, number int, awaited map[int]int, answers <-chan diag.Answer) {
 	for id, pid := range awaited {
 		if stopped(pid) {
 			reports[id].Absent = "is stopped by a signal or a debugger"
@@ -91,10 +97,9 @@ func collect(reports diag.WaitReports, number int, awaited map[int]int, answers 
 				delete(awaited, a.Report.Rank)
 			}
 		case <-time.After(answerTime):
-			return reports
+			return
 		}
 	}
-	return reports
 }
 
 // stopped reports whether the system says that a process is stopped.
@@ -107,26 +112,33 @@ func stopped(pid int) bool {
 func (j *job) onWaitReports(reports diag.WaitReports) {
 	s := &j.reporting
 	s.running, s.ended = false, time.Now()
+	if s.earlier == nil && reports.NeedsConfirming() {
+		s.earlier = reports
+		j.askForReports()
+		return
+	}
+	reports.Confirm(s.earlier)
+	s.earlier = nil
 	switch {
 	case j.ending:
 	case s.timedOut && !s.again:
 		j.verdict.failure.Details = reports.Text()
 		j.terminate()
 	case s.timedOut:
-	case j.cfg.Check && reports.Deadlocked(s.earlier):
+	case j.cfg.Check && reports.Deadlocked():
 		f := failf(StatusFailed, "-check: the job is deadlocked")
 		f.Details = reports.Text()
 		j.fail(verdict{failure: f})
 	case s.isNews(reports):
 		j.out.say("mpirun: a wait has lasted longer than NEMPI_STALL; the job goes on\n" + reports.Text())
 	}
-	if s.earlier = reports; s.again {
+	if s.again {
 		j.askForReports()
 	}
 }
 
-// isNews reports whether a survey has an overdue wait that the last one printed
-// did not show. If so, it is taken to be printed.
+// isNews reports whether the reports have an overdue wait that the last ones printed
+// did not show. If so, they are taken to be printed.
 func (s *reporting) isNews(reports diag.WaitReports) (news bool) {
 	shown := map[waitID]bool{}
 	for rank, report := range reports {
@@ -141,7 +153,7 @@ func (s *reporting) isNews(reports diag.WaitReports) (news bool) {
 	return news
 }
 
-// onTimeout ends the job, after a survey if it uses MPI.
+// onTimeout ends the job, after its reports if it uses MPI.
 func (j *job) onTimeout() {
 	first := j.verdict.failure == nil
 	j.record(verdict{failure: failf(StatusTimeout, "timed out after %v", j.cfg.Timeout)})

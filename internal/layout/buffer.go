@@ -1,8 +1,11 @@
 package layout
 
 import (
+	"iter"
+
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/scratch"
 )
 
 // Buffer is user memory and its layout. It is a small value, safe to copy. The
@@ -26,6 +29,15 @@ func Dense(mem []byte, elem *Type) Buffer {
 func (b *Buffer) SetDense(mem []byte, elem *Type) {
 	b.mem, b.item, b.size, b.gaps, b.typed = mem, elem, len(mem), false, false
 }
+
+// Set is *b = *other, a field at a time.
+func (b *Buffer) Set(other *Buffer) {
+	b.mem, b.item, b.size, b.gaps, b.typed = other.mem, other.item, other.size, other.gaps, other.typed
+	b.block, b.stride = other.block, other.stride
+}
+
+// Drop lets go of the memory. The buffer must be set again before it is used.
+func (b *Buffer) Drop() { b.mem = nil }
 
 // Strided returns the buffer of count blocks of block elements, which start
 // stride elements apart in mem, a slice of elem.
@@ -86,6 +98,9 @@ func Typed(mem []byte, count int, t *Type) (Buffer, error) {
 // Size returns the packed length in bytes.
 func (b *Buffer) Size() int { return b.size }
 
+// Count returns how many items the buffer has; 0 if they have no size.
+func (b *Buffer) Count() int { return b.Item().Count(b.size) }
+
 // Item returns what a status counts: the slice's element, or Typed's datatype.
 func (b *Buffer) Item() *Type {
 	if b.item == nil {
@@ -101,6 +116,9 @@ func (b *Buffer) Contiguous() ([]byte, bool) {
 	}
 	return b.mem, true
 }
+
+// Gapped reports whether Contiguous fails.
+func (b *Buffer) Gapped() bool { return b.gaps }
 
 // Span returns the smallest part of the memory that holds every touched byte.
 func (b *Buffer) Span() []byte { return b.mem }
@@ -138,6 +156,38 @@ func (b *Buffer) Unpack(src []byte, at int) {
 		return
 	}
 	copyRun(b.mem[at:at+len(src):len(b.mem)], src)
+}
+
+// Pieces yields the first n packed bytes, in order: in place if they have no
+// gaps, and else in pieces of borrowed memory.
+func (b *Buffer) Pieces(n int) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		if !b.gaps {
+			yield(b.mem[:n])
+			return
+		}
+		bounce := scratch.Get(min(n, tileBytes))
+		defer bounce.Put()
+		for at := 0; at < n; at += tileBytes {
+			piece := bounce.Bytes[:min(tileBytes, n-at)]
+			if b.Pack(piece, at); !yield(piece) {
+				return
+			}
+		}
+	}
+}
+
+// Copy copies the first n packed bytes of src to those of dst. They do not overlap.
+func Copy(dst, src *Buffer, n int) {
+	if !dst.gaps {
+		src.Pack(dst.mem[:n], 0)
+		return
+	}
+	at := 0
+	for piece := range src.Pieces(n) {
+		dst.Unpack(piece, at)
+		at += len(piece)
+	}
 }
 
 // move runs the cursor over a buffer with gaps.

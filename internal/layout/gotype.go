@@ -10,19 +10,32 @@ import (
 // Byte is the type of one uint8.
 var Byte = describe(reflect.TypeFor[byte]()).t
 
-// For returns the type of one T, whole, or nil if T holds pointers. It returns
-// the same pointer every time.
-func For[T any]() *Type { return lookup((*T)(nil)) }
+// Elem returns the type of one T, whole. It returns the same pointer every time.
+// If T holds pointers, only the type's Err means anything.
+func Elem[T any]() *Type { return lookup((*T)(nil)) }
+
+// For is Elem that returns nil if T holds pointers.
+func For[T any]() *Type {
+	if t := Elem[T](); t.err == nil {
+		return t
+	}
+	return nil
+}
 
 // PointerError returns the error for a T that [For] refuses.
-func PointerError[T any]() error {
-	rt := reflect.TypeFor[T]()
-	d := describe(rt)
+func PointerError[T any]() error { return Elem[T]().err }
+
+// elemOf is Elem, without its cache.
+func elemOf(rt reflect.Type) *Type {
 	const advice = "only plain data can be sent as it lies in memory, so use package mpigob for this type"
-	if d.culprit == nil || d.path == "" {
-		return errs.New(errs.PointerType, "type %v holds pointers; %s", rt, advice)
+	switch d := describe(rt); {
+	case d.t != nil:
+		return d.t
+	case d.path == "":
+		return &Type{err: errs.New(errs.PointerType, "type %v holds pointers; %s", rt, advice)}
+	default:
+		return &Type{err: errs.New(errs.PointerType, "type %v holds pointers (%s has type %v); %s", rt, d.path, d.culprit, advice)}
 	}
-	return errs.New(errs.PointerType, "type %v holds pointers (%s has type %v); %s", rt, d.path, d.culprit, advice)
 }
 
 // A description is what reflection found out about a Go type.

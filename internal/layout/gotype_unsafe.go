@@ -11,7 +11,7 @@ import (
 // loop seldom share a slot. When they do, each lookup costs a map access.
 const recentBits = 10
 
-// A cached is the answer of For[T], under the address of *T's descriptor.
+// A cached is the answer of Elem[T], under the address of *T's descriptor.
 type cached struct {
 	word uintptr
 	t    *Type
@@ -35,7 +35,7 @@ func lookup(nilPointer any) *Type {
 func refill(slot *atomic.Pointer[cached], word uintptr, pointer reflect.Type) *Type {
 	entry, ok := everCached.Load(pointer)
 	if !ok {
-		entry, _ = everCached.LoadOrStore(pointer, &cached{word: word, t: describe(pointer.Elem()).t})
+		entry, _ = everCached.LoadOrStore(pointer, &cached{word: word, t: elemOf(pointer.Elem())})
 	}
 	c := entry.(*cached)
 	slot.Store(c)

@@ -20,6 +20,7 @@ type Type struct {
 	size  int
 	sig   Sig
 	whole divisor // of size
+	err   error   // why a Go type cannot be sent
 
 	bounds   interval // the lower and upper bound; hi < lo for a negative extent
 	touched  interval // the true bounds
@@ -42,8 +43,19 @@ func (v interval) union(w interval) interval {
 	return interval{min(v.lo, w.lo), max(v.hi, w.hi)}
 }
 
+// Err returns why the result of [Elem] cannot be sent, or nil.
+func (t *Type) Err() error { return t.err }
+
 // Size returns the packed length of one item, in bytes.
 func (t *Type) Size() int { return t.size }
+
+// Count returns how many whole items there are in n bytes; n if they have no size.
+func (t *Type) Count(n int) int {
+	if t.size&(t.size-1) == 0 && t.size > 0 { // spares the division
+		return n >> (-t.whole.rotate & 63)
+	}
+	return n / max(t.size, 1)
+}
 
 // Sig returns the signature of a message made of items of t.
 func (t *Type) Sig() Sig { return t.sig }

@@ -4,6 +4,9 @@ package memlimit
 
 import "hash/fnv"
 
+// unlimited is below what version 1 of cgroups shows for no limit, and above any real one.
+const unlimited = 1 << 60
+
 // A Kind is a kind of pool that a process draws its memory from.
 type Kind int
 

@@ -10,3 +10,8 @@ func Read() (limits Limits) {
 	}
 	return limits
 }
+
+func freeSwap() int { return 0 }
+
+// addressSpace has no bound, as macOS does not enforce ulimit -v.
+func addressSpace() int { return unlimited }

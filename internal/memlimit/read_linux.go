@@ -25,9 +25,6 @@ var (
 	version2 = hierarchy{"sys/fs/cgroup", "memory.max", "memory.current", [2]string{"inactive_file", "active_file"}}
 )
 
-// unlimited is below what version 1 shows for no limit, and above any real one.
-const unlimited = 1 << 60
-
 func read(root fs.FS) (limits Limits) {
 	boot := text(root, "proc/sys/kernel/random/boot_id")
 	if boot == "" {
@@ -102,4 +99,22 @@ func field(text, name string) (int, bool) {
 	}
 	n, err := strconv.Atoi(words[i+1])
 	return n, err == nil
+}
+
+func freeSwap() int {
+	kib, _ := field(text(os.DirFS("/"), "proc/meminfo"), "SwapFree:")
+	return kib << 10
+}
+
+// addressSpace returns how much more the process may map, by ulimit -v and -d.
+func addressSpace() int {
+	left := unlimited
+	for resource, name := range map[int]string{syscall.RLIMIT_AS: "VmSize:", syscall.RLIMIT_DATA: "VmData:"} {
+		var limit syscall.Rlimit
+		if syscall.Getrlimit(resource, &limit) == nil && limit.Cur < unlimited {
+			kib, _ := field(text(os.DirFS("/"), "proc/self/status"), name)
+			left = min(left, int(limit.Cur)-kib<<10)
+		}
+	}
+	return left
 }

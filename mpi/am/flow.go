@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/layout"
 )
 
 const (
@@ -28,7 +29,7 @@ type target struct {
 // charge adds a message to the batch, and reports whether that ends the batch.
 // A long payload is free, as it stays in the caller's slice until its turn.
 func (t *target) charge(headerBytes, payloadBytes int) bool {
-	if t.filled += messageOverhead + headerBytes; payloadBytes <= ch3.MaxShort {
+	if t.filled += messageOverhead + headerBytes; payloadBytes <= ch3.EagerLimit {
 		t.filled += payloadBytes
 	}
 	return t.filled >= batchBytes
@@ -48,7 +49,7 @@ func (t *target) endBatch(receipt ch3.Request) {
 // expectReceipt returns a request for that rank's next receipt. The caller holds
 // e.sending, so requests start in the order in which frames ask for them.
 func (e *Endpoint) expectReceipt(from int) ch3.Request {
-	return e.channel.Expect(e.receipt[:], from, tagReceipt)
+	return e.channel.Irecv(&ch3.Op{Buf: layout.Dense(e.receipt[:], layout.Byte), Rank: from, Tag: tagReceipt, Mode: ch3.Receive | ch3.Uncancellable})
 }
 
 // admit returns once the caller may send to t, or says why it may not. The

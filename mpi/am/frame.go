@@ -14,7 +14,7 @@ const (
 )
 
 // maxFrame keeps a frame to one packet.
-const maxFrame = ch3.MaxShort
+const maxFrame = ch3.EagerLimit
 
 // A kind says what a frame is for.
 type kind uint8

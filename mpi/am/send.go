@@ -66,20 +66,22 @@ func (e *Endpoint) Post(to int, handler string, header []byte, payload mpi.View)
 		err = e.explainSend("Post", to, handler, err)
 		return mpi.Request(ch3.Failed(err)), mpi.Request(ch3.Failed(err))
 	}
-	engine := e.channel.Engine()
 	if to == mpi.ProcNull {
-		m.handled = engine.Succeeded()
+		m.handled = e.succeeded()
 	}
 	if !m.lent {
-		return mpi.Request(engine.Succeeded()), mpi.Request(m.handled)
+		return mpi.Request(e.succeeded()), mpi.Request(m.handled)
 	}
 	// The program could cancel the send itself, and the target would wait for ever.
 	part := m.sent
-	return mpi.Request(engine.Go(func() error {
+	return mpi.Request(e.channel.Engine().Go(func() error {
 		_, err := part.Wait()
 		return e.explainSend("Post", to, handler, err)
 	})), mpi.Request(m.handled)
 }
+
+// succeeded returns a request that is complete, and not yet spent.
+func (e *Endpoint) succeeded() ch3.Request { return e.channel.Isend(&ch3.Op{Rank: ch3.ProcNull}) }
 
 // address checks what every sending call is given, and puts it in m.
 func (e *Endpoint) address(m *outgoing, to int, handler string) error {
@@ -156,7 +158,7 @@ func (e *Endpoint) send(m *outgoing, header []byte) error {
 		m.prefix.put(e.frame)
 		copy(e.frame[prefixBytes:], header)
 		pack(e.frame[start:start+size], &m.payload)
-		err = e.channel.SendShort(e.frame[:start+size], m.to, tagFrame)
+		err = e.sendCopy(e.frame[:start+size], m.to, tagFrame)
 	} else {
 		err = e.sendExtended(m, header)
 	}
@@ -201,7 +203,7 @@ func (e *Endpoint) sendExtended(m *outgoing, header []byte) error {
 		pack(e.frame[end:end+size], &m.payload)
 		end += size
 	}
-	err := e.channel.SendShort(e.frame[:end], m.to, tagFrame)
+	err := e.sendCopy(e.frame[:end], m.to, tagFrame)
 	if err == nil && !headerFits {
 		err = e.sendOwned(append([]byte(nil), header...), m.to)
 	}
@@ -213,8 +215,16 @@ func (e *Endpoint) sendExtended(m *outgoing, header []byte) error {
 		pack(owned, &m.payload)
 		return e.sendOwned(owned, m.to)
 	}
-	m.lent, m.sent = true, e.channel.Start(&ch3.Op{Buf: m.payload, Rank: m.to, Tag: tagPart})
+	m.lent, m.sent = true, e.channel.Isend(&ch3.Op{Buf: m.payload, Rank: m.to, Tag: tagPart})
 	return nil
+}
+
+// sendCopy sends data as it is now, and does not wait.
+func (e *Endpoint) sendCopy(data []byte, to, tag int) error {
+	var op ch3.Op
+	op.Set("", to, tag, ch3.Buffered)
+	op.Buf.SetDense(data, layout.Byte)
+	return e.channel.Detach(&op)
 }
 
 // sendOwned sends a part that nothing else refers to.
@@ -225,5 +235,5 @@ func (e *Endpoint) sendOwned(part []byte, to int) error {
 // signal sends a frame that is no message. The caller holds e.sending.
 func (e *Endpoint) signal(p prefix, to int) error {
 	p.put(e.frame)
-	return e.channel.SendShort(e.frame[:prefixBytes], to, tagFrame)
+	return e.sendCopy(e.frame[:prefixBytes], to, tagFrame)
 }

@@ -11,26 +11,12 @@ import (
 	"github.com/nempi/nempi/internal/scratch"
 )
 
-const (
-	// quickTicks is a few microseconds, about what waking a goroutine takes. While
-	// handlers are quicker, none is woken to poll in the server's absence.
-	quickTicks = 10000
-
-	// After so many frames in a row from one rank, the server watches that
-	// rank's ring for the next. A wrong guess costs a few microseconds.
-	streakToWatch = 4
-)
-
 // A server is the receiving half of an endpoint. Only its goroutine touches it.
 type server struct {
 	*Endpoint
 	inside bool   // a handler has been called, and has not returned
 	number uint32 // that handler's
 	source int    // and its message's
-
-	slow   bool // the last handler took over quickTicks
-	last   int  // who sent the last frame
-	streak int  // how many before it came from there too
 }
 
 // serve handles messages until Close stops it or the job fails.
@@ -60,12 +46,14 @@ func (s *server) loop() {
 	servingSite.Store(site[0])
 
 	frame := make([]byte, maxFrame)
+	next := ch3.Op{Buf: layout.Dense(frame, layout.Byte), Rank: ch3.AnySource, Tag: tagFrame, Mode: ch3.Receive | ch3.Standing}
 	for {
-		from, n, err := s.next(frame)
+		var status ch3.Status
+		err := s.channel.Recv(&next, &status)
 		if err != nil {
 			return
 		}
-		p := prefixOf(frame)
+		from, n, p := status.Source, status.Bytes, prefixOf(frame)
 		switch p.kind {
 		case kindShort:
 			end := prefixBytes + int(p.headerBytes)
@@ -77,26 +65,12 @@ func (s *server) loop() {
 			err = s.runExtended(p, from, frame[:n:n])
 		}
 		for ; p.receipts > 0 && err == nil; p.receipts-- {
-			err = s.channel.SendShort(frame[:1], from, tagReceipt)
+			err = s.sendCopy(frame[:1], from, tagReceipt)
 		}
 		if err != nil {
 			return
 		}
 	}
-}
-
-// next waits for a frame, and returns its sender and its length.
-func (s *server) next(frame []byte) (from, n int, err error) {
-	if s.streak >= streakToWatch && !s.slow {
-		if n, got := s.channel.TryRecv(frame, layout.Byte, 0, s.last, tagFrame); got {
-			return s.last, n, nil
-		}
-	}
-	from, n, err = s.channel.ReceiveShort(frame, tagFrame, !s.slow)
-	if s.streak++; from != s.last {
-		s.last, s.streak = from, 0
-	}
-	return from, n, err
 }
 
 func (s *server) run(number uint32, from int, header, payload []byte) {
@@ -105,7 +79,7 @@ func (s *server) run(number uint32, from int, header, payload []byte) {
 	began := hw.Ticks()
 	handler(s.Endpoint, Message{from, header, payload})
 	took := hw.Ticks() - began
-	s.inside, s.slow = false, took > quickTicks
+	s.inside = false
 	s.profile.add(number, len(header)+len(payload), took)
 }
 
@@ -145,6 +119,5 @@ func (s *server) runExtended(p prefix, from int, frame []byte) error {
 }
 
 func (s *server) receivePart(dst []byte, from int) error {
-	_, err := s.channel.Do(&ch3.Op{Buf: layout.Dense(dst, layout.Byte), Rank: from, Tag: tagPart, Mode: ch3.Receive})
-	return err
+	return s.channel.Recv(&ch3.Op{Buf: layout.Dense(dst, layout.Byte), Rank: from, Tag: tagPart, Mode: ch3.Receive}, new(ch3.Status))
 }

@@ -105,7 +105,8 @@ func packet(from, to, n int) (nemesis.Header, []byte) {
 }
 
 // Deliver implements nemesis.Sink.
-func (r *rank) Deliver(from int, h nemesis.Header, payload []byte) bool {
+func (r *rank) Deliver(from int, got *nemesis.Header, payload []byte) bool {
+	h := nemesis.Header{Context: got.Context, Sig: got.Sig, Source: got.Source, Tag: got.Tag, Count: got.Count, Kind: got.Kind}
 	if wantHeader, want := packet(from, r.id, r.got[from]); h != wantHeader || !bytes.Equal(payload, want) {
 		r.t.Errorf("packet %d from rank %d to %d is %+v with %d bytes; want %+v with %d, as sent",
 			r.got[from], from, r.id, h, len(payload), wantHeader, len(want))
@@ -254,9 +255,9 @@ func sinkSends() func(*rank) {
 // and stops no packet by itself.
 func throttle() func(*rank) {
 	return func(r *rank) {
-		for round, on := range []bool{true, false, true} {
+		for round, level := range []nemesis.Throttle{1, 0, 2} {
 			if r.id == 0 {
-				r.Link.Throttle(on)
+				r.Link.Throttle(level)
 				for _, peer := range r.others() {
 					r.send(peer, 1)
 					r.expect(peer, round+1)
@@ -265,11 +266,11 @@ func throttle() func(*rank) {
 			}
 			r.expect(0, round+1)
 			// No bell is promised for a change of throttle.
-			for r.Link.Throttled(0) != on {
+			for r.Link.Throttled(0) != level {
 				r.Link.Poll(r)
 				runtime.Gosched()
 			}
-			if other := 3 - r.id; r.Link.Throttled(other) {
+			if other := 3 - r.id; r.Link.Throttled(other) != 0 {
 				r.t.Errorf("rank %d seems to throttle, and never asked to", other)
 			}
 			r.send(0, 1)

@@ -21,7 +21,7 @@ type inbox struct {
 	placed int    // bytes that came that way
 }
 
-func (in *inbox) Deliver(_ int, h nemesis.Header, payload []byte) bool {
+func (in *inbox) Deliver(_ int, h *nemesis.Header, payload []byte) bool {
 	if in.got == nil {
 		in.got = map[uint8][]byte{}
 	}
@@ -188,7 +188,7 @@ func TestASyncIsAnsweredBehindAnyBacklog(t *testing.T) {
 		l.Stream(1, nemesis.Header{}, piece)
 	}
 	for len(c.out) < 4*maxUnwritten {
-		l.Throttle(!l.throttle)
+		l.Throttle(l.throttle ^ 1)
 	}
 	j.links[1].Sync()
 	await(l, &inbox{}, func() bool { return c.broken || c.heardPing })

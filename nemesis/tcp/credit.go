@@ -1,5 +1,7 @@
 package tcp
 
+import "github.com/nempi/nempi/nemesis"
+
 // A request to throttle queues behind whatever the kernel holds, and a rank that
 // only sends would never read it. So packets also spend credit, which their
 // receiver grants as it delivers them; each grant says whether to throttle. That
@@ -34,9 +36,7 @@ func (l *Link) grant(c *conn) {
 	c.granted, c.low = max(c.granted, c.consumed+window), window/2
 	f := frame{kind: frameCredit}
 	f.Context = c.granted
-	if l.throttle {
-		f.Tag = 1
-	}
+	f.Tag = int32(l.throttle)
 	l.signal(c, f)
 }
 
@@ -48,18 +48,21 @@ func (l *Link) replenish(c *conn) {
 }
 
 // Throttle implements nemesis.Link.
-func (l *Link) Throttle(on bool) {
-	l.throttle = on
+func (l *Link) Throttle(level nemesis.Throttle) {
+	l.throttle = level
 	for _, c := range l.open {
 		l.grant(c)
 	}
 }
 
 // Throttled implements nemesis.Link.
-func (l *Link) Throttled(to int) bool {
+func (l *Link) Throttled(to int) nemesis.Throttle {
 	c := l.recent
 	if c == nil || c.rank != to {
 		c = l.conns[to]
 	}
-	return c != nil && c.throttled
+	if c == nil {
+		return 0
+	}
+	return c.throttled
 }

@@ -27,7 +27,7 @@ type frameKind uint8
 const (
 	framePacket  frameKind = iota + 1
 	framePiece             // part of a run, which is delivered as it comes
-	frameCredit            // Context is the sender's new limit, and Tag is 1 to throttle it
+	frameCredit            // Context is the sender's new limit, and Tag its throttle
 	framePing              // asks for a framePong, once all before it is delivered
 	framePong              // answers a framePing
 	frameGoodbye           // the last frame

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/nemesis"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -57,8 +58,9 @@ type Link struct {
 	ready     readySet
 	turn      int    // the connection that is read first, so that none is starved
 	buffer    []byte // what a read fills
+	frame     frame  // the one being delivered
 	epoch     uint64 // counts polls and flushes
-	throttle  bool
+	throttle  nemesis.Throttle
 	unsynced  int // pings that have no answer yet
 	emptyRuns int // polls in a row that have read nothing
 	lastRead  time.Duration
@@ -158,7 +160,7 @@ func (l *Link) adopt() bool {
 		}
 		c.socket = s
 		l.open = append(l.open, c)
-		if l.throttle {
+		if l.throttle != 0 {
 			l.grant(c)
 		}
 	}

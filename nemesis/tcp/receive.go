@@ -113,7 +113,7 @@ func (l *Link) read(c *conn, sink nemesis.Sink) (read, more bool) {
 	if err == nil {
 		if placed := min(n, len(place)); placed > 0 {
 			c.piece.length, n = c.piece.length-placed, n-placed
-			more = sink.Deliver(c.rank, c.piece.Header, place[:placed])
+			more = sink.Deliver(c.rank, &c.piece.Header, place[:placed])
 		}
 		copy(l.buffer, c.partial)
 		var wanted bool
@@ -131,19 +131,19 @@ func (l *Link) parse(c *conn, data []byte, sink nemesis.Sink) (more bool, err er
 	more = true
 	for len(data) > 0 {
 		if n := min(c.piece.length, len(data)); n > 0 {
-			more = sink.Deliver(c.rank, c.piece.Header, data[:n]) && more
+			more = sink.Deliver(c.rank, &c.piece.Header, data[:n]) && more
 			c.piece.length, data = c.piece.length-n, data[n:]
 			continue
 		}
 		if len(data) < frameBytes {
 			break
 		}
-		var f frame
+		f := &l.frame
 		if err := f.decode(data); err != nil {
 			return more, err
 		}
 		if f.kind != framePacket {
-			if err := l.obey(c, f); err != nil {
+			if err := l.obey(c, *f); err != nil {
 				return more, err
 			}
 			data = data[frameBytes:]
@@ -156,7 +156,7 @@ func (l *Link) parse(c *conn, data []byte, sink nemesis.Sink) (more bool, err er
 		if c.consumed += cost(f.length); c.consumed > c.granted {
 			return more, errors.New("it sent more than it had credit for")
 		}
-		more = sink.Deliver(c.rank, f.Header, data[frameBytes:end]) && more
+		more = sink.Deliver(c.rank, &f.Header, data[frameBytes:end]) && more
 		data = data[end:]
 	}
 	c.partial = append(c.partial[:0], data...)
@@ -170,7 +170,7 @@ func (l *Link) obey(c *conn, f frame) error {
 	case f.kind == framePiece:
 		c.piece = f
 	case f.kind == frameCredit:
-		c.limit, c.throttled = f.Context, f.Tag != 0
+		c.limit, c.throttled = f.Context, nemesis.Throttle(f.Tag)
 	case f.kind == framePing && !c.heardPing: // a second would let the peer grow out without bound
 		c.heardPing = true
 		l.signal(c, frame{kind: framePong})

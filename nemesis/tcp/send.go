@@ -37,7 +37,7 @@ type sender struct {
 	writes int
 
 	spent, limit uint64 // credit
-	throttled    bool
+	throttled    nemesis.Throttle
 
 	pinged, saidGoodbye bool
 }
@@ -161,5 +161,5 @@ func (l *Link) Flush() (moved bool) {
 	return moved
 }
 
-// Unfinished reports whether some bytes need a Poll to leave.
+// Unfinished implements nemesis.Link.
 func (l *Link) Unfinished() bool { return len(l.unwritten) > 0 }

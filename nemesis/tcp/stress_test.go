@@ -15,7 +15,7 @@ import (
 // A ledger is an inbox for each sender.
 type ledger []inbox
 
-func (g ledger) Deliver(from int, h nemesis.Header, payload []byte) bool {
+func (g ledger) Deliver(from int, h *nemesis.Header, payload []byte) bool {
 	return g[from].Deliver(from, h, payload)
 }
 
@@ -66,7 +66,7 @@ func TestCrossTrafficThroughSmallSockets(t *testing.T) {
 				if !moved {
 					l.bell.Sleep(nap)
 				} else if l.bell.Disarm(nap); random.IntN(16) == 0 {
-					l.Throttle(!l.throttle)
+					l.Throttle(l.throttle ^ 1)
 				}
 			}
 		}

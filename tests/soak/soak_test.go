@@ -17,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/tests/jobtest"
 )
@@ -51,6 +52,7 @@ func TestMain(m *testing.M) {
 	}
 	var j job
 	check(json.Unmarshal([]byte(os.Getenv(jobVariable)), &j))
+	lmt.AlwaysDirect = j.Direct
 	mpi.Run(j.rank)
 }
 
@@ -60,6 +62,7 @@ type job struct {
 	Ranks, Lanes int
 	Time         time.Duration
 	Short        bool   // only short messages, and so many more of them
+	Direct       bool   // every message that can goes by direct copy
 	Steady       bool   // whether memory is judged
 	Only         string // the one kind of step to take, if any
 	Fault        fault
@@ -88,7 +91,7 @@ func newJob(seed uint64, length time.Duration) job {
 	if procs := pick(rng, 0, 0, 1, 4); procs > 0 {
 		j.env = append(j.env, fmt.Sprint("GOMAXPROCS=", procs))
 	}
-	j.Short = rng.IntN(4) == 0
+	j.Short, j.Direct = rng.IntN(4) == 0, rng.IntN(2) == 0
 	return j
 }
 

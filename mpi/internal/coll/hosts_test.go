@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/diag"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/coll/colltest"
 	"github.com/nempi/nempi/mpi/internal/core"
@@ -20,13 +21,14 @@ func crossing(t *testing.T, hosts []int, kind Kind, root, dst, src int) (message
 	var allMessages, allBytes atomic.Int64
 	colltest.Run(t, core.Local{Size: len(hosts), Hosts: hosts}, func(c *core.Comm) {
 		engine, me := c.Collective().Engine(), c.Collective().Rank()
-		engine.Watch(ch3.Hooks{TimeWaits: true})
 		call := Call{Kind: kind, Root: root, Elem: layout.Byte, Dst: Parts{Mem: make([]byte, dst), Block: src}, Src: Parts{Mem: make([]byte, src)}}
 		if kind == Reduce && root != Everyone && root != me {
 			call.Dst.Mem = nil
 		}
 		succeed(Do(c, &call, func(_, _ []byte) {}))
-		for to, flow := range engine.Traffic().To {
+		var traffic diag.Traffic
+		engine.Inspect(func(in ch3.Inspection) { traffic = in.Traffic() })
+		for to, flow := range traffic.To {
 			if hosts[to] != hosts[me] {
 				allMessages.Add(flow.Messages)
 				allBytes.Add(flow.Bytes)

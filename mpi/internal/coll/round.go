@@ -91,11 +91,13 @@ func (r *round) startSend(src []byte, to int) ch3.Request {
 	if r.err != nil || to == nobody {
 		return ch3.Request{}
 	}
-	to = r.rank(to)
-	if r.sendMode == 0 && r.channel.TrySend(src, r.elem, len(src)/max(r.elem.Size(), 1), to, r.tag) {
+	var op ch3.Op
+	op.Set("", r.rank(to), r.tag, r.sendMode)
+	op.Buf.SetDense(src, r.elem)
+	if r.channel.TrySend(&op) {
 		return ch3.Request{}
 	}
-	return r.channel.Start(&ch3.Op{Buf: layout.Dense(src, r.elem), Rank: to, Tag: r.tag, Mode: r.sendMode})
+	return r.channel.Isend(&op)
 }
 
 func (r *round) finishSend(sent ch3.Request) {
@@ -110,11 +112,12 @@ func (r *round) receive(dst []byte, from int) {
 	if r.err != nil || from == nobody {
 		return
 	}
-	from = r.rank(from)
-	if _, got := r.channel.TryRecv(dst, r.elem, len(dst), from, r.tag); !got {
-		status, err := r.channel.Do(&ch3.Op{Buf: layout.Dense(dst, r.elem), Rank: from, Tag: r.tag, Mode: ch3.Receive})
-		r.judge(status, err, len(dst))
-	}
+	var op ch3.Op
+	op.Set("", r.rank(from), r.tag, ch3.Receive)
+	op.Buf.SetDense(dst, r.elem)
+	var status ch3.Status
+	err := r.channel.Recv(&op, &status)
+	r.judge(status, err, len(dst))
 }
 
 // judge records the outcome of a receive of want bytes.
@@ -156,12 +159,10 @@ func (b *batch) receive(r *round, dst []byte, from int) {
 	if r.err != nil || from == nobody {
 		return
 	}
-	from = r.rank(from)
-	request, started := r.channel.TryIrecv("", dst, r.elem, from, r.tag)
-	if !started {
-		request = r.channel.Start(&ch3.Op{Buf: layout.Dense(dst, r.elem), Rank: from, Tag: r.tag, Mode: ch3.Receive})
-	}
-	b.receives[b.posted], b.wanted[b.posted] = request, len(dst)
+	var op ch3.Op
+	op.Set("", r.rank(from), r.tag, ch3.Receive)
+	op.Buf.SetDense(dst, r.elem)
+	b.receives[b.posted], b.wanted[b.posted] = r.channel.Irecv(&op), len(dst)
 	b.posted++
 }
 

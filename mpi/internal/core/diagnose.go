@@ -7,15 +7,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/diag"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/pmi"
+	"github.com/nempi/nempi/mpi/internal/observe"
 )
+
+func (w *World) observe(hooks observe.Hooks) { w.observer = observe.New(w.engine, w.place, hooks) }
 
 // reportStall prints the rank's own report, where no launcher collects them.
 func (w *World) reportStall() {
-	if report := w.engine.WaitReport(); len(report.Waits) > 0 {
+	if report := w.observer.WaitReport(); len(report.Waits) > 0 {
 		fmt.Fprintf(w.warnings, "nempi: rank %d has waited for over %v (NEMPI_STALL), and goes on waiting\n%s",
 			w.place.Rank, w.place.Settings.Stall, report.Text())
 	}
@@ -23,12 +25,11 @@ func (w *World) reportStall() {
 
 // watch connects a process's engine to nempi's mpirun, or else to standard error.
 func (h *process) watch(w *World) {
-	h.engine = w.engine
 	if !h.reports {
-		w.engine.Watch(ch3.Hooks{Stalled: func(bool) { w.reportStall() }})
+		w.observe(observe.Hooks{Stalled: func(bool) { w.reportStall() }})
 		return
 	}
-	hooks := ch3.Hooks{
+	hooks := observe.Hooks{
 		TimeWaits: h.options.Stats,
 		Stalled: func(overdue bool) {
 			if overdue {
@@ -45,9 +46,10 @@ func (h *process) watch(w *World) {
 	if h.options.Trace {
 		hooks.Trace = func(batch []byte) { h.client.Note(pmi.Trace, batch) }
 	}
-	w.engine.Watch(hooks)
+	w.observe(hooks)
+	h.observer = w.observer
 	h.client.OnWaitReport(func(number int) {
-		answer := diag.Answer{Round: number, Report: w.engine.WaitReport()}
+		answer := diag.Answer{Round: number, Report: w.observer.WaitReport()}
 		h.handIn()
 		h.note(pmi.Report, answer)
 	})
@@ -55,14 +57,14 @@ func (h *process) watch(w *World) {
 
 // handIn sends mpirun the trace and the figures so far, as the rank may be about to end.
 func (h *process) handIn() {
-	if h.engine == nil {
+	if h.observer == nil {
 		return
 	}
 	if h.options.Trace {
-		h.engine.FlushTrace()
+		h.observer.FlushTrace()
 	}
 	if h.options.Stats {
-		h.note(pmi.Traffic, h.engine.Traffic())
+		h.note(pmi.Traffic, h.observer.Traffic())
 	}
 }
 
@@ -73,11 +75,10 @@ func (h *process) note(topic pmi.Topic, value any) {
 
 // watch connects the engines of a Local's ranks to its warnings and its failure.
 func (h *goroutines) watch() {
-	var turn sync.Mutex // guards the warnings, and the next two
-	var earlier diag.WaitReports
+	var turn sync.Mutex // guards the warnings, and asked
 	var asked time.Time
 	for rank, w := range h.worlds {
-		w.engine.Watch(ch3.Hooks{
+		w.observe(observe.Hooks{
 			Stalled: func(overdue bool) {
 				turn.Lock()
 				defer turn.Unlock()
@@ -88,14 +89,14 @@ func (h *goroutines) watch() {
 				if time.Since(asked) < diag.SuspectEvery {
 					return
 				}
-				reports := make(diag.WaitReports, len(h.worlds))
-				for i, w := range h.worlds {
-					reports[i] = w.engine.WaitReport()
+				if earlier := h.waitReports(); earlier.Deadlocked() {
+					time.Sleep(diag.ConfirmAfter)
+					reports := h.waitReports()
+					if reports.Confirm(earlier); reports.Deadlocked() {
+						h.fail(rank, errs.New(errs.Aborted, "failed -check: the job is deadlocked\n%s", reports.Text()))
+					}
 				}
-				if reports.Deadlocked(earlier) {
-					h.fail(rank, errs.New(errs.Aborted, "failed -check: the job is deadlocked\n%s", reports.Text()))
-				}
-				earlier, asked = reports, time.Now()
+				asked = time.Now()
 			},
 			Misused: func(reason string) {
 				if h.blame(rank, errs.New(errs.Arg, "%s", reason)) {
@@ -104,4 +105,11 @@ func (h *goroutines) watch() {
 			},
 		})
 	}
+}
+
+func (h *goroutines) waitReports() (reports diag.WaitReports) {
+	for _, w := range h.worlds {
+		reports = append(reports, w.observer.WaitReport())
+	}
+	return reports
 }

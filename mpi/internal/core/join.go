@@ -11,13 +11,14 @@ import (
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/pmi"
 	"github.com/nempi/nempi/lmt"
+	"github.com/nempi/nempi/mpi/internal/observe"
 	"github.com/nempi/nempi/nemesis/tcp"
 	"github.com/nempi/nempi/shmseg"
 )
 
 // protocol names the layout of the segment and the meaning of packets. Change
 // it with either. It is a variable so that a test can link a rank with another.
-var protocol = "5"
+var protocol = "6"
 
 // The keys that ranks publish through the launcher.
 const (
@@ -60,7 +61,7 @@ type process struct {
 	client   *pmi.Client // nil without a launcher
 	reports  bool        // the launcher is nempi's mpirun, and collects diagnostics
 	options  pmi.Options
-	engine   *ch3.Engine // nil until the rank has joined
+	observer *observe.Observer // nil until the rank has joined
 	segment  *shmseg.Segment
 	listener *tcp.Listener // nil while all ranks share a host
 }
@@ -103,14 +104,13 @@ func (h *process) join() (*World, error) {
 	if !settings.PipelineOnly {
 		copier = lmt.Kernel()
 	}
-	w := newWorld(p, segment, copier, h, os.Stderr)
+	var network ch3.Network
 	if h.listener != nil {
-		link, err := h.connect(p, segment)
-		if err != nil {
+		if network, err = h.connect(p, segment); err != nil {
 			return nil, err
 		}
-		w.engine.UseNetwork(link)
 	}
+	w := newWorld(p, segment, copier, network, h, os.Stderr)
 	h.watch(w)
 	return w, nil
 }

@@ -49,21 +49,16 @@ func (l Local) Run(main func(*Comm) error) error {
 	}
 	h := &goroutines{}
 	places, segments := l.lay()
+	links, err := h.connect(places, segments)
+	if err != nil {
+		return err
+	}
 	for rank, segment := range segments {
 		var copier lmt.Copier
 		if l.Copier != nil {
 			copier = l.Copier(rank)
 		}
-		h.worlds = append(h.worlds, newWorld(&places[rank], segment, copier, h, l.Warnings))
-	}
-	if places[0].Hosts != nil {
-		links, err := h.connect(places, segments)
-		if err != nil {
-			return err
-		}
-		for rank, link := range links {
-			h.worlds[rank].engine.UseNetwork(link)
-		}
+		h.worlds = append(h.worlds, newWorld(&places[rank], segment, copier, links[rank], h, l.Warnings))
 	}
 	h.watch()
 	var ranks sync.WaitGroup

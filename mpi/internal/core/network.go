@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/nemesis/tcp"
 	"github.com/nempi/nempi/shmseg"
@@ -61,7 +62,12 @@ func (h *process) lose(rank int, loss error, died bool) {
 }
 
 // connect joins the hosts of a Local over loopback, and returns each rank's link.
-func (h *goroutines) connect(places []job.Place, segments []*shmseg.Segment) ([]*tcp.Link, error) {
+// With one host they are nil.
+func (h *goroutines) connect(places []job.Place, segments []*shmseg.Segment) ([]ch3.Network, error) {
+	links := make([]ch3.Network, len(places))
+	if places[0].Hosts == nil {
+		return links, nil
+	}
 	listeners := make([]*tcp.Listener, len(places))
 	for rank := range listeners {
 		var err error
@@ -72,7 +78,7 @@ func (h *goroutines) connect(places []job.Place, segments []*shmseg.Segment) ([]
 			return nil, err
 		}
 	}
-	secret, links := rand.Text(), make([]*tcp.Link, len(places))
+	secret := rand.Text()
 	for rank := range links {
 		p := &places[rank]
 		links[rank] = tcp.New(p, segments[rank].Bell(p.OwnLocalRank()), tcp.Config{

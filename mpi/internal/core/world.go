@@ -14,6 +14,7 @@ import (
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/lmt"
+	"github.com/nempi/nempi/mpi/internal/observe"
 	"github.com/nempi/nempi/mpi/internal/shmcoll"
 	"github.com/nempi/nempi/shmseg"
 )
@@ -31,6 +32,7 @@ type World struct {
 	services Services
 	place    *job.Place
 	engine   *ch3.Engine
+	observer *observe.Observer
 	host     host
 	warnings io.Writer
 	everyone []int32
@@ -39,8 +41,8 @@ type World struct {
 	contexts atomic.Uint64 // how many contexts this rank has drawn
 }
 
-func newWorld(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, h host, warnings io.Writer) *World {
-	w := &World{place: p, engine: ch3.New(p, segment, copier), host: h, warnings: warnings, everyone: make([]int32, p.Size)}
+func newWorld(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, network ch3.Network, h host, warnings io.Writer) *World {
+	w := &World{place: p, engine: ch3.New(p, segment, copier, network), host: h, warnings: warnings, everyone: make([]int32, p.Size)}
 	for rank := range w.everyone {
 		w.everyone[rank] = int32(rank)
 	}

@@ -2,12 +2,14 @@ package shmcoll
 
 import (
 	"cmp"
+	"context"
+	"sync"
 	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/errs"
-	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/race"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -30,8 +32,8 @@ type Group struct {
 
 	closed atomic.Bool // set without mu, so that Close never waits for a collective
 
-	mu      turn   // held for a whole collective, its Op included; no other lock is held meanwhile
-	serial  uint64 // a hash of the communicator, and of how many collectives it has begun
+	mu      sync.Mutex // held for a whole collective, its Op included; no other lock is held meanwhile
+	serial  uint64     // a hash of the communicator, and of how many collectives it has begun
 	step    uint64
 	reached uint64  // a step that everyone is known to have published
 	awaited arrival // here, so that waiting allocates nothing
@@ -68,8 +70,8 @@ func (a *arrival) Holds() bool {
 	return true
 }
 
-// Elsewhere implements ch3.Arrival.
-func (a *arrival) Elsewhere() bool {
+// runningElsewhere reports whether every member that is still awaited is on another core.
+func (a *arrival) runningElsewhere() bool {
 	for i := range a.members {
 		if m := &a.members[i]; !m.bell.Apart(a.own) && m.flags[a.step%flagsPerSlot].step.Load() < a.step {
 			return false
@@ -89,9 +91,6 @@ const (
 	alltoall
 )
 
-// meetSpins is a few trips of a cache line between distant cores.
-const meetSpins = 50
-
 // Everyone is the root that gives a reduction's result to every member.
 const Everyone = -1
 
@@ -108,7 +107,7 @@ func (b *Group) enter(k kind, root, bytes int, elem *layout.Type) error {
 	if !b.closed.Load() { // a refusal must not wait for a collective that Close has let finish
 		b.mu.Lock()
 		if !b.closed.Load() && !b.channel.Engine().Refuses() {
-			b.channel.Engine().Order()
+			b.order()
 			b.serial += perCollective
 			b.what, b.length, b.elem = b.serial+(uint64(bytes)<<12|uint64(root+1)<<4|uint64(k)), bytes, elem
 			return nil
@@ -119,8 +118,16 @@ func (b *Group) enter(k kind, root, bytes int, elem *layout.Type) error {
 }
 
 func (b *Group) leave() {
-	b.channel.Engine().Order()
+	b.order()
 	b.mu.Unlock()
+}
+
+// order shows the race detector that a collective comes between the rank's other
+// calls, by taking their lock: it cannot see order that passes through another process.
+func (b *Group) order() {
+	if race.Enabled {
+		_ = b.channel.Err()
+	}
 }
 
 // stamp differs from step to step, so that a flag which Close has only
@@ -175,10 +182,10 @@ func (b *Group) ringAll() {
 
 func (b *Group) await(members []member) error {
 	b.awaited.members, b.awaited.step = members, b.step
-	if b.awaited.Holds() || b.channel.Engine().Linger(&b.awaited) {
+	if b.awaited.Holds() {
 		return nil
 	}
-	return b.channel.Await(&b.awaited)
+	return b.channel.Await(context.Background(), &b.awaited, b.awaited.runningElsewhere)
 }
 
 func (b *Group) awaitEveryone() error {
@@ -193,28 +200,7 @@ func (b *Group) awaitEveryone() error {
 
 // meet publishes, and returns once everyone's data for the step may be read.
 func (b *Group) meet() error {
-	step, stamp, sig := b.step, b.stamp(), uint64(b.elem.Sig())
-	b.members[b.rank].flags[step%flagsPerSlot].raise(step, stamp, sig)
-	spins, alike := 0, true
-	for i := range b.others {
-		f := &b.others[i].flags[step%flagsPerSlot]
-		for f.step.Load() < step { // pairs with the Store in raise
-			if spins++; spins > meetSpins || !b.channel.Engine().MaySpin() {
-				return b.meetLate() // this rank was not the last, so it need not ring
-			}
-			hw.Pause()
-		}
-		alike = alike && f.what == stamp && f.sig == sig
-	}
-	b.reached = step
-	b.ringAll()
-	if alike {
-		return nil
-	}
-	return b.meetLate()
-}
-
-func (b *Group) meetLate() error {
+	b.publish(false)
 	err := b.awaitEveryone()
 	for i := 0; i < len(b.members) && err == nil; i++ {
 		if i != b.rank {

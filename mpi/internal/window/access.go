@@ -182,5 +182,5 @@ func (w *Window) start(call string, rank, at, n int, near func(*part), far func(
 		p.mark()
 	}
 	// Complete, but unlike the zero Request not spent, so WaitAny reports it.
-	return s.channel.Start(&ch3.Op{Rank: ch3.ProcNull})
+	return s.channel.Isend(&ch3.Op{Rank: ch3.ProcNull})
 }

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"context"
 	"sync/atomic"
 
 	"github.com/nempi/nempi/internal/hw"
@@ -38,7 +39,7 @@ func (s *state) await(p *part, holds condition) error {
 	defer s.own.control.awaits.Add(-1)
 	p.control.waiters.Add(1)
 	defer p.control.waiters.Add(-1)
-	return s.channel.Await(holds)
+	return s.channel.Await(context.Background(), holds, nil)
 }
 
 // wake rings the ranks that may be waiting for a change in p's control.

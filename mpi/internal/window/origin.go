@@ -30,18 +30,15 @@ func (s *state) send(rank int, r request, data []byte) error {
 	defer block.Put()
 	copy(block.Bytes, layout.BytesOf(&r))
 	copy(block.Bytes[requestBytes:], data)
-	if s.channel.TrySend(block.Bytes, layout.Byte, len(block.Bytes), rank, requestTag) {
-		return nil
-	}
-	_, err := s.channel.Do(sending(block.Bytes, rank, requestTag))
-	return err
+	return s.channel.Send(sending(block.Bytes, rank, requestTag))
 }
 
 // receive fills dst with the reply that has the given tag.
 func (s *state) receive(dst []byte, rank int, tag int32) error {
 	block := scratch.Get(len(dst))
 	defer block.Put()
-	status, err := s.channel.Do(receiving(block.Bytes, rank, int(tag)))
+	var status ch3.Status
+	err := s.channel.Recv(receiving(block.Bytes, rank, int(tag)), &status)
 	return deliver(dst, block, status, err)
 }
 
@@ -177,7 +174,7 @@ func (s *state) readLong(rank, at int, dst []byte) (err error) {
 		if arriving = nil; asked < len(dst) && err == nil {
 			arriving = scratch.Get(min(readPiece, len(dst)-asked))
 			r := request{verb: verbGet, tag: s.nextTag(), at: at + asked, a: uint64(len(arriving.Bytes))}
-			arrival = s.channel.Start(receiving(arriving.Bytes, rank, int(r.tag)))
+			arrival = s.channel.Irecv(receiving(arriving.Bytes, rank, int(r.tag)))
 			if err = s.send(rank, r, nil); err != nil {
 				arrival.Cancel()
 			}

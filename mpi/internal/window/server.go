@@ -1,7 +1,6 @@
 package window
 
 import (
-	"bytes"
 	"errors"
 
 	"github.com/nempi/nempi/ch3"
@@ -23,8 +22,8 @@ func (s *state) serve() {
 	op := receiving(buf, ch3.AnySource, requestTag)
 	op.Mode |= ch3.Standing
 	for {
-		status, err := s.channel.Do(op)
-		if err != nil {
+		var status ch3.Status
+		if s.channel.Recv(op, &status) != nil {
 			return
 		}
 		r := layout.Elements[request](buf)[0]
@@ -115,7 +114,7 @@ func (s *state) answerAfter(to int, tag int32, answer reply, wait func() error) 
 
 // sendCopy sends mem as it is now, and does not wait.
 func (s *state) sendCopy(mem []byte, to int, tag int32) {
-	if !s.channel.TrySend(mem, layout.Byte, len(mem), to, int(tag)) {
-		_ = s.channel.Detach(sending(bytes.Clone(mem), to, int(tag))) // a refusal ends the server's next receive too
-	}
+	op := sending(mem, to, int(tag))
+	op.Mode = ch3.Buffered
+	_ = s.channel.Detach(op) // a refusal ends the server's next receive too
 }

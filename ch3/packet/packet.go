@@ -1,0 +1,102 @@
+// Package packet is what the engines of two ranks say to each other.
+//
+//	short                 Eager ───────▶
+//	short, synchronous    Sync ────────▶          ◀── Done
+//	long                  RTS ─────────▶ ◀── CTS  the bytes: through lmt, or as Data
+//	long, by direct copy  RTS ─────────▶ ◀── CTS  ◀── Done, or another CTS if the copy fails
+//	with a head start     RTS, the bytes ▶        ◀── Done, or CTS if no receive was waiting
+//
+// Each payload travels as it lies in memory, and fits beside its header in one cache line.
+package packet
+
+import (
+	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/lmt"
+	"github.com/nempi/nempi/nemesis"
+)
+
+// The kinds of packet, and their payloads. The first three have a message's envelope in their header.
+const (
+	KindEager uint8 = iota + 1 // the message
+	KindSync                   // the message, and then the sender's ID
+	KindRTS                    // an RTS
+	KindCTS                    // a CTS
+	KindDone                   // a Done
+	KindData                   // the next bytes of a message; see DataHeader
+	KindNote                   // a Note
+)
+
+// An ID is a rank's number for a request that another rank must be able to name.
+type ID uint32
+
+// IDBytes is the size of an ID.
+const IDBytes = 4
+
+// An RTS is a request to send.
+type RTS struct {
+	Size, Count int
+	Address     uint64 // of the bytes, if they may go by direct copy
+	Sender      ID
+	HeadStart   uint32 // 1 if the bytes are right behind it, in a copy buffer
+}
+
+// A CTS is a clear to send.
+type CTS struct {
+	Size             int    // how much of the message is wanted
+	Address          uint64 // where to, for direct copy
+	Sender, Receiver ID
+	Ticket           lmt.Ticket // for direct copy
+	Way              lmt.Way
+}
+
+// A Done tells a sender that its message has matched, and that nothing more is needed of it.
+type Done struct{ Sender ID }
+
+// A Note is what one rank's diagnostics tell another's about its next message.
+type Note struct {
+	Checksum uint32
+	SentAt   int64
+}
+
+// DataHeader names the receive in the header, so that the payload can be only
+// the bytes, and be read straight into their place.
+func DataHeader(receiver ID) nemesis.Header {
+	return nemesis.Header{Kind: KindData, Context: uint64(receiver)}
+}
+
+// Decode fills *p, and reports whether the payload had its length.
+func Decode[P RTS | CTS | Done | Note | ID](p *P, payload []byte) bool {
+	return copy(layout.BytesOf(p), payload) == len(payload) && len(payload) == len(layout.BytesOf(p))
+}
+
+// An Envelope is what a receiver knows of a message before it has the bytes.
+type Envelope struct {
+	Key  match.Key
+	Sig  layout.Sig
+	From int32 // the sender's rank in the job
+	Kind uint8
+	RTS        // as far as the kind has one
+	Note *Note // nil without diagnostics
+}
+
+// KeyOf returns what the message with that header is matched by.
+func KeyOf(h *nemesis.Header) match.Key {
+	return match.Key{Context: h.Context, Source: h.Source, Tag: h.Tag}
+}
+
+// Decode reads a message's first packet, and returns the bytes of the message that came in it.
+func (env *Envelope) Decode(from int, h *nemesis.Header, payload []byte) (message []byte, sound bool) {
+	env.Key, env.Sig, env.From, env.Kind = KeyOf(h), layout.Sig(h.Sig), int32(from), h.Kind
+	env.Size, env.Count = len(payload), int(h.Count)
+	switch h.Kind {
+	case KindEager:
+		message, sound = payload, true
+	case KindSync:
+		env.Size = max(env.Size-IDBytes, 0)
+		message, sound = payload[:env.Size], Decode(&env.Sender, payload[env.Size:])
+	case KindRTS:
+		sound = Decode(&env.RTS, payload)
+	}
+	return message, sound && env.Count >= 0 && env.Count <= env.Size
+}

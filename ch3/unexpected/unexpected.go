@@ -1,0 +1,170 @@
+// Package unexpected keeps the messages that have arrived before their receives,
+// and bounds the memory that they take.
+//
+// A rank that keeps too many bytes throttles its senders, which then keep theirs
+// until they have matched. Small sends are throttled only for their own kind's
+// bytes, since a correct program may rely on them whatever else is in flight.
+package unexpected
+
+import (
+	"math/bits"
+
+	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/ch3/packet"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/nemesis"
+)
+
+// SmallLimit is the longest send that a program may expect not to wait for its receive.
+const SmallLimit = 1 << 10
+
+// Which sends are throttled.
+const (
+	ThrottleNone nemesis.Throttle = iota
+	ThrottleLong                  // all but small ones
+	ThrottleAll
+)
+
+const (
+	// Each of the two counts is bounded by 64 MiB. The throttle comes early enough
+	// for all that can be on its way, and goes with enough slack that it seldom changes.
+	throttleAt, unthrottleAt = 60 << 20, 52 << 20
+
+	// overhead is about what a message and its places in the table take, so that
+	// empty messages count against the bound too.
+	overhead = 256
+
+	// maxSpareBytes bounds the messages kept for reuse.
+	maxSpareBytes = 16 << 20
+
+	// Payloads are kept in powers of two, from 1<<minPayloadLog to nemesis.MaxPayload.
+	minPayloadLog, payloadClasses = 4, 11
+	noBody                        = payloadClasses
+)
+
+// Allows reports whether a send may go with its bytes, unasked.
+func Allows(level nemesis.Throttle, size int, synchronous bool) bool {
+	return size <= nemesis.MaxPayload && (level == ThrottleNone || level == ThrottleLong && size <= SmallLimit && !synchronous)
+}
+
+// A Message takes 96 bytes, since a million may wait. What only some have is in their body.
+type Message = match.Entry[Kept]
+
+// Kept is an envelope, apart from its key.
+type Kept struct {
+	sig        layout.Sig
+	size       int
+	body       *body // nil for the RTS of a short message
+	from       int32
+	sender     packet.ID
+	Generation uint32 // rises when the message is discarded
+	count      uint16 // if it has no body
+	kind       uint8
+}
+
+type body struct {
+	data    []byte
+	count   int
+	address uint64
+	note    *packet.Note
+}
+
+// A Queue is one rank's unexpected messages.
+type Queue struct {
+	match.Messages[Kept]
+	Arrived  uint64           // ever
+	Throttle nemesis.Throttle // that its senders are to be told
+
+	all, small int // bytes held, claimed messages included
+	spare      [payloadClasses + 1][]*Message
+	spareBytes int
+}
+
+func payloadClass(n int) int { return bits.Len(uint(max(n, 1)-1) >> minPayloadLog) }
+
+// class returns which of the spares a message belongs with, and its cost in bytes.
+func (k *Kept) class() (class, cost int) {
+	if k.body == nil {
+		return noBody, overhead
+	}
+	return payloadClass(cap(k.body.data)), overhead + cap(k.body.data)
+}
+
+// Keep lists a new message, and returns room for the n bytes that came with it.
+func (q *Queue) Keep(env *packet.Envelope, n int) (*Message, []byte) {
+	class := payloadClass(n)
+	if env.Kind == packet.KindRTS && env.Size <= nemesis.MaxPayload && env.Note == nil {
+		class = noBody
+	}
+	m := q.newMessage(class)
+	k := &m.Value
+	m.Key, k.sig, k.size, k.from, k.sender, k.count, k.kind = env.Key, env.Sig, env.Size, env.From, env.Sender, uint16(env.Count), env.Kind
+	q.Arrived++
+	q.Add(m)
+	q.charge(k, +1)
+	if b := k.body; b != nil {
+		b.data, b.count, b.address, b.note = b.data[:n], env.Count, env.Address, env.Note
+		return m, b.data
+	}
+	return m, nil
+}
+
+func (q *Queue) newMessage(class int) *Message {
+	last := len(q.spare[class]) - 1
+	if last < 0 {
+		m := new(Message)
+		if class != noBody {
+			m.Value.body = &body{data: make([]byte, 1<<(class+minPayloadLog))}
+		}
+		return m
+	}
+	m := q.spare[class][last]
+	q.spare[class][last], q.spare[class] = nil, q.spare[class][:last]
+	_, cost := m.Value.class()
+	q.spareBytes -= cost
+	return m
+}
+
+// Open fills in a message's envelope, and returns the bytes that came with it.
+// They stay as they are until the message has been discarded, and another kept.
+func Open(m *Message, env *packet.Envelope) []byte {
+	k := &m.Value
+	env.Key, env.Sig, env.Size, env.From, env.Sender, env.Count, env.Kind = m.Key, k.sig, k.size, k.from, k.sender, int(k.count), k.kind
+	if b := k.body; b != nil {
+		env.Count, env.Address, env.Note = b.count, b.address, b.note
+		return b.data
+	}
+	return nil
+}
+
+// Discard unlists a message.
+func (q *Queue) Discard(m *Message) {
+	q.Remove(m)
+	q.charge(&m.Value, -1)
+	m.Value.Generation++
+	if class, cost := m.Value.class(); q.spareBytes < maxSpareBytes {
+		q.spare[class] = append(q.spare[class], m)
+		q.spareBytes += cost
+	}
+}
+
+// charge adds a message to the counts, or with a sign of -1 takes it off, and
+// sets the throttle by them. An RTS is free, as no throttle could keep it away.
+func (q *Queue) charge(k *Kept, sign int) {
+	if k.kind == packet.KindRTS {
+		return
+	}
+	_, cost := k.class()
+	q.all += sign * cost
+	if k.kind == packet.KindEager && k.size <= SmallLimit {
+		q.small += sign * cost
+	}
+	switch {
+	case q.small >= throttleAt || q.small > unthrottleAt && q.Throttle == ThrottleAll:
+		q.Throttle = ThrottleAll
+	case q.all >= throttleAt || q.all > unthrottleAt && q.Throttle != ThrottleNone:
+		q.Throttle = ThrottleLong
+	default:
+		q.Throttle = ThrottleNone
+	}
+}

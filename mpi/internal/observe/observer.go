@@ -1,0 +1,151 @@
+// Package observe is one rank's diagnostics: the checks of -check (audit.go), the
+// events of -trace and the times of -stats (observer.go), stall reports
+// (report.go), and what the race detector is told of buffers in flight
+// (race_unsafe.go). Package diag puts the ranks' findings together.
+//
+// The engine's lock guards all of it.
+package observe
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/diag"
+	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/internal/race"
+)
+
+const (
+	// A batch of trace events leaves when it is this large or this old, so a
+	// rank that is killed loses only its last moments.
+	batchBytes, batchAge = 32 << 10, 20 * time.Millisecond
+
+	// eventSpacing, in nanoseconds, keeps one event's slice clear of the next.
+	eventSpacing = 2
+)
+
+// Hooks connect a rank's diagnostics to whatever runs it.
+type Hooks struct {
+	// Stalled is called once for a wait that is overdue by Settings.Stall, and
+	// under Settings.Check again and again while a deadlock is possible.
+	Stalled func(overdue bool)
+
+	// Misused ends the job for a fault that Settings.Check has found. The reason
+	// follows "rank N ". It is called with the lock held.
+	Misused func(reason string)
+
+	// Trace, if set, takes batches of diag.Events, with the lock held.
+	Trace func(batch []byte)
+
+	// TimeWaits makes Traffic count the time spent waiting.
+	TimeWaits bool
+}
+
+// An Observer is a ch3.Observer. Unless something has been asked for, the
+// engine does not call it, and it serves only stall reports.
+type Observer struct {
+	hooks  Hooks
+	engine *ch3.Engine
+	place  *job.Place
+
+	started, waitBegan, waited time.Duration
+	waiters                    int
+
+	batch    []byte
+	flusher  *time.Timer
+	lastTime int64
+
+	failed    bool
+	audits    map[*audit]struct{} // those that have not been released
+	sequence  uint64
+	receiving footprints
+	loans     int //nolint:unused // only under the race detector
+}
+
+// New returns the observer of the rank at p, which has not started any operation.
+func New(e *ch3.Engine, p *job.Place, hooks Hooks) *Observer {
+	o := &Observer{hooks: hooks, engine: e, place: p, started: hw.Now(), audits: map[*audit]struct{}{}}
+	switch {
+	case o.checking() || hooks.Trace != nil:
+		e.Observe(o, ch3.Blocking|ch3.ByHandle|ch3.Detached)
+	case race.Enabled:
+		e.Observe(o, ch3.ByHandle)
+	case hooks.TimeWaits:
+		e.Observe(o, 0)
+	}
+	o.watchWaits()
+	return o
+}
+
+func (o *Observer) checking() bool { return o.place.Settings.Check }
+
+// WaitBegins implements ch3.Observer.
+func (o *Observer) WaitBegins(c *ch3.Channel, call string) {
+	o.waiters++
+	if o.waiters == 1 {
+		o.waitBegan = hw.Now()
+		o.trace(diag.Event{Kind: diag.WaitBegan, Call: nameOf(c, call)})
+	}
+}
+
+// WaitEnds implements ch3.Observer.
+func (o *Observer) WaitEnds() {
+	o.waiters--
+	if o.waiters == 0 {
+		o.waited += hw.Now() - o.waitBegan
+		o.trace(diag.Event{Kind: diag.WaitEnded})
+	}
+}
+
+// nameOf returns what the trace calls an operation on c, which may be nil.
+func nameOf(c *ch3.Channel, call string) string {
+	if c != nil && c.Closing() {
+		return "Finalize"
+	}
+	return cmp.Or(call, "collective")
+}
+
+// trace records an event, if there is a trace, and returns its time.
+func (o *Observer) trace(ev diag.Event) int64 {
+	if o.hooks.Trace == nil {
+		return 0
+	}
+	ev.Time = max(time.Now().UnixNano(), o.lastTime+eventSpacing, ev.SentAt+eventSpacing)
+	o.lastTime = ev.Time
+	if o.flusher == nil {
+		o.flusher = time.AfterFunc(batchAge, o.FlushTrace)
+	} else if len(o.batch) == 0 {
+		o.flusher.Reset(batchAge)
+	}
+	o.batch = ev.Append(o.batch)
+	if len(o.batch) >= batchBytes {
+		o.flush()
+	}
+	return ev.Time
+}
+
+// FlushTrace hands on the events so far. It takes the lock.
+func (o *Observer) FlushTrace() { o.engine.Inspect(func(ch3.Inspection) { o.flush() }) }
+
+func (o *Observer) flush() {
+	if len(o.batch) > 0 {
+		o.flusher.Stop()
+		o.hooks.Trace(o.batch)
+		o.batch = o.batch[:0]
+	}
+}
+
+// Traffic returns the figures of -stats so far. It takes the lock.
+func (o *Observer) Traffic() (t diag.Traffic) {
+	o.engine.Inspect(func(in ch3.Inspection) {
+		now := hw.Now()
+		t = in.Traffic()
+		t.Waited, t.Elapsed = o.waited, now-o.started
+		if o.waiters > 0 {
+			t.Waited += now - o.waitBegan
+		}
+	})
+	return t
+}

@@ -1,0 +1,72 @@
+//go:build race
+
+package observe
+
+import (
+	"runtime"
+	"unsafe"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/layout"
+)
+
+// maxLoans bounds the goroutines of one rank's loans, each of which costs the
+// race detector far more than it costs the runtime.
+const maxLoans = 1024
+
+// A loan shows the race detector that a buffer is in flight. The engine's own
+// accesses cannot: the goroutine that polls is often the program's, and the lock
+// orders the rest. So a goroutine that is ordered after the start, before the
+// release, and with nothing in between, declares that it reads or writes the
+// buffer. The engine would race with that writer too, so it receives into a
+// shadow, which is copied at the release.
+type loan struct {
+	buf        layout.Buffer
+	due, ended chan struct{}
+}
+
+func (o *Observer) lend(op *ch3.Op) *loan {
+	if op.Buf.Size() == 0 || o.loans == maxLoans {
+		return nil
+	}
+	o.loans++
+	l := &loan{buf: op.Buf, due: make(chan struct{}), ended: make(chan struct{})}
+	if op.Mode&ch3.Receive != 0 {
+		op.Buf = l.buf.Shadow()
+		go l.receiveInFlight()
+	} else {
+		go l.sendInFlight()
+	}
+	return l
+}
+
+// These two give the detector's report a name that explains it.
+func (l *loan) receiveInFlight() { l.hold(runtime.RaceWriteRange) }
+func (l *loan) sendInFlight()    { l.hold(runtime.RaceReadRange) }
+
+// hold declares its access twice. The first is seen at the program's own
+// access; the second catches one after which the detector had forgotten the first.
+func (l *loan) hold(access func(unsafe.Pointer, int)) {
+	defer close(l.ended)
+	span, touched := l.buf.Span(), runs(&l.buf)
+	for range 2 {
+		for _, r := range touched {
+			access(unsafe.Pointer(&span[r.lo]), r.hi-r.lo)
+		}
+		runtime.RaceDisable() // so that this orders nothing
+		<-l.due
+		runtime.RaceEnable()
+	}
+}
+
+// repay ends a loan. A receive has got n bytes.
+func (o *Observer) repay(l *loan, op *ch3.Op, n int) {
+	o.loans--
+	runtime.RaceDisable()
+	close(l.due)
+	runtime.RaceEnable()
+	<-l.ended
+	if op.Mode&ch3.Receive != 0 {
+		layout.Copy(&l.buf, &op.Buf, n)
+	}
+}

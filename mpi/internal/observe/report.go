@@ -1,0 +1,165 @@
+package observe
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/internal/diag"
+	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/progress"
+)
+
+const (
+	// A wait is first seen up to a period late, so a report comes within a
+	// quarter of NEMPI_STALL after it is due.
+	looksPerStall = 8
+	// minLookPeriod keeps a waiting rank under 2% of a core.
+	minLookPeriod = 20 * time.Millisecond
+	// suspectAfter is when -check starts to look for a deadlock, and how often.
+	suspectAfter = 500 * time.Millisecond
+
+	// These bound a report.
+	maxWaits, maxOps, maxPending, maxNearMisses = 64, 64, 3, 3
+
+	// reportPolls takes in what has arrived, and ends though messages keep coming.
+	reportPolls = 64
+)
+
+// watchWaits starts to look for waits that last too long.
+func (o *Observer) watchWaits() {
+	stall, check := o.place.Settings.Stall, o.checking()
+	period := max(stall/looksPerStall, minLookPeriod)
+	if check && (stall == 0 || period > suspectAfter) {
+		period = suspectAfter
+	} else if stall == 0 {
+		return
+	}
+	var suspected time.Duration
+	o.engine.Watch(period, func() {
+		overdue, suspect := false, false
+		o.engine.Inspect(func(in ch3.Inspection) {
+			now := hw.Now()
+			for _, w := range in.Loop().Blocked() {
+				r := w.Record
+				suspect = suspect || check && now-max(r.Since, suspected) >= suspectAfter
+				if stall > 0 && now-r.Since >= stall && !r.Reported {
+					r.Reported, overdue = true, true
+				}
+			}
+			if suspect {
+				suspected = now
+			}
+		})
+		if overdue || suspect {
+			o.hooks.Stalled(overdue)
+		}
+	})
+}
+
+// WaitReport says what the rank is waiting for. It takes the lock.
+func (o *Observer) WaitReport() diag.Report {
+	// The goroutines come first: one that sends and then ends shows in one or the other.
+	report := diag.Report{Rank: o.place.Rank, Busy: diag.OthersMayAct()}
+	o.engine.Inspect(func(in ch3.Inspection) {
+		in.Loop().AskStacks()
+		for i := 0; i < reportPolls && in.Loop().Poll(); i++ {
+		}
+		fill(&report, in)
+	})
+	return report
+}
+
+func fill(report *diag.Report, in ch3.Inspection) {
+	report.Moves = in.Moves()
+	kept, awaited := in.Unexpected(), map[*progress.Waiter][]ch3.Pending{}
+	for _, p := range in.Pending() {
+		for _, w := range p.Waiters {
+			awaited[w] = append(awaited[w], p)
+		}
+		switch {
+		case len(p.Waiters) > 0 || p.Op.Call == "":
+		case len(report.Pending) < maxPending:
+			report.Pending = append(report.Pending, describe(p, kept))
+		default:
+			report.MorePending++
+		}
+	}
+	blocked := in.Loop().Blocked()
+	slices.SortFunc(blocked, func(a, b *progress.Waiter) int { return cmp.Compare(a.Record.ID, b.Record.ID) })
+	for _, w := range blocked {
+		if w.Record.Stack == nil || len(report.Waits) == maxWaits {
+			report.Busy = true
+		} else {
+			report.Waits = append(report.Waits, describeWait(w, awaited[w], kept))
+		}
+	}
+}
+
+func describeWait(w *progress.Waiter, ops []ch3.Pending, kept []match.Key) diag.Wait {
+	wait := diag.Wait{ID: w.Record.ID, Site: w.Record.Stack.Site(), Overdue: w.Record.Reported, MayEnd: w.MayEnd || len(ops) > maxOps}
+	for _, p := range ops[:min(len(ops), maxOps)] {
+		wait.Ops = append(wait.Ops, describe(p, kept))
+	}
+	if c, ok := w.Subject.(*ch3.Channel); ok {
+		wait.Ops = append(wait.Ops, diag.Op{Kind: diag.Shared, Context: c.Context(), Peers: peersOf(c, ch3.AnySource)})
+	}
+	return wait
+}
+
+func describe(p ch3.Pending, kept []match.Key) diag.Op {
+	c, op := p.Channel, p.Op
+	d := diag.Op{
+		Kind: diag.Send, Call: op.Call, Context: c.Context(), Peers: peersOf(c, op.Rank), Tag: op.Tag, Bytes: op.Buf.Size(),
+		Moving: p.Moving, Throttled: p.Throttled,
+	}
+	if a, ok := p.Follower.(*audit); ok {
+		d.Forced = a.forced
+	}
+	switch {
+	case op.Call == "":
+		d.Kind = diag.Collective
+	case op.Mode&ch3.Receive != 0:
+		d.Kind = diag.Receive
+		if !p.Moving {
+			d.NearMisses = nearMisses(c, op, kept)
+		}
+	}
+	return d
+}
+
+// peersOf returns the ranks of the job that a rank of the channel, or AnySource, stands for.
+func peersOf(c *ch3.Channel, rank int) diag.Ranks {
+	if rank < 0 {
+		return diag.RanksOf(slices.Sorted(slices.Values(c.Members()))...)
+	}
+	return diag.RanksOf(c.Members()[rank])
+}
+
+// nearMisses describes the messages that differ from what op receives in one respect.
+func nearMisses(c *ch3.Channel, op *ch3.Op, kept []match.Key) (misses []string) {
+	for _, m := range kept {
+		source, tag := op.Rank == ch3.AnySource || c.Members()[op.Rank] == m.Source, int(m.Tag) == op.Tag
+		var miss string
+		switch here := m.Context == c.Context(); {
+		case here && source:
+			miss = fmt.Sprintf("rank %d sent tag %d; you wait for tag %d", m.Source, m.Tag, op.Tag)
+		case here && (tag || op.Tag == ch3.AnyTag):
+			miss = fmt.Sprintf("rank %d sent tag %d; you wait for rank %d", m.Source, m.Tag, c.Members()[op.Rank])
+		case source && tag:
+			miss = fmt.Sprintf("rank %d sent tag %d, but on another communicator, or in a collective", m.Source, m.Tag)
+		default:
+			continue
+		}
+		if !slices.Contains(misses, miss) {
+			misses = append(misses, miss)
+		}
+		if len(misses) == maxNearMisses {
+			break
+		}
+	}
+	return misses
+}

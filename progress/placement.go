@@ -1,0 +1,91 @@
+package progress
+
+import (
+	"sync/atomic"
+
+	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/shmseg"
+)
+
+const (
+	// maxCores is as many as an affinity mask holds. Higher numbers wrap round.
+	maxCores = 1024
+
+	// A rank counts its host's ranks once in turnsPerRank turns for each of them,
+	// which keeps the cost of counting at a few percent of the yields'. With too few
+	// cores each move doubles the interval, up to maxBackoff times, in case the kernel knows better.
+	turnsPerRank, maxBackoff = 16, 8
+)
+
+// A coreLog says which local rank, plus one, last yielded each core. Only the
+// first rank's is used.
+type coreLog [maxCores]atomic.Uint32
+
+// placement evens out a host's ranks over its cores. Ranks that wait for each
+// other go at the pace of the fullest core; and the kernel tends to wake a rank
+// on its waker's core, and is slow to move a thread that has only just run.
+// Any goroutine may use it, without the lock: a lost count changes nothing that matters.
+type placement struct {
+	segment      *shmseg.Segment
+	log          *coreLog
+	local, ranks int
+	turns        atomic.Uint32 // yields of a core that another rank has had since the last
+	moves        atomic.Uint32
+}
+
+func (m *placement) start(p *job.Place, segment *shmseg.Segment) {
+	m.segment, m.local, m.ranks = segment, p.OwnLocalRank(), len(p.Neighbours)
+	m.log = &shmseg.Carve[coreLog](segment)[0]
+}
+
+// yielding notes in the rank's bell which core it is about to yield. Now and
+// then it first moves the thread to an emptier one.
+func (m *placement) yielding(bell *shmseg.Bell) {
+	core, known := currentCore()
+	if !known {
+		return
+	}
+	bell.Yielding(core)
+	last := &m.log[core%maxCores]
+	if last.Load() == uint32(m.local+1) {
+		return
+	}
+	hw.Release(last, uint32(m.local+1))
+	turns := m.turns.Load() + 1
+	if turns >= uint32(m.ranks*turnsPerRank)<<m.moves.Load() {
+		turns = 0
+		m.rebalance(bell, core)
+	}
+	hw.Release(&m.turns, turns)
+}
+
+func (m *placement) rebalance(bell *shmseg.Bell, core int) {
+	var load [maxCores]uint16
+	for local := range m.ranks {
+		other := m.segment.Bell(local)
+		if at, awake := other.Whereabouts(); awake {
+			load[at%maxCores]++
+		}
+	}
+	allowed := allowedCores()
+	to, found := emptierCore(&load, core, &allowed)
+	if !found {
+		return
+	}
+	bell.Yielding(to) // first, so that no other rank moves for the same reason
+	if moveTo(to) && m.ranks > allowed.count() {
+		m.moves.Store(min(m.moves.Load()+1, maxBackoff))
+	}
+}
+
+// emptierCore returns the allowed core with the fewest ranks, if a move there from core evens them out.
+func emptierCore(load *[maxCores]uint16, core int, allowed *coreMask) (best int, found bool) {
+	fewest := int(load[core%maxCores]) - 1
+	for other, ranks := range load {
+		if int(ranks) < fewest && allowed.has(other) {
+			best, fewest, found = other, int(ranks), true
+		}
+	}
+	return best, found
+}

@@ -1,0 +1,159 @@
+package progress
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/job"
+)
+
+// This file is the one policy of every poller that finds nothing to do: it spins,
+// then yields its core, then sleeps. While the host is oversubscribed, which is
+// while its awake ranks outnumber its cores, a spin could hold the very core that
+// it waits for. So there it spins only for ranks that are running elsewhere.
+
+const (
+	// spinRounds is about ten microseconds of empty polls. A peer that has not
+	// answered by then may be waiting for this core.
+	spinRounds = 400
+
+	// These replace it where the spinner holds up other goroutines, and where each
+	// round is a system call. They cover one round trip and no more.
+	sharedSpinRounds, socketSpinRounds = 40, 100
+
+	// yieldFor is how long a waiter stays awake. Waking from a futex takes
+	// tens of microseconds on an idle core, so a wait that outlasts this
+	// loses a few percent at most.
+	yieldFor = time.Millisecond
+
+	// serverYieldFor is shorter, as the program is using the core.
+	serverYieldFor = 50 * time.Microsecond
+
+	// yieldsPerClock lets most waits on an oversubscribed host end without reading the clock.
+	yieldsPerClock = 8
+
+	// goschedEvery spaces out the turns given to the rank's other goroutines
+	// while it yields: each one wakes an idle thread, at a system call's cost.
+	goschedEvery = 100 * time.Microsecond
+)
+
+func spinsFor(p *job.Place, sharesProcs bool) int {
+	switch {
+	case sharesProcs:
+		return sharedSpinRounds
+	case p.Hosts != nil && len(p.Neighbours) == 1:
+		return socketSpinRounds
+	}
+	return spinRounds
+}
+
+// A Pace is how long a poller has found nothing to do.
+type Pace struct {
+	spins, yields    int
+	since, scheduled time.Duration
+}
+
+// pollOrSpin runs a round, and reports whether the next should follow at once.
+func (l *Loop) pollOrSpin(p *Pace, g *Goal) bool {
+	if l.Poll() {
+		p.spins, p.yields = 0, 0
+		return true
+	}
+	return l.spin(p, g.RunningElsewhere)
+}
+
+func (l *Loop) spin(p *Pace, runningElsewhere func() bool) bool {
+	if p.spins >= l.maxSpins || l.oversubscribed() && (runningElsewhere == nil || !runningElsewhere()) {
+		return false
+	}
+	p.spins++
+	hw.Pause()
+	return true
+}
+
+// SpinWait is for a fast path that has looked at all that a poll would, and found
+// nothing. It reports whether to look again, and not go on to Await.
+func (l *Loop) SpinWait(p *Pace, runningElsewhere func() bool) bool {
+	if !l.alone() || !l.conditions.Empty() {
+		return false
+	}
+	l.background.notePoll()
+	return l.spin(p, runningElsewhere)
+}
+
+// alone reports whether no other goroutine polls or wants the lock.
+func (l *Loop) alone() bool { return l.poller == nil && l.contenders.Load() == 0 }
+
+func (l *Loop) oversubscribed() bool { return l.surplus > 0 && l.bell.Sleepers() < l.surplus }
+
+// rest gives up the core once: briefly at first, then until the bell rings.
+func (l *Loop) rest(p *Pace, w *Waiter) {
+	p.yields++
+	gosched := l.sharesProcs
+	if p.yields%yieldsPerClock == 0 {
+		now, limit := hw.Now(), yieldFor
+		if p.yields == yieldsPerClock {
+			p.since, p.scheduled = now, now
+		}
+		if w.role == Server {
+			limit = serverYieldFor
+		}
+		if now-p.since > limit {
+			l.sleep(w)
+			*p = Pace{}
+			return
+		}
+		if now-p.scheduled > goschedEvery {
+			p.scheduled, gosched = now, true
+		}
+	}
+	l.Unlock()
+	l.yield(gosched, w.role == Caller)
+	l.Lock()
+}
+
+// yield lets other goroutines and other ranks run. Only a thread that runs the
+// program's own calls is worth placing.
+func (l *Loop) yield(gosched, place bool) {
+	if gosched {
+		runtime.Gosched()
+	}
+	if l.inProcess {
+		return
+	}
+	if place {
+		l.placement.yielding(&l.bell)
+	}
+	yieldCore()
+}
+
+// YieldIfOversubscribed follows a poll that found nothing, where the caller may
+// be looping on a core that others need. The caller does not hold the lock.
+func (l *Loop) YieldIfOversubscribed() {
+	if l.sharesProcs || l.oversubscribed() {
+		l.yield(l.sharesProcs, true)
+	}
+}
+
+// sleep arms the bell, looks at everything once more, and only then sleeps:
+// whatever was published before the arming is seen, and whatever comes after it rings.
+func (l *Loop) sleep(w *Waiter) {
+	nap := l.bell.Arm()
+	moved := l.Poll()
+	for other := range l.conditions.All() {
+		moved = l.signalIfHolds(other) || moved
+	}
+	if moved || w.signalled {
+		l.bell.Disarm(nap)
+		return
+	}
+	if w.hasParked {
+		l.handOvers = 0 // it has had the job for long
+	}
+	l.Unlock()
+	// A sleeping thread keeps its P, and with it any goroutine just readied.
+	runtime.Gosched()
+	l.bell.Sleep(nap)
+	l.Lock()
+}
