@@ -2,6 +2,7 @@ package ch3
 
 import (
 	"github.com/nempi/nempi/ch3/packet"
+	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/lmt"
@@ -9,9 +10,9 @@ import (
 	"github.com/nempi/nempi/progress"
 )
 
-// The two fast paths move a short message between a buffer and a
-// ring, with no request. Every send, and every blocking receive, tries them
-// first. Each does all of its job or nothing, and leaves errors to the general path.
+// The fast paths move a short message between a buffer and a ring, or the
+// unexpected queue, with no request. Every send, blocking receive and probe tries
+// one first. Each does all of its job or nothing, and leaves errors to the general path.
 
 // sendAtOnce sends a message that has nothing ahead of it.
 func (c *Channel) sendAtOnce(op *Op, m Manner) bool {
@@ -47,22 +48,37 @@ func (c *Channel) plain(m Manner) bool {
 	return !c.closed && c.engine.refusal == nil && !c.engine.follows(m)
 }
 
-// recvAtOnce takes the next packet from any ring, if that comes within moments,
-// is for this receive, and the rank has nothing else to do meanwhile.
+// nextPacket returns a ring that has one, if that comes within moments and the
+// rank has nothing else to do meanwhile. The caller expects it from that rank.
+func (c *Channel) nextPacket(from int) *nemesis.RingReader {
+	var pace progress.Pace
+	e := c.engine
+	for kept := e.unexpected.Arrived; ; {
+		// Another goroutine may have polled during the last SpinWait. An observer must see every wait.
+		if e.network != nil || e.inbound > 0 || len(e.busy) > 0 || !e.pushing.Empty() || e.refusal != nil || e.unexpected.Arrived != kept {
+			return nil
+		}
+		reader, idle := e.shm.Ready()
+		if !idle || e.observer != nil || !e.loop.SpinWait(&pace, func() bool { return c.runningElsewhere(from) }) {
+			return reader
+		}
+	}
+}
+
+// recvAtOnce takes a message that has been kept, or else the next packet if that is for this receive.
 func (c *Channel) recvAtOnce(op *Op, status *Status) bool {
 	e, key := c.engine, c.key(op)
-	if op.Rank == ProcNull || !c.plain(Blocking) ||
-		e.network != nil || e.inbound > 0 || len(e.busy) > 0 || !e.pushing.Empty() ||
-		!e.unexpected.Empty() && e.unexpected.Find(key) != nil {
+	if op.Rank == ProcNull || !c.plain(Blocking) {
 		return false
 	}
-	var pace progress.Pace
-	reader, idle := e.shm.Ready()
-	for reader == nil {
-		if !idle || !e.loop.SpinWait(&pace, func() bool { return c.runningElsewhere(op.Rank) }) {
-			return false
+	if !e.unexpected.Empty() {
+		if m := e.unexpected.Find(key); m != nil {
+			return c.takeKept(op, status, m)
 		}
-		reader, idle = e.shm.Ready()
+	}
+	reader := c.nextPacket(op.Rank)
+	if reader == nil {
+		return false
 	}
 	from, h, payload := reader.Peek()
 	message, arrived := payload, packet.KeyOf(h)
@@ -78,6 +94,19 @@ func (c *Channel) recvAtOnce(op *Op, status *Status) bool {
 		e.sendControl(e.peer(int32(from)), packet.KindDone, payload[len(message):])
 	}
 	reader.Next(payload)
+	return true
+}
+
+func (c *Channel) takeKept(op *Op, status *Status, m *unexpected.Message) bool {
+	var env packet.Envelope
+	var h nemesis.Header
+	e, message := c.engine, unexpected.Open(m, &env)
+	h.Source, h.Tag, h.Sig, h.Count = env.Key.Source, env.Key.Tag, uint64(env.Sig), uint16(env.Count)
+	if env.Kind != packet.KindEager || !c.isFrom(h.Source, env.From) || !e.take(op, status, &h, message) {
+		return false
+	}
+	e.unexpected.Discard(m)
+	e.throttle()
 	return true
 }
 

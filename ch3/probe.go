@@ -27,85 +27,102 @@ func (c *Claim) Channel() *Channel { return c.channel }
 func (c *Channel) Probe(op *Op, block bool) (claim Claim, found bool, err error) {
 	e := c.engine
 	e.loop.Lock()
-	r := c.newRequest(op, unobserved)
-	r.message = nil
-	if r.stage != stageDone && !e.probeUnexpected(r) {
-		r.enter(stageProbing)
-		r.entry.Key = c.key(op)
-		e.probes.Add(&r.entry)
-		if block {
-			e.await(r.handle(), r.handle())
-		} else {
-			e.loop.Poll()
-		}
-	}
-	missed := r.stage == stageProbing
-	if missed {
-		e.probes.Remove(&r.entry)
-		e.complete(r)
-	}
-	claim.status, claim.m = r.status, r.message
-	err = e.spend(r)
-	if found = !missed && err == nil; found {
-		claim.channel = c
-	}
-	if claim.m != nil {
-		claim.generation = claim.m.Value.Generation
+	claim.status = NoStatus()
+	switch {
+	case c.refusal() != nil:
+		err = op.Explain(c.Rank(), c.refusal())
+	case op.Rank == ProcNull:
+		claim.channel, claim.status.Source = c, ProcNull
+	case c.look(op, &claim):
+	case !block:
+		e.loop.Poll()
+		c.look(op, &claim)
+	default:
+		err = c.awaitMessage(op, &claim)
 	}
 	e.leave()
-	if missed {
+	if claim.channel == nil {
 		e.loop.YieldIfOversubscribed()
 	}
-	return claim, found, err
+	return claim, claim.channel != nil, err
 }
 
-// probeUnexpected completes a probe that is in no list, if its message is there.
-func (e *Engine) probeUnexpected(r *request) bool {
-	m := e.unexpected.Find(r.channel.key(&r.op))
+// look fills in a probe's claim, if its message is among the unexpected.
+func (c *Channel) look(op *Op, claim *Claim) bool {
+	e := c.engine
+	m := e.unexpected.Find(c.key(op))
 	if m == nil {
 		return false
 	}
 	var env packet.Envelope
-	unexpected.Open(m, &env)
-	if !r.channel.isFrom(env.Key.Source, env.From) {
-		e.reject(r, env.From, env.Kind)
-		return true
+	if unexpected.Open(m, &env); !c.isFrom(env.Key.Source, env.From) {
+		e.protocolError(int(env.From), env.Kind)
+		return false
 	}
-	r.status = Status{Source: int(env.Key.Source), Tag: int(env.Key.Tag), Count: env.Count, Bytes: env.Size}
-	if r.op.Mode&Claiming != 0 {
+	if op.Mode&Claiming != 0 {
 		e.unexpected.Claim(m)
-		r.message = m
 	}
-	e.complete(r)
+	claim.channel, claim.m, claim.generation = c, m, m.Value.Generation
+	claim.status = Status{Source: int(env.Key.Source), Tag: int(env.Key.Tag), Count: env.Count, Bytes: env.Size}
 	return true
+}
+
+// awaitMessage is the wait of a probe that has found nothing.
+func (c *Channel) awaitMessage(op *Op, claim *Claim) error {
+	e := c.engine
+	if reader := c.nextPacket(op.Rank); reader != nil {
+		reader.DeliverOne((*driver)(e))
+	}
+	if c.look(op, claim) {
+		return nil
+	}
+	r := c.newRequest(op, unobserved)
+	if r.stage != stageDone {
+		r.enter(stageProbing)
+		r.entry.Key, r.claim = c.key(op), Claim{status: NoStatus()}
+		e.probes.Add(&r.entry)
+		e.await(r.handle(), r.handle())
+		*claim = r.claim
+	}
+	return e.spend(r)
 }
 
 // answerProbes shows a message that has just been kept to the probes that wait
 // for it, oldest first, until one claims it.
 func (e *Engine) answerProbes(k match.Key) {
-	for probe := e.probes.Take(k); probe != nil; probe = e.probes.Take(k) {
-		r := probe.Value
-		if e.probeUnexpected(r); r.op.Mode&Claiming != 0 {
+	for claimed := false; !claimed && !e.probes.Empty(); {
+		probe := e.probes.Take(k)
+		if probe == nil {
 			return
+		}
+		r := probe.Value
+		claimed = r.op.Mode&Claiming != 0
+		if r.channel.look(&r.op, &r.claim) {
+			e.complete(r)
+		} else {
+			e.abandon(r, e.failure)
 		}
 	}
 }
 
 // Receive receives the claimed message by op, which has its source and tag. It
 // works even if the channel has been closed since.
-func (c *Claim) Receive(op *Op) (Status, error) {
+func (c *Claim) Receive(op *Op) (status Status, err error) {
 	e := c.channel.engine
 	e.loop.Lock()
+	defer e.leaveFlushed()
+	fresh := c.m != nil && c.m.Value.Generation == c.generation
+	if fresh && c.channel.plain(Blocking) && c.channel.takeKept(op, &status, c.m) {
+		return status, nil
+	}
 	op.Mode |= claimed
 	r := c.channel.newRequest(op, Blocking)
 	switch {
 	case r.stage == stageDone:
-	case c.m.Value.Generation != c.generation:
+	case !fresh:
 		e.abandon(r, errs.New(errs.Arg, "the message has been received already"))
 	default:
 		e.receiveUnexpected(r, c.m)
 	}
-	status, err := e.finish(r.handle())
-	e.leaveFlushed()
-	return status, err
+	return e.finish(r.handle())
 }

@@ -1,8 +1,6 @@
 package ch3
 
 import (
-	"fmt"
-
 	"github.com/nempi/nempi/ch3/match"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
@@ -38,7 +36,7 @@ func (c *Channel) Irecv(op *Op) Request {
 	e := c.engine
 	e.loop.Lock()
 	r := c.startReceive(op, ByHandle)
-	if r.stage != stageDone {
+	if r.stage != stageDone || e.network != nil { // which may be holding back a Done
 		e.loop.EnsureProgress()
 	}
 	handle := r.handle()
@@ -163,8 +161,8 @@ func (e *Engine) receiveUnexpected(r *request, m *unexpected.Message) {
 	payload := unexpected.Open(m, &env)
 	e.unexpected.Discard(m)
 	e.throttle()
-	if env.Kind == packet.KindRTS && int(env.From) == e.place.Rank {
-		e.copyToSelf(r, e.transfers.remove(e.transfers.byID[env.Sender]))
+	if s := e.takeHeld(&env); s != nil {
+		e.copyToSelf(r, s)
 	} else {
 		e.receive(r, &env, payload)
 	}
@@ -208,7 +206,7 @@ func (e *Engine) admit(r *request, env *packet.Envelope) int {
 	r.status.Source, r.status.Tag = int(env.Key.Source), int(env.Key.Tag)
 	switch item := buf.Item(); {
 	case !buf.Accepts(env.Sig, size) || size == 0 && r.op.Mode&NonEmpty != 0 && item.Size() > 0:
-		r.refuse(mismatch(env, item))
+		r.refuse(buf.Mismatch(env.Sig, env.Size))
 		size = 0
 	case size > buf.Size() && r.op.Grower != nil:
 		mem, err := r.op.Grower.Grow(size)
@@ -218,7 +216,7 @@ func (e *Engine) admit(r *request, env *packet.Envelope) int {
 		buf.SetDense(mem, item)
 		size = len(mem)
 	case size > buf.Size():
-		r.refuse(truncation(env, buf))
+		r.refuse(buf.Truncation(size))
 		size = buf.Size()
 	}
 	r.status.Count, r.status.Bytes = buf.Item().Count(size), size
@@ -407,28 +405,4 @@ func (r *request) refuse(cause error) {
 	op := r.op
 	op.Rank, op.Tag = r.status.Source, r.status.Tag
 	r.err = op.Explain(r.channel.Rank(), cause)
-}
-
-func mismatch(env *packet.Envelope, item *layout.Type) error {
-	sent := fmt.Sprintf("message has %d bytes of %v", env.Size, env.Sig)
-	switch {
-	case env.Size == 0:
-		return errs.New(errs.TypeMismatch, "message is empty, so it holds no %s; use Recv", item.Name())
-	case item.Size() > 0 && item.Accepts(env.Sig, item.Size()):
-		return errs.New(errs.TypeMismatch, "%s, which ends inside an element: each %s has %d bytes", sent, item.Name(), item.Size())
-	}
-	return errs.New(errs.TypeMismatch, "%s, buffer holds %s; use the same basic types in the same order on both sides, or bytes on one",
-		sent, item.Name())
-}
-
-func truncation(env *packet.Envelope, buf *layout.Buffer) error {
-	item := buf.Item()
-	if size := item.Size(); size > 0 && env.Size%size == 0 {
-		unit := item.Name()
-		if unit[len(unit)-1] != 's' {
-			unit += "s"
-		}
-		return errs.New(errs.Truncated, "message has %d %s, buffer holds %d; use RecvAppend", env.Size/size, unit, buf.Size()/size)
-	}
-	return errs.New(errs.Truncated, "message has %d bytes, buffer holds %d; use RecvAppend", env.Size, buf.Size())
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/nempi/nempi/ch3/match"
 	"github.com/nempi/nempi/ch3/packet"
-	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/list"
 	"github.com/nempi/nempi/lmt"
@@ -94,10 +93,10 @@ type request struct {
 	status  Status
 	err     error
 
-	entry   match.Entry[*request]
-	node    list.Node[request]
-	peer    *peer
-	message *unexpected.Message // in stageHeld; and what a probe has claimed
+	entry match.Entry[*request]
+	node  list.Node[request]
+	peer  *peer
+	claim Claim // a probe's; in stageHeld, only the message
 	transfer
 }
 

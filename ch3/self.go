@@ -24,7 +24,7 @@ func (e *Engine) sendToSelf(s *request) {
 		s.enter(stageHeld)
 		e.transfers.add(s)
 		env.Kind, env.Sender = packet.KindRTS, s.id
-		s.message, _ = e.unexpected.Keep(&env, 0)
+		s.claim.m, _ = e.unexpected.Keep(&env, 0)
 	}
 	e.kept(env.Key)
 }
@@ -40,6 +40,14 @@ func (s *request) envelope() packet.Envelope {
 		env.Note = s.follower.Note()
 	}
 	return env
+}
+
+// takeHeld returns the send of this rank that a discarded message stood for, if any.
+func (e *Engine) takeHeld(env *packet.Envelope) *request {
+	if env.Kind != packet.KindRTS || int(env.From) != e.place.Rank {
+		return nil
+	}
+	return e.transfers.remove(e.transfers.byID[env.Sender])
 }
 
 // copyToSelf completes a receive and the send of this rank that it has matched.

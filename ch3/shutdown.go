@@ -134,8 +134,8 @@ func (e *Engine) dropUnmatched(cause error) (unmatched []Unmatched) {
 		unexpected.Open(m, &env)
 		unmatched = append(unmatched, Unmatched{int(env.Key.Source), int(env.Key.Tag), env.Size})
 		e.unexpected.Discard(m)
-		if env.Kind == packet.KindRTS && int(env.From) == e.place.Rank {
-			e.abandon(e.transfers.remove(e.transfers.byID[env.Sender]), cause)
+		if s := e.takeHeld(&env); s != nil {
+			e.abandon(s, cause)
 		}
 	}
 	return unmatched

@@ -131,8 +131,8 @@ func (h Request) Cancel() bool {
 	case r.stage == stageBacklog:
 		r.peer.backlog.Remove(&r.node)
 		e.loop.Kick() // the next one may be short enough to fit
-	case r.stage == stageHeld && !r.message.Claimed():
-		e.unexpected.Discard(r.message)
+	case r.stage == stageHeld && !r.claim.m.Claimed():
+		e.unexpected.Discard(r.claim.m)
 		e.transfers.remove(r)
 	default:
 		return false

@@ -66,17 +66,20 @@ func awaitAny[H Handle](ctx context.Context, e *Engine, requests []H) {
 		return
 	}
 	var enlisted *progress.Waiter
-	_ = e.wait(ctx, &progress.Goal{
-		Reached: func() bool {
-			seen := completed
-			completed = e.requests.completed
-			return completed != seen && countPending(requests) < before
-		},
-		Enlist: func(w *progress.Waiter) {
-			enlisted = w
-			eachPending(requests, func(r *request) { r.watch(w) })
-		},
-	}, "WaitAny", nil)
+	var g progress.Goal
+	g.Reached = func() bool {
+		if completed == e.requests.completed || enlisted != nil && !enlisted.Signalled() {
+			return false
+		}
+		// Other requests are completing too, and counting after each would cost more than watching these.
+		completed, g.Lasting = e.requests.completed, true
+		return countPending(requests) < before
+	}
+	g.Enlist = func(w *progress.Waiter) {
+		enlisted = w
+		eachPending(requests, func(r *request) { r.watch(w) })
+	}
+	_ = e.wait(ctx, &g, "WaitAny", nil)
 	if enlisted != nil {
 		eachPending(requests, func(r *request) {
 			r.waiters = slices.DeleteFunc(r.waiters, func(w *progress.Waiter) bool { return w == enlisted })

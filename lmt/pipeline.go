@@ -2,7 +2,6 @@ package lmt
 
 import (
 	"math"
-	"slices"
 	"sync/atomic"
 
 	"github.com/nempi/nempi/internal/hw"
@@ -20,9 +19,6 @@ const (
 
 	// minPiece keeps the cost of handing over a slot small beside the copy.
 	minPiece = 8 << 10
-
-	// vacateBytes are still in the first-level cache after they have been unpacked.
-	vacateBytes = 8 << 10
 )
 
 // A copyBuffer carries messages from the sender that owns it to the rank in
@@ -166,7 +162,10 @@ func (m *Mover) drain(b *copyBuffer, next *int, sink Sink) bool {
 		if in == nil {
 			return drained > 0
 		}
-		in.unpack(b.data[*next][:n])
+		if in.Dst != nil {
+			in.Dst.Drain(b.data[*next][:n], in.At)
+		}
+		in.At += int(n)
 		label.length.Store(0) // pairs with the Load in Fill
 		*next = (*next + 1) % slots
 		bell := m.segment.Bell(from)
@@ -180,16 +179,4 @@ func (m *Mover) drain(b *copyBuffer, next *int, sink Sink) bool {
 		}
 	}
 	return true
-}
-
-func (in *Inflow) unpack(slot []byte) {
-	if in.Dst == nil {
-		in.At += len(slot)
-		return
-	}
-	for piece := range slices.Chunk(slot, vacateBytes) {
-		in.Dst.Unpack(piece, in.At)
-		hw.Vacate(piece)
-		in.At += len(piece)
-	}
 }

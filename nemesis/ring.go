@@ -173,13 +173,18 @@ func (r *RingReader) returnCredit() {
 	r.shm.feedStarved()
 }
 
+// DeliverOne delivers the packet that is ready, and reports whether the sink wants more.
+func (r *RingReader) DeliverOne(sink Sink) bool {
+	from, h, payload := r.Peek()
+	more := sink.Deliver(from, h, payload)
+	r.Next(payload)
+	return more
+}
+
 // poll delivers up to a ringful, and reports whether the sink wants more.
 func (r *RingReader) poll(sink Sink) bool {
 	for range ringSlots {
-		from, h, payload := r.Peek()
-		more := sink.Deliver(from, h, payload)
-		r.Next(payload)
-		if !more {
+		if !r.DeliverOne(sink) {
 			return false
 		}
 		if !r.ready() {

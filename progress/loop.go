@@ -71,17 +71,28 @@ func (l *Loop) Start(p *job.Place, segment *shmseg.Segment, source Source) {
 	l.leaveVacant()
 }
 
-// Poll runs one round, and reports whether anything moved. It looks at one
-// waiter's Condition, so that thousands of idle ones slow no message.
+// Poll runs one round for a caller that will not wait, and reports whether anything moved.
 func (l *Loop) Poll() bool {
-	l.background.notePoll()
-	moved := l.source.Poll()
-	if w := l.conditions.First(); w != nil {
-		l.conditions.Remove(&w.inConditions)
-		l.conditions.Push(&w.inConditions)
-		moved = l.signalIfHolds(w) || moved
+	moved := l.poll()
+	if moved {
+		l.Kick() // it may have taken what would have woken the poller, and left work behind
 	}
 	return moved
+}
+
+func (l *Loop) poll() bool {
+	l.background.notePoll()
+	moved := l.source.Poll()
+	return !l.conditions.Empty() && l.lookAtOne() || moved
+}
+
+// lookAtOne looks at the next waiter's Condition. With only one in a round,
+// thousands of idle ones slow no message.
+func (l *Loop) lookAtOne() bool {
+	w := l.conditions.First()
+	l.conditions.Remove(&w.inConditions)
+	l.conditions.Push(&w.inConditions)
+	return l.signalIfHolds(w)
 }
 
 // Kick wakes a sleeping poller. Call it after making work that no other rank

@@ -19,8 +19,10 @@ const (
 )
 
 // A coreLog says which local rank, plus one, last yielded each core. Only the
-// first rank's is used.
-type coreLog [maxCores]atomic.Uint32
+// first rank's is used. Cores that are near in number lie apart in it.
+type coreLog [maxCores / wordsApart][wordsApart]atomic.Uint32
+
+const wordsApart = hw.Apart / 4
 
 // placement evens out a host's ranks over its cores. Ranks that wait for each
 // other go at the pace of the fullest core; and the kernel tends to wake a rank
@@ -47,7 +49,7 @@ func (m *placement) yielding(bell *shmseg.Bell) {
 		return
 	}
 	bell.Yielding(core)
-	last := &m.log[core%maxCores]
+	last := &m.log[core%len(m.log)][core/len(m.log)%wordsApart]
 	if last.Load() == uint32(m.local+1) {
 		return
 	}

@@ -56,26 +56,35 @@ type Pace struct {
 
 // pollOrSpin runs a round, and reports whether the next should follow at once.
 func (l *Loop) pollOrSpin(p *Pace, g *Goal) bool {
-	if l.Poll() {
+	if l.poll() {
 		p.spins, p.yields = 0, 0
 		return true
 	}
 	return l.spin(p, g.RunningElsewhere)
 }
 
+// spin lets a moment pass, unless the wait has lasted too long for that. On an
+// oversubscribed host the moment may be a yield, without the lock.
 func (l *Loop) spin(p *Pace, runningElsewhere func() bool) bool {
-	if p.spins >= l.maxSpins || l.oversubscribed() && (runningElsewhere == nil || !runningElsewhere()) {
+	oversubscribed := l.oversubscribed()
+	switch {
+	case p.spins < l.maxSpins && (!oversubscribed || runningElsewhere != nil && runningElsewhere()):
+		p.spins++
+		hw.Pause()
+	case oversubscribed && p.yields < yieldsPerClock-1:
+		p.yields++
+		l.yieldUnlocked(l.sharesProcs, true)
+	default:
 		return false
 	}
-	p.spins++
-	hw.Pause()
 	return true
 }
 
 // SpinWait is for a fast path that has looked at all that a poll would, and found
-// nothing. It reports whether to look again, and not go on to Await.
+// nothing. It reports whether to look again, and not go on to Await. It may
+// release the lock meanwhile. runningElsewhere is as in Goal.
 func (l *Loop) SpinWait(p *Pace, runningElsewhere func() bool) bool {
-	if !l.alone() || !l.conditions.Empty() {
+	if !l.alone() || !l.conditions.Empty() && l.lookAtOne() {
 		return false
 	}
 	l.background.notePoll()
@@ -108,8 +117,12 @@ func (l *Loop) rest(p *Pace, w *Waiter) {
 			p.scheduled, gosched = now, true
 		}
 	}
+	l.yieldUnlocked(gosched, w.role == Caller)
+}
+
+func (l *Loop) yieldUnlocked(gosched, place bool) {
 	l.Unlock()
-	l.yield(gosched, w.role == Caller)
+	l.yield(gosched, place)
 	l.Lock()
 }
 
@@ -140,7 +153,7 @@ func (l *Loop) YieldIfOversubscribed() {
 // whatever was published before the arming is seen, and whatever comes after it rings.
 func (l *Loop) sleep(w *Waiter) {
 	nap := l.bell.Arm()
-	moved := l.Poll()
+	moved := l.poll()
 	for other := range l.conditions.All() {
 		moved = l.signalIfHolds(other) || moved
 	}

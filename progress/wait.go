@@ -22,6 +22,8 @@ const (
 // that goroutine, and are not kept.
 type Goal struct {
 	Role Role
+	// Lasting makes the goroutine enlist without more ado. Reached may set it.
+	Lasting bool
 
 	// Reached is asked after every round.
 	Reached func() bool
@@ -77,7 +79,7 @@ func (l *Loop) Await(ctx context.Context, g *Goal) error {
 	var p Pace
 	// Most waits are over in moments, and need no Waiter.
 	for round := 0; !g.Reached(); round++ {
-		if !l.alone() || g.Role == Bystander || round == roundsUnlisted || !l.pollOrSpin(&p, g) {
+		if !l.alone() || g.Lasting || g.Role == Bystander || round == roundsUnlisted || !l.pollOrSpin(&p, g) {
 			return l.awaitEnlisted(ctx, g, &p)
 		}
 	}
@@ -107,7 +109,7 @@ func (l *Loop) awaitEnlisted(ctx context.Context, g *Goal, p *Pace) error {
 			l.park(w)
 		case l.contenders.Load() != 0:
 			l.giveWay()
-			l.Poll()
+			l.poll()
 		case !l.pollOrSpin(p, g):
 			l.rest(p, w)
 		}
@@ -177,6 +179,9 @@ func (l *Loop) Signal(w *Waiter) {
 	}
 	l.unpark(w)
 }
+
+// Signalled reports, to Reached, whether w has been signalled since that was last asked.
+func (w *Waiter) Signalled() bool { return w.signalled }
 
 // SignalAll makes every waiter look at its goal again.
 func (l *Loop) SignalAll() {

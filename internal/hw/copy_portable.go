@@ -15,3 +15,9 @@ func Vacate(mem []byte) {
 		mem[0] = 0
 	}
 }
+
+// Drain is Copy and then Vacate of src.
+func Drain(dst, src []byte) {
+	Copy(dst, src)
+	Vacate(src)
+}

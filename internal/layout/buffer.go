@@ -2,6 +2,7 @@ package layout
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/hw"
@@ -157,6 +158,22 @@ func (b *Buffer) Unpack(src []byte, at int) {
 	}
 	copyRun(b.mem[at:at+len(src):len(b.mem)], src)
 }
+
+// Drain is Unpack from memory that another core will write next. It spoils src.
+func (b *Buffer) Drain(src []byte, at int) {
+	for piece := range slices.Chunk(src, drainBytes) {
+		if b.gaps {
+			b.move(piece, at, unpacking)
+			hw.Vacate(piece)
+		} else {
+			hw.Drain(b.mem[at:at+len(piece)], piece)
+		}
+		at += len(piece)
+	}
+}
+
+// drainBytes are still in the first-level cache after they have been unpacked.
+const drainBytes = 8 << 10
 
 // Pieces yields the first n packed bytes, in order: in place if they have no
 // gaps, and else in pieces of borrowed memory.
