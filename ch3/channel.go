@@ -2,7 +2,6 @@ package ch3
 
 import (
 	"fmt"
-	"strconv"
 
 	"github.com/nempi/nempi/ch3/match"
 	"github.com/nempi/nempi/internal/errs"
@@ -50,9 +49,6 @@ func (c *Channel) Context() uint64 { return c.context }
 
 // Members returns each member's rank in the job. The caller must not change it.
 func (c *Channel) Members() []int32 { return c.members }
-
-// Closing reports whether this is the channel of Engine.Close.
-func (c *Channel) Closing() bool { return c.context == closingContext }
 
 // isFrom reports whether a message that names that source can be from that rank of the job.
 func (c *Channel) isFrom(source, from int32) bool {
@@ -116,8 +112,6 @@ const (
 	Claiming
 	// Buffered makes Detach copy what cannot leave at once.
 	Buffered
-	// claimed marks the receive of a Claim.
-	claimed
 )
 
 // A Grower makes room for a message whose length the receiver did not know.
@@ -149,21 +143,12 @@ func (op *Op) Explain(rank int, cause error) error {
 	if op.Call == "" {
 		return cause
 	}
-	direction := "to"
-	if op.Mode&Receive != 0 {
-		direction = "from"
+	whom := fmt.Sprint("rank ", op.Rank)
+	if special, ok := map[int]string{AnySource: "any rank", ProcNull: "ProcNull"}[op.Rank]; ok {
+		whom = special
 	}
-	return fmt.Errorf("mpi: %s %s %s, %s: %w (on rank %d)", op.Call, direction, rankName(op.Rank), TagName(op.Tag), cause, rank)
-}
-
-func rankName(rank int) string {
-	switch rank {
-	case AnySource:
-		return "any rank"
-	case ProcNull:
-		return "ProcNull"
-	}
-	return "rank " + strconv.Itoa(rank)
+	direction := map[Mode]string{0: "to", Receive: "from"}[op.Mode&Receive]
+	return fmt.Errorf("mpi: %s %s %s, %s: %w (on rank %d)", op.Call, direction, whom, TagName(op.Tag), cause, rank)
 }
 
 // TagName returns "tag 7", or "any tag".
@@ -171,7 +156,7 @@ func TagName(tag int) string {
 	if tag == AnyTag {
 		return "any tag"
 	}
-	return "tag " + strconv.Itoa(tag)
+	return fmt.Sprint("tag ", tag)
 }
 
 // A Status describes a message.
@@ -193,25 +178,15 @@ func (c *Channel) newRequest(op *Op, m Manner) *request {
 	// Copied whole, op's fields would be read in wider pieces than they were just written in, which stalls.
 	r.channel, r.op.Call, r.op.Rank, r.op.Tag, r.op.Mode, r.op.Grower = c, op.Call, op.Rank, op.Tag, op.Mode, op.Grower
 	r.op.Buf.Set(&op.Buf)
-	if !c.plain(m) || op.Rank == ProcNull {
-		c.screen(r, m)
+	switch {
+	case c.plain(m) && op.Rank != ProcNull:
+	case c.refusal() != nil:
+		c.engine.abandon(r, c.refusal())
+	case op.Rank == ProcNull:
+		r.status.Source = ProcNull
+		c.engine.complete(r)
+	case c.engine.follows(m):
+		c.engine.follow(r, m)
 	}
 	return r
-}
-
-// screen ends a new request that is refused or has nobody to talk to, and has any other followed if it is to be.
-func (c *Channel) screen(r *request, m Manner) {
-	e, refusal := c.engine, c.refusal()
-	if r.op.Mode&claimed != 0 {
-		refusal = e.refusal
-	}
-	switch {
-	case refusal != nil:
-		e.abandon(r, refusal)
-	case r.op.Rank == ProcNull:
-		r.status.Source = ProcNull
-		e.complete(r)
-	case e.follows(m):
-		e.follow(r, m)
-	}
 }

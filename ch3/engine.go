@@ -20,6 +20,7 @@ import (
 
 	"github.com/nempi/nempi/ch3/match"
 	"github.com/nempi/nempi/ch3/unexpected"
+	"github.com/nempi/nempi/internal/diag"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/list"
 	"github.com/nempi/nempi/lmt"
@@ -53,7 +54,7 @@ type Engine struct {
 	inbound          int                // messages that have matched or have a head start, and have not all come
 	pulling, pushing list.List[request] // direct copies into and out of this rank
 
-	received, bytesReceived int64
+	received diag.Flow
 
 	observer Observer // nil without diagnostics
 	noted    bool     // some rank has sent a Note
@@ -101,12 +102,8 @@ func (d *driver) Poll() bool {
 
 // Unfinished implements progress.Source.
 func (d *driver) Unfinished() bool {
-	return d.requests.pending > 0 || d.failure == nil && (d.inbound > 0 || (*Engine)(d).holdsPackets())
-}
-
-// holdsPackets reports whether some packet has yet to leave this rank.
-func (e *Engine) holdsPackets() bool {
-	return len(e.busy) > 0 || e.shm.Unfinished() || e.network != nil && e.network.Unfinished()
+	return d.requests.pending > 0 || d.failure == nil &&
+		(d.inbound > 0 || len(d.busy) > 0 || d.shm.Unfinished() || d.network != nil && d.network.Unfinished())
 }
 
 // leave releases the lock at the end of a call that may have started work.
@@ -119,20 +116,3 @@ func (e *Engine) leave() {
 
 // Refuses reports, without the lock, whether the engine has begun to close or has failed.
 func (e *Engine) Refuses() bool { return e.refuses.Load() }
-
-// Stats are a rank's counters.
-type Stats struct {
-	Sent, Received, BytesSent, BytesReceived int64
-	Eager, Pipelined, Direct                 int64
-}
-
-// Stats returns the counters so far.
-func (e *Engine) Stats() Stats {
-	e.loop.Lock()
-	defer e.loop.Unlock()
-	t := e.traffic(nil)
-	return Stats{
-		Sent: t.Total().Messages, BytesSent: t.Total().Bytes, Received: e.received, BytesReceived: e.bytesReceived,
-		Eager: t.Eager.Messages, Pipelined: t.Pipelined.Messages, Direct: t.Direct.Messages,
-	}
-}

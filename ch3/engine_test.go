@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
+	"github.com/nempi/nempi/internal/diag"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/job/placetest"
 	"github.com/nempi/nempi/internal/layout"
@@ -81,6 +83,11 @@ func inspect(c *Channel, f func(*Engine)) {
 	defer c.engine.leave()
 	c.engine.loop.Poll()
 	f(c.engine)
+}
+
+func sentBy(c *Channel) (t diag.Traffic) {
+	c.engine.Inspect(func(in Inspection) { in.Sent(&t) })
+	return t
 }
 
 // pollUntil polls the rank until state is true.
@@ -161,7 +168,7 @@ func TestTransfersCompleteWithNoFurtherCall(t *testing.T) {
 	ranks, dst := newJob(t, 2, nil), make([]byte, 1<<20)
 	sent := ranks[0].Isend(sendOp(noise[:len(dst)], 1, 0))
 	received := ranks[1].Irecv(receiveOp(dst, 0, 0))
-	for ranks[1].engine.Stats().Received == 0 || ranks[0].engine.Stats().Sent == 0 { // Stats does not poll
+	for !received.complete() || !sent.complete() {
 		runtime.Gosched()
 	}
 	<-sent.Done()
@@ -241,7 +248,7 @@ func TestCloseFinishesWhatHasMatchedAndReportsTheRest(t *testing.T) {
 		unmatched, err := c.engine.Close(c.members)
 		assert.NoError(t, err)
 		assert.Len(t, unmatched, 501)
-		assert.Contains(t, unmatched, Unmatched{from, 2, long})
+		assert.True(t, slices.ContainsFunc(unmatched, func(m packet.Envelope) bool { return int(m.From) == from && m.Key.Tag == 2 && m.Size == long }))
 		assert.NoError(t, WaitAll([]Status(nil), matched))
 		assert.True(t, bytes.Equal(noise[:long], dst))
 		for _, r := range lonely {

@@ -125,8 +125,7 @@ func (e *Engine) take(op *Op, status *Status, h *nemesis.Header, message []byte)
 		count = item.Count(size)
 	}
 	status.Source, status.Tag, status.Count, status.Bytes = int(h.Source), int(h.Tag), count, size
-	e.received++
-	e.bytesReceived += int64(size)
+	e.received.Count(size)
 	if op.Buf.Gapped() {
 		op.Buf.Unpack(message, 0)
 	} else {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/lmt"
@@ -231,13 +232,15 @@ func TestCloseFinishesOneHeadStartAndReportsAnother(t *testing.T) {
 	ranks, dst := steppedJob(t, 3), make([]byte, midSize)
 	matched := []Request{ranks[2].Irecv(receiveOp(dst, 0, 0)), startAhead(t, ranks[0], sendOp(noise[:midSize], 2, 0))}
 	lonely := startAhead(t, ranks[1], sendOp(noise[1:][:midSize], 2, 5))
-	var unmatched [3][]Unmatched
+	var unmatched [3][]packet.Envelope
 	onEach(ranks, func(c *Channel) {
 		var err error
 		unmatched[c.Rank()], err = c.engine.Close(c.members)
 		assert.NoError(t, err)
 	})
-	require.Equal(t, [3][]Unmatched{2: {{1, 5, midSize}}}, unmatched)
+	require.Equal(t, []int{0, 0, 1}, []int{len(unmatched[0]), len(unmatched[1]), len(unmatched[2])})
+	m := unmatched[2][0]
+	require.Equal(t, []int{1, 5, midSize}, []int{int(m.Key.Source), int(m.Key.Tag), m.Size})
 	for _, r := range matched {
 		_, err := r.Wait()
 		require.NoError(t, err)

@@ -39,7 +39,7 @@ type netSink Engine
 // wait unnoticed. Whether its source is in the communicator is known only once it matches.
 func (n *netSink) Deliver(from int, h *nemesis.Header, payload []byte) bool {
 	if h.Kind != packet.KindData && (len(payload) > nemesis.MaxPayload || h.Source < 0 || int(h.Source) >= n.place.Size || h.Tag < 0) {
-		(*Engine)(n).protocolError(from, h.Kind)
+		(*Engine)(n).protocolError(nil, int32(from), h.Kind)
 	}
 	return (*driver)(n).Deliver(from, h, payload)
 }

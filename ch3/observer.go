@@ -1,13 +1,10 @@
 package ch3
 
 import (
-	"slices"
-	"time"
-
-	"github.com/nempi/nempi/ch3/match"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/diag"
+	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/progress"
 )
 
@@ -68,13 +65,6 @@ func (e *Engine) follow(r *request, m Manner) {
 // Awaited reports whether a goroutine is waiting for the operation. The caller holds the lock.
 func (h Request) Awaited() bool { return h.pending() && len(h.request().waiters) > 0 }
 
-// Watch has call run, without the lock, about once a period while anybody waits.
-func (e *Engine) Watch(period time.Duration, call func()) {
-	e.loop.Lock()
-	defer e.loop.Unlock()
-	e.loop.Watch(period, call)
-}
-
 // An Inspection is a view of an engine whose lock is held. So are its methods' results.
 type Inspection struct{ e *Engine }
 
@@ -88,13 +78,19 @@ func (e *Engine) Inspect(f func(Inspection)) {
 // Loop returns the engine's loop, which knows who waits.
 func (in Inspection) Loop() *progress.Loop { return &in.e.loop }
 
-// Traffic returns what the rank has sent.
-func (in Inspection) Traffic() diag.Traffic { return in.e.traffic(map[int]diag.Flow{}) }
+// Unexpected returns the messages that no receive has matched.
+func (in Inspection) Unexpected() *unexpected.Queue { return &in.e.unexpected }
 
-// Moves changes whenever a message is sent, arrives or is asked for.
-func (in Inspection) Moves() uint64 {
-	e, t := in.e, in.e.traffic(nil)
-	return uint64(e.requests.pending) + 2*e.requests.completed + e.unexpected.Arrived + uint64(t.Total().Messages)
+// Received returns what the rank has received.
+func (in Inspection) Received() diag.Flow { return in.e.received }
+
+// Sent adds what the rank has sent to t.
+func (in Inspection) Sent(t *diag.Traffic) {
+	for _, p := range in.e.peers {
+		if p != nil {
+			t.AddTo(p.rank, p.sent[lmt.Eager], p.sent[lmt.Pipeline].Plus(p.sent[lmt.Packets]), p.sent[lmt.Direct])
+		}
+	}
 }
 
 // A Pending is a send, a receive or a probe that is not complete.
@@ -110,7 +106,7 @@ type Pending struct {
 
 // Pending returns them all, the posted receives first and in order.
 func (in Inspection) Pending() (all []Pending) {
-	add := func(r *request) {
+	for _, r := range in.e.incomplete() {
 		waits := r.stage == stageAnnounced || r.stage == stageHeld
 		all = append(all, Pending{
 			Channel: r.channel, Op: &r.op, Waiters: r.waiters, Follower: r.follower,
@@ -118,31 +114,5 @@ func (in Inspection) Pending() (all []Pending) {
 			Throttled: waits && r.op.allowedBy(unexpected.ThrottleLong),
 		})
 	}
-	e := in.e
-	for _, entry := range slices.Concat(e.posted.All(), e.probes.All()) {
-		add(entry.Value)
-	}
-	for _, r := range e.transfers.byID {
-		if r != nil {
-			add(r)
-		}
-	}
-	for _, p := range e.busy {
-		for r := range p.backlog.All() {
-			add(r)
-		}
-	}
 	return all
-}
-
-// Unexpected returns the keys of the program's messages that no receive has
-// matched, oldest first. Each Source is the sender's rank in the job.
-func (in Inspection) Unexpected() (keys []match.Key) {
-	for _, m := range in.e.unexpected.All() {
-		var env packet.Envelope
-		if unexpected.Open(m, &env); env.Key.Context != closingContext {
-			keys = append(keys, match.Key{Context: env.Key.Context, Source: env.From, Tag: env.Key.Tag})
-		}
-	}
-	return keys
 }

@@ -75,25 +75,8 @@ func (op *Op) allowedBy(level nemesis.Throttle) bool {
 // count notes a message that has been sent. Those of Close are not the program's.
 func (c *Channel) count(p *peer, way lmt.Way, size int) {
 	if c.context != closingContext {
-		p.sent[way].Messages++
-		p.sent[way].Bytes += int64(size)
+		p.sent[way].Count(size)
 	}
-}
-
-// traffic returns what the rank has sent. It fills in to, unless that is nil.
-func (e *Engine) traffic(to map[int]diag.Flow) diag.Traffic {
-	t := diag.Traffic{To: to}
-	for _, p := range e.peers {
-		if p == nil {
-			continue
-		}
-		eager, pipelined, direct := p.sent[lmt.Eager], p.sent[lmt.Pipeline].Plus(p.sent[lmt.Packets]), p.sent[lmt.Direct]
-		t.Add(eager, pipelined, direct)
-		if flow := eager.Plus(pipelined).Plus(direct); to != nil && flow.Messages > 0 {
-			to[p.rank] = flow
-		}
-	}
-	return t
 }
 
 // put sends a packet that has no envelope, if there is room.

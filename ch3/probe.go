@@ -56,7 +56,7 @@ func (c *Channel) look(op *Op, claim *Claim) bool {
 	}
 	var env packet.Envelope
 	if unexpected.Open(m, &env); !c.isFrom(env.Key.Source, env.From) {
-		e.protocolError(int(env.From), env.Kind)
+		e.protocolError(nil, env.From, env.Kind)
 		return false
 	}
 	if op.Mode&Claiming != 0 {
@@ -115,8 +115,11 @@ func (c *Claim) Receive(op *Op) (status Status, err error) {
 	if fresh && c.channel.plain(Blocking) && c.channel.takeKept(op, &status, c.m) {
 		return status, nil
 	}
-	op.Mode |= claimed
-	r := c.channel.newRequest(op, Blocking)
+	channel := c.channel
+	if channel.closed {
+		channel = new(e.Channel(channel.context, channel.Rank(), channel.members))
+	}
+	r := channel.newRequest(op, Blocking)
 	switch {
 	case r.stage == stageDone:
 	case !fresh:

@@ -1,7 +1,6 @@
 package ch3
 
 import (
-	"github.com/nempi/nempi/ch3/match"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/errs"
@@ -67,7 +66,7 @@ func (c *Channel) startReceive(op *Op, manner Manner) *request {
 // the round once the poller has what it waits for.
 func (d *driver) Deliver(from int, h *nemesis.Header, payload []byte) bool {
 	e := (*Engine)(d)
-	if h.Kind-packet.KindEager > packet.KindRTS-packet.KindEager || e.failure != nil {
+	if h.Kind < packet.KindEager || h.Kind > packet.KindRTS || e.failure != nil {
 		e.onOther(from, h, payload)
 	} else if posted := e.posted.Take(packet.KeyOf(h)); posted == nil {
 		e.onEnvelope(nil, from, h, payload)
@@ -101,18 +100,14 @@ func (e *Engine) onOther(from int, h *nemesis.Header, payload []byte) {
 		sound = packet.Decode(p.note, payload)
 	}
 	if !sound {
-		e.protocolError(from, h.Kind)
+		e.protocolError(nil, int32(from), h.Kind)
 	}
 }
 
-// protocolError ends the engine over a packet that no sound rank sends.
-func (e *Engine) protocolError(from int, kind uint8) {
+// protocolError ends the engine over a packet that no sound rank sends. r, unless
+// it is nil, has matched that and is in no list.
+func (e *Engine) protocolError(r *request, from int32, kind uint8) {
 	e.fail(errs.New(errs.Aborted, "rank %d sent a packet of kind %d that makes no sense; memory is corrupt", from, kind))
-}
-
-// reject is protocolError for an envelope. r, unless it is nil, has matched that and is in no list.
-func (e *Engine) reject(r *request, from int32, kind uint8) {
-	e.protocolError(int(from), kind)
 	if r != nil {
 		e.abandon(r, e.failure)
 	}
@@ -123,7 +118,7 @@ func (e *Engine) onEnvelope(r *request, from int, h *nemesis.Header, payload []b
 	var env packet.Envelope
 	payload, sound := env.Decode(from, h, payload)
 	if !sound || env.HeadStart != 0 && !e.expectHeadStart(&env) {
-		e.reject(r, env.From, env.Kind)
+		e.protocolError(r, env.From, env.Kind)
 		return
 	}
 	if e.noted {
@@ -135,16 +130,12 @@ func (e *Engine) onEnvelope(r *request, from int, h *nemesis.Header, payload []b
 	} else {
 		_, room := e.unexpected.Keep(&env, len(payload))
 		copy(room, payload)
-		e.kept(env.Key)
+		e.throttle()
+		e.answerProbes(env.Key)
 	}
 }
 
-// kept tells the senders and the probes of a message that has just been kept.
-func (e *Engine) kept(k match.Key) {
-	e.throttle()
-	e.answerProbes(k)
-}
-
+// throttle tells the senders if the unexpected messages now call for another.
 func (e *Engine) throttle() {
 	if level := e.unexpected.Throttle; level != e.throttled && e.failure == nil {
 		e.throttled = level
@@ -184,7 +175,7 @@ func (e *Engine) expectHeadStart(env *packet.Envelope) (sound bool) {
 // one's bytes are in payload.
 func (e *Engine) receive(r *request, env *packet.Envelope, payload []byte) {
 	if !r.channel.isFrom(env.Key.Source, env.From) {
-		e.reject(r, env.From, env.Kind)
+		e.protocolError(r, env.From, env.Kind)
 		return
 	}
 	size := e.admit(r, env)
@@ -223,8 +214,7 @@ func (e *Engine) admit(r *request, env *packet.Envelope) int {
 	if r.follower != nil {
 		r.follower.Matched(env.Note, size == env.Size)
 	}
-	e.received++
-	e.bytesReceived += int64(size)
+	e.received.Count(size)
 	return size
 }
 

@@ -56,7 +56,7 @@ func TestDirectCopyFailsAtAnyPieceOnEitherSide(t *testing.T) {
 					}
 				})
 				require.Equal(t, failAt, pieces.Load(), "direct copy is not tried again")
-				require.EqualValues(t, 2, ranks[0].engine.Stats().Pipelined)
+				require.EqualValues(t, 2, sentBy(ranks[0]).Pipelined.Messages)
 			})
 		}
 	}
@@ -71,7 +71,7 @@ func TestReceiverPullsAllFromAnAbsentSender(t *testing.T) {
 	ranks[0].engine.loop.Unlock()
 	_, err := sent.Wait()
 	require.NoError(t, err)
-	require.EqualValues(t, 1, ranks[0].engine.Stats().Direct)
+	require.EqualValues(t, 1, sentBy(ranks[0]).Direct.Messages)
 }
 
 func TestFailedReceiveOutlastsTheSendersWrite(t *testing.T) {
@@ -116,7 +116,7 @@ func TestReceiveNeverSucceedsWithMemoryThatAFailedSenderTookBack(t *testing.T) {
 	clear(src)
 
 	received := ranks[1].Irecv(receiveOp(make([]byte, fourPieces), 0, 0))
-	pollUntil(ranks[1], func(e *Engine) bool { return e.received == 1 && e.pulling.Empty() })
+	pollUntil(ranks[1], func(e *Engine) bool { return e.received.Messages == 1 && e.pulling.Empty() })
 	ranks[1].engine.Fail(errStopped)
 	_, err = received.Wait()
 	require.ErrorIs(t, err, errStopped)

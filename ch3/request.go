@@ -1,7 +1,6 @@
 package ch3
 
 import (
-	"fmt"
 	"math"
 	"sync/atomic"
 	"time"
@@ -67,15 +66,9 @@ var stagesBefore = [stages]uint16{
 // enter is the only way in which a request's stage changes.
 func (r *request) enter(next stage) {
 	if stagesBefore[next]>>(r.stage&15)&1 == 0 {
-		panic(wrongStage{r.stage, next})
+		panic("ch3: a request cannot enter that stage from its own")
 	}
 	r.stage = next
-}
-
-type wrongStage struct{ from, to stage }
-
-func (w wrongStage) Error() string {
-	return fmt.Sprintf("ch3: a request went from stage %d to %d", w.from, w.to)
 }
 
 // A request is the state of one operation. It is reused once spent.
@@ -225,7 +218,10 @@ func (e *Engine) abandon(r *request, cause error) {
 func (e *Engine) spend(r *request) error {
 	err := r.err
 	if err != nil || r.follower != nil || r.op.Grower != nil {
-		r.forget()
+		if r.follower != nil {
+			r.follower.Reported()
+		}
+		r.follower, r.op.Grower, r.err = nil, nil, nil
 	}
 	r.enter(stageFree)
 	r.op.Buf.Drop()
@@ -236,22 +232,6 @@ func (e *Engine) spend(r *request) error {
 		e.requests.spare = append(e.requests.spare, r)
 	}
 	return err
-}
-
-func (r *request) forget() {
-	if r.follower != nil {
-		r.follower.Reported()
-	}
-	r.follower, r.op.Grower, r.err = nil, nil, nil
-}
-
-// detach leaves a request to be spent when it completes. It returns its error, if it has.
-func (e *Engine) detach(r *request) error {
-	if r.stage == stageDone {
-		return e.spend(r)
-	}
-	r.detached, r.watched = true, true
-	return nil
 }
 
 // transfers are the requests that have a packet.ID.

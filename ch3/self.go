@@ -26,7 +26,8 @@ func (e *Engine) sendToSelf(s *request) {
 		env.Kind, env.Sender = packet.KindRTS, s.id
 		s.claim.m, _ = e.unexpected.Keep(&env, 0)
 	}
-	e.kept(env.Key)
+	e.throttle()
+	e.answerProbes(env.Key)
 }
 
 // envelope returns that of a send to this rank.

@@ -77,10 +77,14 @@ func (c *Channel) Detach(op *Op) error {
 		return nil
 	}
 	r := c.startSend(op, Detached)
-	if buffered && r.stage != stageDone {
+	if r.stage == stageDone {
+		return e.spend(r)
+	}
+	if buffered {
 		r.op.Buf.SetDense(bytes.Clone(op.Buf.Span()), op.Buf.Item())
 	}
-	return e.detach(r)
+	r.detached, r.watched = true, true
+	return nil
 }
 
 func (c *Channel) startSend(op *Op, m Manner) *request {

@@ -1,9 +1,7 @@
 package ch3
 
 import (
-	"cmp"
 	"context"
-	"runtime"
 	"slices"
 
 	"github.com/nempi/nempi/ch3/match"
@@ -11,87 +9,63 @@ import (
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/list"
+	"github.com/nempi/nempi/progress"
 )
 
 var errFinalized = errs.New(errs.Closed, "Finalize has been called")
 
-// An Unmatched is a message that was sent to this rank and never received.
-type Unmatched struct {
-	Source, Tag, Bytes int
-}
-
-// conditionFunc makes a function a progress.Condition.
-type conditionFunc func() bool
-
-func (f conditionFunc) Holds() bool { return f() }
-
-// until is await for a state of the engine's own.
-func (c *Channel) until(holds conditionFunc) error { return c.await(context.Background(), holds, nil) }
-
 // Close ends the engine together with every other rank's. It finishes each
 // transfer that has matched, and returns the messages that never did. everyone
 // lists the job's ranks in order.
-func (e *Engine) Close(everyone []int32) ([]Unmatched, error) {
-	closing := e.Channel(closingContext, e.place.Rank, everyone)
-	// After the first barrier every envelope has arrived, and so all that will
-	// ever match has. After the second, all of that has been received.
-	if err := e.seal(&closing); err != nil {
-		return nil, err
-	}
-	if err := closing.meet(); err != nil {
-		return nil, err
-	}
-	unmatched, err := e.finishMatched(&closing)
-	if err == nil {
-		err = closing.meet()
-	}
-	if err != nil {
-		return unmatched, err
-	}
-	e.loop.Lock()
-	defer e.loop.Unlock()
-	e.drain()
-	err = closing.until(func() bool { return len(e.busy) == 0 && !e.shm.Unfinished() })
-	if err == nil && e.network != nil {
-		e.network.Part()
-		err = closing.until(e.network.Parted)
-	}
-	e.fail(errFinalized)
-	return unmatched, err
-}
-
-// meet returns once every member has called it.
-func (c *Channel) meet() error {
-	for distance, size := 1, c.Size(); distance < size; distance *= 2 {
-		sent := c.Isend(&Op{Rank: (c.Rank() + distance) % size})
-		err := c.Recv(&Op{Rank: (c.Rank() - distance + size) % size, Mode: Receive}, new(Status))
-		if _, sendErr := sent.Wait(); err != nil || sendErr != nil {
-			return cmp.Or(err, sendErr)
-		}
-	}
-	return nil
-}
-
-// seal refuses new operations, and waits until every started send's envelope has left.
-// Those for other hosts must have arrived too, or the barrier could pass them.
-func (e *Engine) seal(closing *Channel) error {
+//
+// Only a failure of the engine can end one of its waits early, and then ends all the rest at once.
+func (e *Engine) Close(everyone []int32) (unmatched []packet.Envelope, err error) {
 	e.loop.Lock()
 	defer e.loop.Unlock()
 	if e.refusal != nil {
-		return e.refusal
+		return nil, e.refusal
 	}
 	if e.observer != nil {
 		e.observer.Finalizing()
 	}
 	e.refuse(errFinalized)
-	err := closing.until(func() bool {
+	c := e.Channel(closingContext, e.place.Rank, everyone)
+	until := func(holds progress.ConditionFunc) { _ = c.await(context.Background(), holds, nil) }
+
+	// Every envelope must have arrived before the first barrier passes it.
+	until(func() bool {
 		return !e.shm.Unfinished() && !slices.ContainsFunc(e.busy, func(p *peer) bool { return !p.backlog.Empty() })
 	})
-	if err != nil || e.network == nil {
-		return err
+	if e.network != nil && e.failure == nil {
+		e.network.Sync()
+		until(e.network.Synced)
 	}
-	e.network.Sync()
-	return closing.until(e.network.Synced)
+	c.barrier()
+
+	// All that will ever match now has. After the second barrier, it has been received.
+	unmatched = e.dropUnmatched(errFinalized)
+	until(func() bool { return e.inbound == 0 && len(e.busy) == 0 })
+	c.barrier()
+
+	until(func() bool { return len(e.busy) == 0 && !e.shm.Unfinished() })
+	if e.network != nil && e.failure == nil {
+		e.network.Part()
+		until(e.network.Parted)
+	}
+	err = e.failure
+	e.fail(errFinalized)
+	return unmatched, err
+}
+
+// barrier returns once every member has called it, and all that has arrived is delivered.
+func (c *Channel) barrier() {
+	for distance, size := 1, c.Size(); distance < size; distance *= 2 {
+		sent := c.startSend(&Op{Rank: (c.Rank() + distance) % size}, Blocking).handle()
+		_, _ = c.engine.finish(c.startReceive(&Op{Rank: (c.Rank() - distance + size) % size, Mode: Receive}, Blocking).handle())
+		_, _ = c.engine.finish(sent)
+	}
+	for c.engine.loop.Poll() {
+	}
 }
 
 // refuse makes new operations fail, and with them the waits for probes and conditions.
@@ -109,30 +83,15 @@ func (e *Engine) abandonAll(receives *match.Receives[*request], cause error) {
 	}
 }
 
-// finishMatched drops what has not matched, and waits until all that has is received.
-func (e *Engine) finishMatched(closing *Channel) ([]Unmatched, error) {
-	e.loop.Lock()
-	defer e.loop.Unlock()
-	e.drain()
-	unmatched := e.dropUnmatched(errFinalized)
-	return unmatched, closing.until(func() bool { return e.inbound == 0 && len(e.busy) == 0 })
-}
-
-func (e *Engine) drain() {
-	for e.loop.Poll() {
-	}
-}
-
 // dropUnmatched ends the posted receives, and drops the program's unexpected messages.
-func (e *Engine) dropUnmatched(cause error) (unmatched []Unmatched) {
+func (e *Engine) dropUnmatched(cause error) (unmatched []packet.Envelope) {
 	e.abandonAll(&e.posted, cause)
 	for _, m := range slices.Concat(e.unexpected.All(), e.unexpected.AllClaimed()) {
-		if m.Key.Context == closingContext && e.failure == nil {
+		var env packet.Envelope
+		if unexpected.Open(m, &env); env.Key.Context == closingContext {
 			continue // a faster rank is in the second barrier already
 		}
-		var env packet.Envelope
-		unexpected.Open(m, &env)
-		unmatched = append(unmatched, Unmatched{int(env.Key.Source), int(env.Key.Tag), env.Size})
+		unmatched = append(unmatched, env)
 		e.unexpected.Discard(m)
 		if s := e.takeHeld(&env); s != nil {
 			e.abandon(s, cause)
@@ -148,6 +107,7 @@ func (e *Engine) Fail(cause error) {
 	e.fail(cause)
 }
 
+// fail leaves the peers' lists as they are, since nothing looks at them again.
 func (e *Engine) fail(cause error) {
 	if e.failure != nil {
 		return
@@ -159,33 +119,25 @@ func (e *Engine) fail(cause error) {
 	e.refuse(cause)
 	e.mover.Withdraw()
 	e.dropUnmatched(cause)
-	for _, p := range e.peers {
-		if p == nil {
-			continue
+	for _, r := range e.incomplete() {
+		if r.stage == stagePulling {
+			r.direct.Cancel()
 		}
-		for r := range p.backlog.All() {
-			p.backlog.Remove(&r.node)
-			e.abandon(r, cause)
-		}
-		p.control, p.packing, p.matched = nil, list.List[request]{}, list.List[request]{}
+		e.abandon(r, cause)
 	}
-	for _, r := range e.transfers.byID {
-		if r != nil {
-			if r.stage == stagePulling {
-				r.awaitLastPush()
-			}
-			e.abandon(e.transfers.remove(r), cause)
-		}
-	}
-	e.busy, e.pulling, e.pushing, e.inbound = nil, list.List[request]{}, list.List[request]{}, 0
+	e.transfers, e.busy, e.pulling, e.pushing, e.inbound = transfers{}, nil, list.List[request]{}, list.List[request]{}, 0
 }
 
-// awaitLastPush returns once the sender can no longer write to r's buffer.
-func (r *request) awaitLastPush() {
-	r.direct.Abandon()
-	for ended, _ := r.direct.End(); !ended && r.direct.SenderLives(); ended, _ = r.direct.End() {
-		runtime.Gosched()
+// incomplete returns the sends, receives and probes that are, the posted receives first and in order.
+func (e *Engine) incomplete() (all []*request) {
+	for _, entry := range slices.Concat(e.posted.All(), e.probes.All()) {
+		all = append(all, entry.Value)
 	}
+	all = append(all, e.transfers.byID...)
+	for _, p := range e.busy {
+		all = slices.AppendSeq(all, p.backlog.All())
+	}
+	return slices.DeleteFunc(all, func(r *request) bool { return r == nil })
 }
 
 // Stop ends the engine's goroutines, after Close or Fail.

@@ -18,8 +18,8 @@ import (
 )
 
 func TestAWrongChangeOfStagePanics(t *testing.T) {
-	for _, change := range []wrongStage{{stageFree, stageDone}, {stageDone, stageDone}, {stagePosted, stagePacking}, {stagePushed, stagePushing}} {
-		require.PanicsWithValue(t, change, func() { (&request{stage: change.from}).enter(change.to) })
+	for _, change := range [][2]stage{{stageFree, stageDone}, {stageDone, stageDone}, {stagePosted, stagePacking}, {stagePushed, stagePushing}} {
+		require.Panics(t, func() { (&request{stage: change[0]}).enter(change[1]) }, "%v", change)
 	}
 }
 

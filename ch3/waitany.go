@@ -61,47 +61,42 @@ func awaitAny[H Handle](ctx context.Context, e *Engine, requests []H) {
 	e.loop.Lock()
 	defer e.leaveFlushed()
 	// Another goroutine may spend one as soon as it is complete, so what counts is that fewer are pending.
-	before, completed := countPending(requests), e.requests.completed
+	before, completed := eachPending(requests, nil), e.requests.completed
 	if before == 0 || firstComplete(requests) >= 0 {
 		return
 	}
-	var enlisted *progress.Waiter
+	var w *progress.Waiter
 	var g progress.Goal
 	g.Reached = func() bool {
-		if completed == e.requests.completed || enlisted != nil && !enlisted.Signalled() {
+		if completed == e.requests.completed || w != nil && !w.Signalled() {
 			return false
 		}
-		// Other requests are completing too, and counting after each would cost more than watching these.
+		// If this goes on, others are completing too, and counting after each would cost more than watching these.
 		completed, g.Lasting = e.requests.completed, true
-		return countPending(requests) < before
+		return eachPending(requests, nil) < before
 	}
-	g.Enlist = func(w *progress.Waiter) {
-		enlisted = w
+	g.Enlist = func(enlisted *progress.Waiter) {
+		w = enlisted
 		eachPending(requests, func(r *request) { r.watch(w) })
 	}
 	_ = e.wait(ctx, &g, "WaitAny", nil)
-	if enlisted != nil {
+	if w != nil {
 		eachPending(requests, func(r *request) {
-			r.waiters = slices.DeleteFunc(r.waiters, func(w *progress.Waiter) bool { return w == enlisted })
+			r.waiters = slices.DeleteFunc(r.waiters, func(other *progress.Waiter) bool { return other == w })
 		})
 	}
 }
 
-func countPending[H Handle](requests []H) (n int) {
-	for _, request := range requests {
-		if Request(request).pending() {
-			n++
-		}
-	}
-	return n
-}
-
-func eachPending[H Handle](requests []H, f func(*request)) {
+// eachPending counts the requests that are, and calls f with each unless that is nil.
+func eachPending[H Handle](requests []H, f func(*request)) (count int) {
 	for _, request := range requests {
 		if h := Request(request); h.pending() {
-			f(h.request())
+			if count++; f != nil {
+				f(h.request())
+			}
 		}
 	}
+	return count
 }
 
 // selectAny is awaitAny for the requests of several ranks of one process, which

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"math/bits"
 	"os"
+	"runtime"
 	"sync/atomic"
 
 	"github.com/nempi/nempi/internal/hw"
@@ -101,8 +102,8 @@ func (n *Neighbour) Reachable() bool {
 	if n.reach == untried {
 		n.reach = unreachable
 		var nonce [nonceBytes]byte
-		if c := n.mover.copier; c != nil && n.directState.pid != 0 &&
-			c.Read(int(n.directState.pid), nonce[:], n.directState.address) == nil && nonce == n.directState.nonce {
+		if c := n.mover.copier; c != nil && n.state.pid != 0 &&
+			c.Read(int(n.state.pid), nonce[:], n.state.address) == nil && nonce == n.state.nonce {
 			n.reach = reachable
 		}
 	}
@@ -150,7 +151,7 @@ func (d *DirectCopy) Ticket() Ticket { return d.ticket }
 
 // StartPush begins the sender's side of a copy out of src.
 func (n *Neighbour) StartPush(src []byte, remote uint64, ticket Ticket) DirectCopy {
-	return DirectCopy{with: n, word: &n.directState.claims[ticket%maxDirect].Uint64, ticket: ticket, mem: src, remote: remote}
+	return DirectCopy{with: n, word: &n.state.claims[ticket%maxDirect].Uint64, ticket: ticket, mem: src, remote: remote}
 }
 
 func (d *DirectCopy) piece(index int) ([]byte, uint64) {
@@ -168,7 +169,7 @@ func (d *DirectCopy) Pull() bool {
 		}
 		if d.word.CompareAndSwap(uint64(c), uint64(c+1<<frontShift)) {
 			dst, remote := d.piece(c.front())
-			if d.with.mover.copier.Read(int(d.with.directState.pid), dst, remote) != nil {
+			if d.with.mover.copier.Read(int(d.with.state.pid), dst, remote) != nil {
 				d.Abandon()
 			}
 			return true
@@ -189,7 +190,7 @@ func (d *DirectCopy) End() (ended, whole bool) {
 		return false, false
 	}
 	// Adding nothing orders the pieces' reads before the load, as a load alone would not on arm64.
-	if d.word.Add(0); d.with.directState.withdrawn.Load() {
+	if d.word.Add(0); d.with.state.withdrawn.Load() {
 		c |= failed
 	}
 	d.with.mover.busy &^= 1 << (d.ticket % maxDirect)
@@ -199,8 +200,14 @@ func (d *DirectCopy) End() (ended, whole bool) {
 	return true, c&failed == 0
 }
 
-// SenderLives reports whether the other side's process still exists.
-func (d *DirectCopy) SenderLives() bool { return alive(int(d.with.directState.pid)) }
+// Cancel makes the copy fail, and returns once the sender can no longer write to
+// the receiver's memory. Unlike the rest of this package, it may block.
+func (d *DirectCopy) Cancel() {
+	d.Abandon()
+	for ended, _ := d.End(); !ended && alive(int(d.with.state.pid)); ended, _ = d.End() {
+		runtime.Gosched()
+	}
+}
 
 // Push copies one piece, and returns false if none is left. The sender's
 // memory stays in use until the receiver says that it has ended.
@@ -214,7 +221,7 @@ func (d *DirectCopy) Push() bool {
 			continue
 		}
 		src, remote := d.piece(c.back() - 1)
-		if !d.with.Reachable() || d.with.mover.copier.Write(int(d.with.directState.pid), remote, src) != nil {
+		if !d.with.Reachable() || d.with.mover.copier.Write(int(d.with.state.pid), remote, src) != nil {
 			d.Abandon()
 		}
 		d.word.And(^uint64(pushing))

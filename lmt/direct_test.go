@@ -108,7 +108,7 @@ func TestDirectCopyUnderRandomInterleavings(t *testing.T) {
 
 func TestLateSenderStaysOutOfTheNextMessage(t *testing.T) {
 	p := newPair(t)
-	p.receiver.directState.claims[0].Store((math.MaxUint32 + 1 - 3*maxDirect) << ticketShift) // it wraps on the way
+	p.receiver.state.claims[0].Store((math.MaxUint32 + 1 - 3*maxDirect) << ticketShift) // it wraps on the way
 	var late []DirectCopy
 	for range 5 {
 		pull, push := p.start(t, make([]byte, MinDirect))

@@ -60,16 +60,16 @@ func NewMover(p *job.Place, segment *shmseg.Segment, copier Copier) *Mover {
 type Neighbour struct {
 	outlet
 	chooser
-	mover       *Mover
-	directState *directState
-	reach       reach
+	mover *Mover
+	state *directState
+	reach reach
 }
 
 // Neighbour returns new state towards the rank with that local rank.
 func (m *Mover) Neighbour(local int) *Neighbour {
 	return &Neighbour{
-		outlet:      outlet{pool: &m.pools[local], bell: m.segment.Bell(local), local: uint32(m.local)},
-		mover:       m,
-		directState: &m.states[local],
+		outlet: outlet{pool: &m.pools[local], bell: m.segment.Bell(local), local: uint32(m.local)},
+		mover:  m,
+		state:  &m.states[local],
 	}
 }

@@ -58,6 +58,12 @@ func TestMessagesDoNotAllocate(t *testing.T) {
 				return errOf2(mpi.RecvAppend(c, dst[:0], peer, 0))
 			})
 		},
+		"Mprobe": func(c *mpi.Comm, dst, src []int32, peer int) func() {
+			return inTurn(c, func() error { return mpi.Send(c, src, peer, 0) }, func() error {
+				m, _, err := c.Mprobe(peer, 0)
+				return errOf(mpi.Mrecv(ok(m, err), dst))
+			})
+		},
 		"WaitAll": func(c *mpi.Comm, dst, src []int32, peer int) func() {
 			return func() { ok(0, mpi.WaitAll(mpi.Irecv(c, dst, peer, 0), mpi.Isend(c, src, peer, 0))) }
 		},

@@ -225,7 +225,7 @@ func TestCollectivesMatchTheModel(t *testing.T) {
 				wide := (*mpi.Comm)(world)
 				narrow, none := groupsOf(wide)
 				for p, trial := range []collectiveTrial{
-					{c: wide, path: "a wide board"}, {c: narrow, path: "a narrow board"},
+					{c: wide, path: "a wide group"}, {c: narrow, path: "a narrow group"},
 					{c: none, path: "messages"}, {c: wide, path: "requests", nonblocking: true},
 				} {
 					trial.Model = model

@@ -184,7 +184,7 @@ func TestRanksThatDisagreeOnALengthWriteNothingOutOfBounds(t *testing.T) {
 					}
 					return c.Barrier()
 				})
-				require.ErrorIs(t, err, mpi.ErrArg, "%s of %d, board %v", name, n, withGroup)
+				require.ErrorIs(t, err, mpi.ErrArg, "%s of %d, group %v", name, n, withGroup)
 			}
 		}
 	}
@@ -203,7 +203,7 @@ func TestCollectivesRefuseOtherKinds(t *testing.T) {
 				}
 				return mpi.Bcast(c, make([]int64, n), 0)
 			})
-			require.ErrorIs(t, err, mpi.ErrTypeMismatch, "%d elements, board %v", n, withGroup)
+			require.ErrorIs(t, err, mpi.ErrTypeMismatch, "%d elements, group %v", n, withGroup)
 		}
 	}
 }

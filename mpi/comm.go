@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/diag"
 	"github.com/nempi/nempi/mpi/internal/core"
 )
 
@@ -72,5 +73,14 @@ func (c *Comm) Stats() Stats {
 	if !c.exists() {
 		return Stats{}
 	}
-	return Stats(c.channel().Engine().Stats())
+	var sent diag.Traffic
+	var received diag.Flow
+	c.channel().Engine().Inspect(func(in ch3.Inspection) {
+		in.Sent(&sent)
+		received = in.Received()
+	})
+	return Stats{
+		Sent: sent.Total().Messages, BytesSent: sent.Total().Bytes, Received: received.Messages, BytesReceived: received.Bytes,
+		Eager: sent.Eager.Messages, Pipelined: sent.Pipelined.Messages, Direct: sent.Direct.Messages,
+	}
 }

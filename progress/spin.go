@@ -14,7 +14,7 @@ import (
 // it waits for. So there it spins only for ranks that are running elsewhere.
 
 const (
-	// spinRounds is about ten microseconds of empty polls. A peer that has not
+	// spinRounds is ten to twenty microseconds of empty polls. A peer that has not
 	// answered by then may be waiting for this core.
 	spinRounds = 400
 

@@ -58,6 +58,12 @@ type Condition interface {
 	Holds() bool
 }
 
+// A ConditionFunc is a function as a Condition.
+type ConditionFunc func() bool
+
+// Holds calls f.
+func (f ConditionFunc) Holds() bool { return f() }
+
 // A Waiter is an enlisted goroutine. All its fields are guarded by the lock.
 type Waiter struct {
 	Condition Condition // optional: whoever polls signals the waiter when it holds

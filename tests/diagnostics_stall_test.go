@@ -46,7 +46,7 @@ func TestTimeoutSaysWhatEachRankWaitsFor(t *testing.T) {
 		"ring": {5, func(c *mpi.Comm) error { return mpi.Send(c, make([]byte, mib), (c.Rank()+1)%5, 3) }, `
   ranks 0-4: in Send at HERE, to rank\+1 \(mod 5\), tag 3, 1048576 bytes
   deadlock: rank 0 waits for rank 1, which waits for rank 2, which waits for rank 3, and so on round 5 ranks`},
-		"board": {4, func(c *mpi.Comm) error {
+		"shared memory": {4, func(c *mpi.Comm) error {
 			if c.Rank() == 2 {
 				time.Sleep(time.Hour)
 			}

@@ -15,6 +15,12 @@ type Flow struct{ Messages, Bytes int64 }
 // Plus returns the sum of two flows.
 func (f Flow) Plus(g Flow) Flow { return Flow{f.Messages + g.Messages, f.Bytes + g.Bytes} }
 
+// Count adds one message.
+func (f *Flow) Count(bytes int) {
+	f.Messages++
+	f.Bytes += int64(bytes)
+}
+
 // Traffic is what one rank has sent, and how long it has waited.
 type Traffic struct {
 	Eager, Pipelined, Direct Flow
@@ -25,6 +31,14 @@ type Traffic struct {
 // Add adds flows by each way.
 func (t *Traffic) Add(eager, pipelined, direct Flow) {
 	t.Eager, t.Pipelined, t.Direct = t.Eager.Plus(eager), t.Pipelined.Plus(pipelined), t.Direct.Plus(direct)
+}
+
+// AddTo is Add for all that has gone to one rank. It fills in To, unless that is nil.
+func (t *Traffic) AddTo(rank int, eager, pipelined, direct Flow) {
+	t.Add(eager, pipelined, direct)
+	if flow := eager.Plus(pipelined).Plus(direct); flow.Messages > 0 && t.To != nil {
+		t.To[rank] = flow
+	}
 }
 
 // Total returns the flow by all ways.

@@ -20,7 +20,7 @@ type outgoing struct {
 
 	posted  bool        // the caller wants handled
 	handled ch3.Request // completes after the handler
-	lent    bool        // the engine still reads the caller's payload
+	inUse   bool        // the engine still reads the caller's payload
 	sent    ch3.Request // completes when it no longer does
 }
 
@@ -36,7 +36,7 @@ func (e *Endpoint) Send(to int, handler string, header, payload []byte) error {
 	m.payload.SetDense(payload, layout.Byte)
 	err := e.address(&m, to, handler)
 	if err == nil && to != mpi.ProcNull {
-		if err = e.send(&m, header); m.lent {
+		if err = e.send(&m, header); m.inUse {
 			_, err = m.sent.Wait()
 		}
 	}
@@ -69,7 +69,7 @@ func (e *Endpoint) Post(to int, handler string, header []byte, payload mpi.View)
 	if to == mpi.ProcNull {
 		m.handled = e.succeeded()
 	}
-	if !m.lent {
+	if !m.inUse {
 		return mpi.Request(e.succeeded()), mpi.Request(m.handled)
 	}
 	// The program could cancel the send itself, and the target would wait for ever.
@@ -215,7 +215,7 @@ func (e *Endpoint) sendExtended(m *outgoing, header []byte) error {
 		pack(owned, &m.payload)
 		return e.sendOwned(owned, m.to)
 	}
-	m.lent, m.sent = true, e.channel.Isend(&ch3.Op{Buf: m.payload, Rank: m.to, Tag: tagPart})
+	m.inUse, m.sent = true, e.channel.Isend(&ch3.Op{Buf: m.payload, Rank: m.to, Tag: tagPart})
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/diag"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/coll/colltest"
 	"github.com/nempi/nempi/mpi/internal/core"
@@ -191,12 +192,19 @@ func TestEachAlgorithmMatchesTheModel(t *testing.T) {
 
 // spent returns the greater of what f sends and what it receives, on this rank.
 func spent(c *core.Comm, f func()) (messages, bytes int) {
-	engine := c.Collective().Engine()
-	before := engine.Stats()
+	flows := func() (sent, received diag.Flow) {
+		var t diag.Traffic
+		c.Collective().Engine().Inspect(func(in ch3.Inspection) {
+			in.Sent(&t)
+			received = in.Received()
+		})
+		return t.Total(), received
+	}
+	sentBefore, receivedBefore := flows()
 	f()
-	after := engine.Stats()
-	return int(max(after.Sent-before.Sent, after.Received-before.Received)),
-		int(max(after.BytesSent-before.BytesSent, after.BytesReceived-before.BytesReceived))
+	sent, received := flows()
+	return int(max(sent.Messages-sentBefore.Messages, received.Messages-receivedBefore.Messages)),
+		int(max(sent.Bytes-sentBefore.Bytes, received.Bytes-receivedBefore.Bytes))
 }
 
 func TestAlgorithmsKeepTheirBounds(t *testing.T) {

@@ -26,8 +26,8 @@ func crossing(t *testing.T, hosts []int, kind Kind, root, dst, src int) (message
 			call.Dst.Mem = nil
 		}
 		succeed(Do(c, &call, func(_, _ []byte) {}))
-		var traffic diag.Traffic
-		engine.Inspect(func(in ch3.Inspection) { traffic = in.Traffic() })
+		traffic := diag.Traffic{To: map[int]diag.Flow{}}
+		engine.Inspect(func(in ch3.Inspection) { in.Sent(&traffic) })
 		for to, flow := range traffic.To {
 			if hosts[to] != hosts[me] {
 				allMessages.Add(flow.Messages)

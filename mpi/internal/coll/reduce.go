@@ -23,7 +23,7 @@ type reduction struct {
 	// program's src, which must not be written.
 	value, work, spare []byte
 	owned              bool
-	lent               [2]*scratch.Block
+	borrowed           [2]*scratch.Block
 }
 
 // newReduction works in dst, if that is not empty. The caller must call end.
@@ -36,7 +36,7 @@ func newReduction(r *round, dst, src []byte, root int) reduction {
 
 // end returns the scratch, and the error.
 func (x *reduction) end() error {
-	for _, block := range x.lent {
+	for _, block := range x.borrowed {
 		if block != nil {
 			block.Put()
 		}
@@ -46,14 +46,14 @@ func (x *reduction) end() error {
 
 // borrow waits until the first operand comes, as many ranks only send.
 func (x *reduction) borrow() {
-	if x.lent[0] != nil {
+	if x.borrowed[0] != nil {
 		return
 	}
-	x.lent[0] = scratch.Get(len(x.value))
-	x.spare = x.lent[0].Bytes
+	x.borrowed[0] = scratch.Get(len(x.value))
+	x.spare = x.borrowed[0].Bytes
 	if len(x.work) == 0 {
-		x.lent[1] = scratch.Get(len(x.value))
-		x.work = x.lent[1].Bytes
+		x.borrowed[1] = scratch.Get(len(x.value))
+		x.work = x.borrowed[1].Bytes
 	}
 }
 

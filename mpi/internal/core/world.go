@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/mpi/internal/observe"
@@ -90,13 +91,13 @@ func (w *World) Close() error {
 // namedUnmatched is how many unmatched messages a warning describes.
 const namedUnmatched = 3
 
-func (w *World) warnOf(unmatched []ch3.Unmatched) {
+func (w *World) warnOf(unmatched []packet.Envelope) {
 	if len(unmatched) == 0 {
 		return
 	}
 	var named []string
 	for _, m := range unmatched[:min(len(unmatched), namedUnmatched)] {
-		named = append(named, fmt.Sprintf("from rank %d, tag %d, %d bytes", m.Source, m.Tag, m.Bytes))
+		named = append(named, fmt.Sprintf("from rank %d, tag %d, %d bytes", m.Key.Source, m.Key.Tag, m.Size))
 	}
 	if more := len(unmatched) - len(named); more > 0 {
 		named = append(named, fmt.Sprintf("and %d more", more))

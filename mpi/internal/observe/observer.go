@@ -101,7 +101,7 @@ func (o *Observer) WaitEnds() {
 
 // nameOf returns what the trace calls an operation on c, which may be nil.
 func nameOf(c *ch3.Channel, call string) string {
-	if c != nil && c.Closing() {
+	if c != nil && c.Context() < ch3.FirstContext {
 		return "Finalize"
 	}
 	return cmp.Or(call, "collective")
@@ -141,8 +141,8 @@ func (o *Observer) flush() {
 func (o *Observer) Traffic() (t diag.Traffic) {
 	o.engine.Inspect(func(in ch3.Inspection) {
 		now := hw.Now()
-		t = in.Traffic()
-		t.Waited, t.Elapsed = o.waited, now-o.started
+		t = diag.Traffic{To: map[int]diag.Flow{}, Waited: o.waited, Elapsed: now - o.started}
+		in.Sent(&t)
 		if o.waiters > 0 {
 			t.Waited += now - o.waitBegan
 		}

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/ch3/packet"
+	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/diag"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/progress"
@@ -39,7 +40,7 @@ func (o *Observer) watchWaits() {
 		return
 	}
 	var suspected time.Duration
-	o.engine.Watch(period, func() {
+	look := func() {
 		overdue, suspect := false, false
 		o.engine.Inspect(func(in ch3.Inspection) {
 			now := hw.Now()
@@ -57,7 +58,8 @@ func (o *Observer) watchWaits() {
 		if overdue || suspect {
 			o.hooks.Stalled(overdue)
 		}
-	})
+	}
+	o.engine.Inspect(func(in ch3.Inspection) { in.Loop().Watch(period, look) })
 }
 
 // WaitReport says what the rank is waiting for. It takes the lock.
@@ -74,9 +76,12 @@ func (o *Observer) WaitReport() diag.Report {
 }
 
 func fill(report *diag.Report, in ch3.Inspection) {
-	report.Moves = in.Moves()
-	kept, awaited := in.Unexpected(), map[*progress.Waiter][]ch3.Pending{}
-	for _, p := range in.Pending() {
+	var sent diag.Traffic
+	in.Sent(&sent)
+	pending, kept := in.Pending(), in.Unexpected().All()
+	report.Moves = 2*uint64(sent.Total().Messages+in.Received().Messages) + uint64(len(pending)) + in.Unexpected().Arrived
+	awaited := map[*progress.Waiter][]ch3.Pending{}
+	for _, p := range pending {
 		for _, w := range p.Waiters {
 			awaited[w] = append(awaited[w], p)
 		}
@@ -99,7 +104,7 @@ func fill(report *diag.Report, in ch3.Inspection) {
 	}
 }
 
-func describeWait(w *progress.Waiter, ops []ch3.Pending, kept []match.Key) diag.Wait {
+func describeWait(w *progress.Waiter, ops []ch3.Pending, kept []*unexpected.Message) diag.Wait {
 	wait := diag.Wait{ID: w.Record.ID, Site: w.Record.Stack.Site(), Overdue: w.Record.Reported, MayEnd: w.MayEnd || len(ops) > maxOps}
 	for _, p := range ops[:min(len(ops), maxOps)] {
 		wait.Ops = append(wait.Ops, describe(p, kept))
@@ -110,7 +115,7 @@ func describeWait(w *progress.Waiter, ops []ch3.Pending, kept []match.Key) diag.
 	return wait
 }
 
-func describe(p ch3.Pending, kept []match.Key) diag.Op {
+func describe(p ch3.Pending, kept []*unexpected.Message) diag.Op {
 	c, op := p.Channel, p.Op
 	d := diag.Op{
 		Kind: diag.Send, Call: op.Call, Context: c.Context(), Peers: peersOf(c, op.Rank), Tag: op.Tag, Bytes: op.Buf.Size(),
@@ -140,17 +145,20 @@ func peersOf(c *ch3.Channel, rank int) diag.Ranks {
 }
 
 // nearMisses describes the messages that differ from what op receives in one respect.
-func nearMisses(c *ch3.Channel, op *ch3.Op, kept []match.Key) (misses []string) {
-	for _, m := range kept {
-		source, tag := op.Rank == ch3.AnySource || c.Members()[op.Rank] == m.Source, int(m.Tag) == op.Tag
+func nearMisses(c *ch3.Channel, op *ch3.Op, kept []*unexpected.Message) (misses []string) {
+	for _, message := range kept {
+		var env packet.Envelope
+		unexpected.Open(message, &env)
+		m := env.Key
+		source, tag := op.Rank == ch3.AnySource || c.Members()[op.Rank] == env.From, int(m.Tag) == op.Tag
 		var miss string
 		switch here := m.Context == c.Context(); {
 		case here && source:
-			miss = fmt.Sprintf("rank %d sent tag %d; you wait for tag %d", m.Source, m.Tag, op.Tag)
+			miss = fmt.Sprintf("rank %d sent tag %d; you wait for tag %d", env.From, m.Tag, op.Tag)
 		case here && (tag || op.Tag == ch3.AnyTag):
-			miss = fmt.Sprintf("rank %d sent tag %d; you wait for rank %d", m.Source, m.Tag, c.Members()[op.Rank])
-		case source && tag:
-			miss = fmt.Sprintf("rank %d sent tag %d, but on another communicator, or in a collective", m.Source, m.Tag)
+			miss = fmt.Sprintf("rank %d sent tag %d; you wait for rank %d", env.From, m.Tag, c.Members()[op.Rank])
+		case source && tag && m.Context >= ch3.FirstContext:
+			miss = fmt.Sprintf("rank %d sent tag %d, but on another communicator, or in a collective", env.From, m.Tag)
 		default:
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/progress"
 )
 
 // A control is the shared state of one rank's part. All-zero is unlocked, with
@@ -26,13 +27,8 @@ type control struct {
 
 const controlBytes = 4*hw.Apart + ledgerSlots*16
 
-// condition makes a function a progress.Condition.
-type condition func() bool
-
-func (f condition) Holds() bool { return f() }
-
 // await returns once holds does. Whoever makes it hold must then wake p.
-func (s *state) await(p *part, holds condition) error {
+func (s *state) await(p *part, holds progress.ConditionFunc) error {
 	// Both counts rise before holds is read, and wake reads them after its
 	// caller's write. So one side always sees the other.
 	s.own.control.awaits.Add(1)
