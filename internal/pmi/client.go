@@ -18,6 +18,9 @@ const (
 	maxPutValue = 899
 )
 
+// outputPatience is how long an abort waits for the launcher to read the rank's last output.
+const outputPatience = time.Second
+
 // ErrNoKey is wrapped by the error of a Get for a key that nobody has put.
 var ErrNoKey = errors.New("no such key")
 
@@ -229,7 +232,11 @@ func (c *Client) Abort(code int, reason string) {
 		}
 	}
 	// The reason goes first, since the launcher may kill this process at once.
+	// Hydra also drops the output that it has not read by then.
 	fmt.Fprintf(os.Stderr, "nempi: rank %d %s\n", c.rank, reason)
+	deadline := time.Now().Add(outputPatience)
+	awaitRead(os.Stderr, deadline)
+	awaitRead(os.Stdout, deadline)
 	_, _ = c.conn.WriteString(request + "\n") // a launcher that has gone needs no telling
 }
 
