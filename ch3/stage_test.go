@@ -37,10 +37,10 @@ func TestStagesUnderRandomInterleavings(t *testing.T) {
 	const size = 3
 	lengths := rapid.SampledFrom([]int{0, 8, unexpected.SmallLimit, EagerLimit - packet.IDBytes, EagerLimit, EagerLimit + 1, midSize, lmt.MinDirect, lmt.MinDirect + 5000})
 	rank := rapid.IntRange(0, size-1)
-	seen := map[stage]bool{}
+	unseen := []stage{stageBacklog, stageAnnounced, stagePushing, stageHeld, stagePosted, stageMatched, stageUnpacking, stagePulling}
 	lmt.AlwaysDirect = true
 	defer func() { lmt.AlwaysDirect = false }()
-	rapid.Check(t, func(rt *rapid.T) {
+	property := func(rt *rapid.T) {
 		piecesLeft := rapid.IntRange(0, 30).Draw(rt, "pieces before direct copy fails")
 		ranks := newJob(rt, size, heapCopier(func(bool) error {
 			if piecesLeft--; piecesLeft < 0 {
@@ -93,7 +93,7 @@ func TestStagesUnderRandomInterleavings(t *testing.T) {
 			},
 			"": func(*rapid.T) {
 				for _, o := range slices.Concat(sends, receives) {
-					seen[o.request().stage] = true
+					unseen = slices.DeleteFunc(unseen, func(s stage) bool { return s == o.request().stage })
 				}
 			},
 		})
@@ -122,8 +122,10 @@ func TestStagesUnderRandomInterleavings(t *testing.T) {
 				require.True(rt, status.Bytes == n && bytes.Equal(sent[i].mem[:n], r.mem[:n]), "message %d from %d to %d", i, r.from, r.to)
 			}
 		}
-	})
-	for _, s := range []stage{stageBacklog, stageAnnounced, stagePushing, stageHeld, stagePosted, stageMatched, stageUnpacking, stagePulling} {
-		require.True(t, seen[s], "no request was seen in stage %d", s)
+	}
+	// Some stages are rare, so cases are drawn until each has been seen.
+	for batch := 0; len(unseen) > 0; batch++ {
+		require.Less(t, batch, 30, "no request was seen in stages %v", unseen)
+		rapid.Check(t, property)
 	}
 }

@@ -12,7 +12,7 @@ import (
 func TestOrderHoldsAsRingsChangeHands(t *testing.T) {
 	const senders = inboxRings + 3
 	handOvers := 0
-	rapid.Check(t, func(t *rapid.T) {
+	property := func(t *rapid.T) {
 		shms, sent, got := newShms(senders+1), tags{}, tags{}
 		holders := map[*ring]int{}
 		send := func(from, n, packets int) {
@@ -53,8 +53,12 @@ func TestOrderHoldsAsRingsChangeHands(t *testing.T) {
 		for shms[0].Poll(got) {
 		}
 		require.Equal(t, sent, got)
-	})
-	require.Positive(t, handOvers)
+	}
+	// Few random cases get as far as a hand-over, so cases are drawn until some have.
+	for batch := 0; handOvers == 0; batch++ {
+		require.Less(t, batch, 30, "no ring has changed hands")
+		rapid.Check(t, property)
+	}
 }
 
 func TestSixNeighboursGetRingsAfterAnAllToAll(t *testing.T) {
