@@ -21,11 +21,8 @@ func (e *Engine) wait(ctx context.Context, g *progress.Goal, call string, c *Cha
 // await returns once a pending request is complete. The caller goes on to wait for others, up to last.
 func (e *Engine) await(h, last Request) {
 	r := h.request()
-	g := progress.Goal{
-		Reached:          func() bool { return !h.pending() },
-		Enlist:           r.watch,
-		RunningElsewhere: func() bool { return r.channel != nil && r.channel.runningElsewhere(r.op.Rank) },
-	}
+	// It has no RunningElsewhere: in an exchange of many requests, the ranks that share this core have work too.
+	g := progress.Goal{Reached: func() bool { return !h.pending() }, Enlist: r.watch}
 	if r.stage == stageTask {
 		g.Role = progress.Bystander
 	} else if r.op.Mode&Standing != 0 {

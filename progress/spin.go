@@ -22,6 +22,10 @@ const (
 	// round is a system call. They cover one round trip and no more.
 	sharedSpinRounds, socketSpinRounds = 40, 100
 
+	// oversubscribedSpinRounds is about a turn of the core's other ranks. A rank
+	// that seems to be running elsewhere may itself be waiting for its turn.
+	oversubscribedSpinRounds = 150
+
 	// yieldFor is how long a waiter stays awake. Waking from a futex takes
 	// tens of microseconds on an idle core, so a wait that outlasts this
 	// loses a few percent at most.
@@ -68,7 +72,7 @@ func (l *Loop) pollOrSpin(p *Pace, g *Goal) bool {
 func (l *Loop) spin(p *Pace, runningElsewhere func() bool) bool {
 	oversubscribed := l.oversubscribed()
 	switch {
-	case p.spins < l.maxSpins && (!oversubscribed || runningElsewhere != nil && runningElsewhere()):
+	case p.spins < l.maxSpins && (!oversubscribed || p.spins < oversubscribedSpinRounds && runningElsewhere != nil && runningElsewhere()):
 		p.spins++
 		hw.Pause()
 	case oversubscribed && p.yields < yieldsPerClock-1:
