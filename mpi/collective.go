@@ -127,7 +127,7 @@ func (x collective) do() error { return doWith[byte](&x, nil) }
 
 func (x collective) start() Request { return startWith[byte](&x, nil) }
 
-// fast path returns the shared-memory group, if a call with good arguments may go straight to it.
+// fastPath returns the shared-memory group, if a call with good arguments may go straight to it.
 func (c *Comm) fastPath() *shmcoll.Group {
 	if c == nil {
 		return nil
