@@ -112,6 +112,9 @@ const (
 	Claiming
 	// Buffered makes Detach copy what cannot leave at once.
 	Buffered
+	// Inner marks a step of the call that is named. Its errors give only the cause,
+	// and a receive must get exactly its buffer's length.
+	Inner
 )
 
 // A Grower makes room for a message whose length the receiver did not know.
@@ -138,16 +141,24 @@ func (op *Op) Set(call string, rank, tag int, mode Mode) {
 	op.Call, op.Rank, op.Tag, op.Mode = call, rank, tag, mode
 }
 
+// Programs reports whether the program itself asked for this send or receive.
+func (op *Op) Programs() bool { return op.Call != "" && op.Mode&Inner == 0 }
+
 // Explain puts the operation, and the rank that called it, around a cause.
 func (op *Op) Explain(rank int, cause error) error {
-	if op.Call == "" {
+	if !op.Programs() {
 		return cause
 	}
-	whom := fmt.Sprint("rank ", op.Rank)
-	if special, ok := map[int]string{AnySource: "any rank", ProcNull: "ProcNull"}[op.Rank]; ok {
-		whom = special
+	direction, whom := "to", fmt.Sprint("rank ", op.Rank)
+	if op.Mode&Receive != 0 {
+		direction = "from"
 	}
-	direction := map[Mode]string{0: "to", Receive: "from"}[op.Mode&Receive]
+	switch op.Rank {
+	case AnySource:
+		whom = "any rank"
+	case ProcNull:
+		whom = "ProcNull"
+	}
 	return fmt.Errorf("mpi: %s %s %s, %s: %w (on rank %d)", op.Call, direction, whom, TagName(op.Tag), cause, rank)
 }
 

@@ -3,7 +3,8 @@
 //
 // A message's whole path is in two files, the sender's (send.go) and the
 // receiver's (receive.go); request.go has the stages that each side goes
-// through. Below it, package packet is what passes between them, match pairs
+// through. An operation of several steps, such as a collective, is a Task
+// (task.go, work.go). Below it, package packet is what passes between them, match pairs
 // messages with receives, unexpected keeps early ones, lmt moves long ones within
 // a host, and progress decides who polls.
 // Diagnostics see the engine only through observer.go.
@@ -53,6 +54,7 @@ type Engine struct {
 	transfers        transfers
 	inbound          int                // messages that have matched or have a head start, and have not all come
 	pulling, pushing list.List[request] // direct copies into and out of this rank
+	tasks            tasks
 
 	received diag.Flow
 
@@ -72,6 +74,7 @@ func New(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, network Netwo
 		network: network,
 		peers:   make([]*peer, p.Size),
 	}
+	e.tasks.worker = e.workOff
 	e.loop.Start(p, segment, (*driver)(e))
 	return e
 }
@@ -84,7 +87,8 @@ type driver Engine
 func (d *driver) Poll() bool {
 	e := (*Engine)(d)
 	if e.failure != nil {
-		return false
+		e.needWorker()
+		return e.advanceTasks()
 	}
 	moved := e.shm.Poll(d)
 	if e.network != nil {
@@ -96,6 +100,10 @@ func (d *driver) Poll() bool {
 	if e.inbound > 0 {
 		moved = e.mover.Drain(d) || moved
 	}
+	if len(e.tasks.active) > 0 {
+		moved = e.advanceTasks() || moved
+	}
+	e.needWorker()
 	// Pulling comes first, as it leaves the bytes in the cache that wants them.
 	return !e.pulling.Empty() && e.pull() || !e.pushing.Empty() && e.push() || moved
 }
@@ -112,6 +120,13 @@ func (e *Engine) leave() {
 		e.loop.EnsureProgress()
 	}
 	e.loop.Unlock()
+}
+
+// Locked calls f under the lock, for state that it shares with a task's Steps.
+func (e *Engine) Locked(f func()) {
+	e.loop.Lock()
+	defer e.leave()
+	f()
 }
 
 // Refuses reports, without the lock, whether the engine has begun to close or has failed.

@@ -25,8 +25,11 @@ const (
 // An Observer is told, under the lock, what a rank does.
 type Observer interface {
 	// Started may change op, which stays valid until the Follower has been told
-	// both Completed and Reported. c is nil for a task. It may return nil.
+	// both Completed and Reported. It may return nil.
 	Started(r Request, c *Channel, op *Op, m Manner) Follower
+
+	// StartedTask is Started for a Task that has a handle, and for a goroutine, which has no name.
+	StartedTask(r Request, name string) Follower
 
 	// WaitBegins and WaitEnds enclose a wait. c and call may be unknown.
 	WaitBegins(c *Channel, call string)
@@ -63,17 +66,16 @@ func (e *Engine) follow(r *request, m Manner) {
 }
 
 // Awaited reports whether a goroutine is waiting for the operation. The caller holds the lock.
-func (h Request) Awaited() bool { return h.pending() && len(h.request().waiters) > 0 }
+func (h Request) Awaited() bool {
+	r := h.request()
+	return h.pending() && (len(r.waiters) > 0 || r.stage == stageTask && r.task.claimed)
+}
 
 // An Inspection is a view of an engine whose lock is held. So are its methods' results.
 type Inspection struct{ e *Engine }
 
 // Inspect calls f under the lock.
-func (e *Engine) Inspect(f func(Inspection)) {
-	e.loop.Lock()
-	defer e.leave()
-	f(Inspection{e})
-}
+func (e *Engine) Inspect(f func(Inspection)) { e.Locked(func() { f(Inspection{e}) }) }
 
 // Loop returns the engine's loop, which knows who waits.
 func (in Inspection) Loop() *progress.Loop { return &in.e.loop }
@@ -99,6 +101,7 @@ type Pending struct {
 	Op       *Op
 	Waiters  []*progress.Waiter
 	Follower Follower
+	Task     *Task // that it is a transfer of, or nil
 
 	Moving    bool // it has matched, and its bytes are on their way
 	Throttled bool // it is a small send, and waits only because its receiver keeps too many
@@ -109,10 +112,41 @@ func (in Inspection) Pending() (all []Pending) {
 	for _, r := range in.e.incomplete() {
 		waits := r.stage == stageAnnounced || r.stage == stageHeld
 		all = append(all, Pending{
-			Channel: r.channel, Op: &r.op, Waiters: r.waiters, Follower: r.follower,
+			Channel: r.channel, Op: &r.op, Waiters: r.waiters, Follower: r.follower, Task: r.task,
 			Moving:    !waits && r.stage != stagePosted && r.stage != stageProbing && r.stage != stageBacklog,
 			Throttled: waits && r.op.allowedBy(unexpected.ThrottleLong),
 		})
 	}
 	return all
+}
+
+// A PendingTask is a Task that has not ended.
+type PendingTask struct {
+	*Task
+	Channel *Channel
+	Waiters []*progress.Waiter
+	Working bool // it waits for the program's own code
+}
+
+// Tasks returns them all, oldest first.
+func (in Inspection) Tasks() (all []PendingTask) {
+	for r := range in.e.tasks.started.All() {
+		if r.stage == stageTask {
+			all = append(all, PendingTask{Task: r.task, Channel: r.channel, Waiters: r.waiters, Working: r.task.state >= taskDue})
+		}
+	}
+	return all
+}
+
+// TaskMoves returns a count that rises whenever a task takes a step.
+func (in Inspection) TaskMoves() uint64 { return in.e.tasks.moves }
+
+// Forgotten names the tasks whose end the program has not asked for.
+func (in Inspection) Forgotten() (names []string) {
+	for r := range in.e.tasks.started.All() {
+		if !r.known && !r.handle().Awaited() {
+			names = append(names, r.op.Call)
+		}
+	}
+	return names
 }

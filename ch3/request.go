@@ -22,7 +22,8 @@ import (
 //	            ├→ posted → matched ─┬→ unpacking                     a receive
 //	            ├─────────↗          └→ pulling → unpacking
 //	            ├→ probing
-//	            └→ task                                → done → free
+//	            ├→ task
+//	            └→ goroutine                           → done → free
 type stage uint8
 
 const (
@@ -39,7 +40,8 @@ const (
 	stageUnpacking              // for its bytes
 	stagePulling                // in Engine.pulling
 	stageProbing                // for an unexpected message; in Engine.probes
-	stageTask                   // for a goroutine
+	stageTask                   // for its Task to end; in tasks.started
+	stageGoroutine              // for a function to return
 	stageDone                   // to be spent
 	stages
 )
@@ -60,6 +62,7 @@ var stagesBefore = [stages]uint16{
 	stagePulling:   1 << stageMatched,
 	stageProbing:   1 << stageNew,
 	stageTask:      1 << stageNew,
+	stageGoroutine: 1 << stageNew,
 	stageDone:      (1<<stageDone - 1) &^ (1 << stageFree),
 }
 
@@ -75,13 +78,17 @@ func (r *request) enter(next stage) {
 type request struct {
 	slot     *slot
 	stage    stage
-	watched  bool // one of the next four is in use, so completing it is more than a flag
+	watched  bool // one of the next five is in use, so completing it is more than a flag
 	detached bool // nobody holds a handle
 	follower Follower
 	waiters  []*progress.Waiter
 	closes   chan struct{} // made by Done
+	task     *Task         // that it is a transfer of; in stageTask, that it stands for
 
-	channel *Channel // nil for a task
+	listed bool // in tasks.started
+	known  bool // a task that the program need not wait for
+
+	channel *Channel // nil for a goroutine
 	op      Op
 	status  Status
 	err     error
@@ -131,7 +138,7 @@ const (
 // requests are an engine's pool of them, and its counts.
 type requests struct {
 	spare     []*request
-	pending   int     // those that are not complete, apart from tasks, which poll for themselves
+	pending   int     // those that are not complete, apart from goroutines, which poll for themselves
 	completed uint64  // ever
 	awaited   Request // the latest waiter needs no packet after this one's
 }
@@ -204,6 +211,8 @@ func (e *Engine) notify(r *request) {
 	if r.detached {
 		r.detached = false
 		_ = e.spend(r)
+	} else if r.task != nil {
+		e.endTransfer(r)
 	}
 }
 
@@ -217,7 +226,10 @@ func (e *Engine) abandon(r *request, cause error) {
 // still be read until the lock is released.
 func (e *Engine) spend(r *request) error {
 	err := r.err
-	if err != nil || r.follower != nil || r.op.Grower != nil {
+	if err != nil || r.follower != nil || r.op.Grower != nil || r.listed {
+		if r.listed {
+			e.unlist(r)
+		}
 		if r.follower != nil {
 			r.follower.Reported()
 		}
@@ -286,10 +298,10 @@ func (e *Engine) Go(f func() error) Request {
 	defer e.loop.Unlock()
 	r := e.newRequest()
 	r.channel, r.op.Call = nil, ""
-	r.enter(stageTask)
+	r.enter(stageGoroutine)
 	e.requests.pending--
 	if e.follows(ByHandle) {
-		e.follow(r, ByHandle)
+		r.follower, r.watched = e.observer.StartedTask(r.handle(), ""), true
 	}
 	go func() {
 		err := f()

@@ -21,9 +21,13 @@ func (e *Engine) wait(ctx context.Context, g *progress.Goal, call string, c *Cha
 // await returns once a pending request is complete. The caller goes on to wait for others, up to last.
 func (e *Engine) await(h, last Request) {
 	r := h.request()
+	if r.stage == stageTask {
+		e.awaitTask(h)
+		return
+	}
 	// It has no RunningElsewhere: in an exchange of many requests, the ranks that share this core have work too.
 	g := progress.Goal{Reached: func() bool { return !h.pending() }, Enlist: r.watch}
-	if r.stage == stageTask {
+	if r.stage == stageGoroutine {
 		g.Role = progress.Bystander
 	} else if r.op.Mode&Standing != 0 {
 		g.Role = progress.Server
@@ -63,25 +67,41 @@ func (h Request) Wait() (Status, error) {
 
 // Test is Wait if the operation is complete after one poll.
 func (h Request) Test() (bool, Status, error) {
-	if h.Spent() {
-		return true, NoStatus(), nil
+	if !h.poll() {
+		return false, NoStatus(), nil
 	}
-	e := h.engine()
-	e.loop.Lock()
-	moved := h.pending() && e.loop.Poll()
+	status, err := h.Wait()
+	return true, status, err
+}
+
+// TestAll is WaitAll if each request is complete after one poll, and otherwise spends none.
+func TestAll[H Handle](requests []H) (bool, error) {
+	for _, request := range requests {
+		if !Request(request).poll() {
+			return false, nil
+		}
+	}
+	return true, WaitAll[H, Status](nil, requests)
+}
+
+// poll runs a round if the operation is pending, and reports whether that is over.
+// If not, it lets those run that the operation may be waiting for.
+func (h Request) poll() (over bool) {
 	if !h.pending() {
-		status, err := e.finish(h)
-		e.leaveFlushed()
-		return true, status, err
+		return true
 	}
-	task := h.request().stage == stageTask
+	r, e := h.request(), h.engine()
+	e.loop.Lock()
+	moved := e.loop.Poll()
+	over = !h.pending()
+	needsGoroutine := !over && (r.stage == stageGoroutine || r.stage == stageTask && r.task.state >= taskDue)
 	e.leave()
-	if task {
+	if needsGoroutine {
 		runtime.Gosched()
-	} else if !moved {
+	} else if !over && !moved {
 		e.loop.YieldIfOversubscribed()
 	}
-	return false, NoStatus(), nil
+	return over
 }
 
 var closedChannel = func() chan struct{} {
@@ -102,8 +122,12 @@ func (h Request) Done() <-chan struct{} {
 		r.follower.Reported()
 	}
 	if !h.pending() {
+		if h.complete() && r.listed {
+			e.unlist(r)
+		}
 		return closedChannel
 	}
+	r.known = true
 	if r.closes == nil {
 		r.closes, r.watched = make(chan struct{}), true
 	}
@@ -117,11 +141,28 @@ func (h Request) Cancel() bool {
 	if !h.pending() {
 		return false
 	}
-	r, e := h.request(), h.engine()
+	e := h.engine()
 	e.loop.Lock()
 	defer e.loop.Unlock()
+	return e.cancel(h)
+}
+
+func (e *Engine) cancel(h Request) bool {
+	if !h.pending() {
+		return false
+	}
+	r := h.request()
 	switch {
-	case !h.pending() || r.op.Mode&Uncancellable != 0:
+	case r.stage == stageTask:
+		if !r.task.Cancellable || !e.cancel(r.task.latest) {
+			return false
+		}
+		if r.follower != nil {
+			r.follower.Reported()
+		}
+		e.advanceTasks()
+		return true
+	case r.op.Mode&Uncancellable != 0:
 		return false
 	case r.stage == stagePosted:
 		e.posted.Remove(&r.entry)

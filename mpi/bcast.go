@@ -26,12 +26,12 @@ func bcast[T any](c *Comm, name string, buf []T, root int) error {
 	if b.Bcasts(len(mem)) && elem != nil && uint(root) < uint(c.Size()) {
 		return c.explain(name, b.Bcast(mem, elem, root))
 	}
-	return bcasting(c, name, whole(buf), root).do()
+	return bcasting(c, name, Whole(buf), root).do()
 }
 
 // Ibcast starts a [Bcast] (MPI_Ibcast).
 func Ibcast[T any](c *Comm, buf []T, root int) Request {
-	return bcasting(c, "Ibcast", whole(buf), root).start()
+	return bcasting(c, "Ibcast", Whole(buf), root).start()
 }
 
 // BcastView is [Bcast] of a view (MPI_Bcast with a derived datatype). Other ranks

@@ -47,6 +47,12 @@ func WaitAll(reqs ...Request) error {
 	return ch3.WaitAll[Request, Status](nil, reqs)
 }
 
+// TestAll is [WaitAll] if every request is done. Otherwise it returns false at
+// once, and spends none (MPI_Testall).
+//
+//go:noinline
+func TestAll(reqs ...Request) (bool, error) { return ch3.TestAll(reqs) }
+
 // WaitAllStatus is [WaitAll] that puts the status of reqs[i] in dst[i]
 // (MPI_Waitall). If dst is too short it returns [ErrArg], and waits for nothing.
 func WaitAllStatus(dst []Status, reqs ...Request) error {

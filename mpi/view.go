@@ -20,20 +20,21 @@ func (v *View) buffer() *layout.Buffer { return (*layout.View)(v).Buffer() }
 
 func (v *View) err() error { return (*layout.View)(v).Err() }
 
-// whole returns the view of all of s.
-func whole[T any](s []T) View {
+// Whole returns the view of all of buf. It stands for a buffer, a count and a
+// predefined MPI_Datatype as arguments.
+func Whole[T any](buf []T) View {
 	elem := layout.For[T]()
 	if elem == nil {
 		return newView(layout.Buffer{}, layout.PointerError[T]())
 	}
-	return newView(layout.Dense(layout.Bytes(s), elem), nil)
+	return newView(layout.Dense(layout.Bytes(buf), elem), nil)
 }
 
 // Strided returns the view of count blocks of block elements, which start
 // stride elements apart (MPI_Type_vector). buf needs (count-1)*stride+block
 // elements. Status.Count is in elements.
 func Strided[T any](buf []T, count, block, stride int) View {
-	v := whole(buf)
+	v := Whole(buf)
 	if v.err() == nil {
 		return newView(layout.Strided(v.buffer().Span(), v.buffer().Item(), count, block, stride))
 	}
@@ -44,7 +45,7 @@ func Strided[T any](buf []T, count, block, stride int) View {
 // buf. The view's kinds are those of t, whatever T is. Status.Count is in whole
 // items of t. It stands for a buffer, a count and an MPI_Datatype as arguments.
 func Typed[T any](buf []T, count int, t *datatype.Type) View {
-	v := whole(buf)
+	v := Whole(buf)
 	if v.err() == nil {
 		return newView(layout.Typed(v.buffer().Span(), count, (*layout.Type)(t)))
 	}

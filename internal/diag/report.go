@@ -39,7 +39,7 @@ type Wait struct {
 	Site
 	Overdue bool // it has lasted for NEMPI_STALL
 	MayEnd  bool // something other than its Ops can end it, such as a context
-	Ops     []Op // any one of which ends it; none if it waits for a nonblocking collective
+	Ops     []Op // any one of which ends it; none if it waits for a goroutine of the library
 }
 
 // A Kind says what an Op needs from its peers.

@@ -36,9 +36,9 @@ func Here() Stack {
 
 // A Site is where a program called the library.
 type Site struct {
-	Call       string // the function that it called; empty in the Background
+	Call       string // the function that it called; may be empty in the Background
 	Line       string // "dir/file.go:12"; empty if the library made the call
-	Background bool   // the goroutine is a nonblocking collective's own
+	Background bool   // it is a nonblocking call that waits, and no goroutine of the program's
 }
 
 // Site finds the program's call in a stack that ends in the library.

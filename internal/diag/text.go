@@ -1,6 +1,7 @@
 package diag
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -136,17 +137,21 @@ func (p phrasing) wait(w *Wait) string {
 	text := "in " + w.String()
 	switch {
 	case w.Background:
-		text = "a nonblocking collective waits"
+		text = cmp.Or(w.Call, "a nonblocking call") + " waits"
 	case len(w.Ops) == 0:
-		return text + ", for a nonblocking collective"
+		return text + ", for a nonblocking call"
 	}
 	var ops []string
 	remarks := ""
 	for i := range w.Ops[:min(len(w.Ops), namedOps)] {
 		op := &w.Ops[i]
 		phrase := p.op(op)
-		if op.Kind < Collective && op.Call != w.Call {
-			phrase = "for " + op.Call + " " + phrase
+		switch {
+		case op.Call == w.Call || op.Call == "":
+		case op.Kind == Collective:
+			phrase = "for " + op.Call + ", which waits " + phrase
+		default:
+			phrase = strings.TrimSpace("for " + op.Call + " " + phrase)
 		}
 		ops, remarks = append(ops, phrase), remarks+notes(op)
 	}

@@ -36,18 +36,29 @@ type audit struct {
 	loan                *loan
 }
 
-// Started implements ch3.Observer.
-func (o *Observer) Started(r ch3.Request, c *ch3.Channel, op *ch3.Op, m ch3.Manner) ch3.Follower {
+func (o *Observer) newAudit(r ch3.Request, c *ch3.Channel, op *ch3.Op, m ch3.Manner) *audit {
 	o.sequence++
 	a := &audit{Observer: o, request: r, channel: c, op: op, manner: m, number: o.sequence}
 	o.audits[a] = struct{}{}
 	if o.checking() {
 		a.stack = diag.Here()
 	}
-	if c == nil {
-		return a
+	return a
+}
+
+// StartedTask implements ch3.Observer.
+func (o *Observer) StartedTask(r ch3.Request, name string) ch3.Follower {
+	if name != "" { // so that it is in the trace
+		o.WaitBegins(nil, name)
+		o.WaitEnds()
 	}
-	programs, receive := op.Call != "", op.Mode&ch3.Receive != 0
+	return o.newAudit(r, nil, new(ch3.Op), ch3.ByHandle)
+}
+
+// Started implements ch3.Observer.
+func (o *Observer) Started(r ch3.Request, c *ch3.Channel, op *ch3.Op, m ch3.Manner) ch3.Follower {
+	a := o.newAudit(r, c, op, m)
+	programs, receive := op.Programs(), op.Mode&ch3.Receive != 0
 	if !receive && (o.checking() || o.hooks.Trace != nil) {
 		a.note = &packet.Note{SentAt: o.trace(a.event(diag.Sent, op.Rank, op.Tag, op.Buf.Size()))}
 	}
@@ -80,7 +91,7 @@ func (a *audit) event(kind diag.EventKind, rank, tag, bytes int) diag.Event {
 func (a *audit) origin() string {
 	site, op := a.stack.Site().String(), a.op
 	switch {
-	case a.channel == nil || op.Call == "":
+	case !op.Programs():
 		return site
 	case op.Mode&ch3.Receive == 0:
 		return fmt.Sprintf("%s (to %v, %s)", site, peersOf(a.channel, op.Rank), ch3.TagName(op.Tag))
@@ -138,7 +149,7 @@ func (a *audit) release() {
 	if a.footing != nil {
 		a.receiving.remove(a.footing)
 	}
-	if a.checking() && a.note != nil && op.Mode&ch3.Receive == 0 && op.Call != "" && a.manner != ch3.Detached &&
+	if a.checking() && a.note != nil && op.Mode&ch3.Receive == 0 && op.Programs() && a.manner != ch3.Detached &&
 		checksum(&op.Buf, op.Buf.Size()) != a.note.Checksum {
 		a.misused("changed the send buffer of %s while it was in flight", a.origin())
 	}
@@ -148,7 +159,7 @@ func (a *audit) release() {
 // Finalizing implements ch3.Observer. It finds the requests that the program has forgotten.
 func (o *Observer) Finalizing() {
 	forgotten := slices.DeleteFunc(slices.Collect(maps.Keys(o.audits)), func(a *audit) bool {
-		return a.manner != ch3.ByHandle || a.reported || a.request.Awaited() || a.channel != nil && a.op.Call == ""
+		return a.manner != ch3.ByHandle || a.reported || a.request.Awaited() || a.channel != nil && !a.op.Programs()
 	})
 	if !o.checking() || len(forgotten) == 0 {
 		return

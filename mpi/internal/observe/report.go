@@ -79,18 +79,32 @@ func fill(report *diag.Report, in ch3.Inspection) {
 	var sent diag.Traffic
 	in.Sent(&sent)
 	pending, kept := in.Pending(), in.Unexpected().All()
-	report.Moves = 2*uint64(sent.Total().Messages+in.Received().Messages) + uint64(len(pending)) + in.Unexpected().Arrived
-	awaited := map[*progress.Waiter][]ch3.Pending{}
+	report.Moves = 2*uint64(sent.Total().Messages+in.Received().Messages) + uint64(len(pending)) + in.Unexpected().Arrived + in.TaskMoves()
+	awaited, transfers := map[*progress.Waiter][]need{}, map[*ch3.Task]ch3.Pending{}
 	for _, p := range pending {
 		for _, w := range p.Waiters {
-			awaited[w] = append(awaited[w], p)
+			awaited[w] = append(awaited[w], func() diag.Op { return describe(p, kept) })
+		}
+		if _, has := transfers[p.Task]; p.Task != nil && (!has || p.Moving) {
+			transfers[p.Task] = p
 		}
 		switch {
-		case len(p.Waiters) > 0 || p.Op.Call == "":
+		case len(p.Waiters) > 0 || !p.Op.Programs() || p.Task != nil:
 		case len(report.Pending) < maxPending:
 			report.Pending = append(report.Pending, describe(p, kept))
 		default:
 			report.MorePending++
+		}
+	}
+	var background []diag.Wait
+	for _, t := range in.Tasks() {
+		needs := func() diag.Op { return describeTask(t, transfers, kept) }
+		for _, w := range t.Waiters {
+			awaited[w] = append(awaited[w], needs)
+		}
+		// One that nobody waits for counts too: it may yet do what another rank needs.
+		if len(t.Waiters) == 0 && !t.Working && len(background) <= maxWaits {
+			background = append(background, diag.Wait{Site: diag.Site{Call: t.Name, Background: true}, Ops: []diag.Op{needs()}})
 		}
 	}
 	blocked := in.Loop().Blocked()
@@ -99,20 +113,41 @@ func fill(report *diag.Report, in ch3.Inspection) {
 		if w.Record.Stack == nil || len(report.Waits) == maxWaits {
 			report.Busy = true
 		} else {
-			report.Waits = append(report.Waits, describeWait(w, awaited[w], kept))
+			report.Waits = append(report.Waits, describeWait(w, awaited[w]))
 		}
 	}
+	report.Busy = report.Busy || len(background) > maxWaits
+	report.Waits = append(report.Waits, background...)
 }
 
-func describeWait(w *progress.Waiter, ops []ch3.Pending, kept []*unexpected.Message) diag.Wait {
+// A need describes something that would end a wait. Few of many thousands are ever asked to.
+type need func() diag.Op
+
+func describeWait(w *progress.Waiter, ops []need) diag.Wait {
 	wait := diag.Wait{ID: w.Record.ID, Site: w.Record.Stack.Site(), Overdue: w.Record.Reported, MayEnd: w.MayEnd || len(ops) > maxOps}
-	for _, p := range ops[:min(len(ops), maxOps)] {
-		wait.Ops = append(wait.Ops, describe(p, kept))
+	for _, op := range ops[:min(len(ops), maxOps)] {
+		wait.Ops = append(wait.Ops, op())
 	}
 	if c, ok := w.Subject.(*ch3.Channel); ok {
 		wait.Ops = append(wait.Ops, diag.Op{Kind: diag.Shared, Context: c.Context(), Peers: peersOf(c, ch3.AnySource)})
 	}
 	return wait
+}
+
+// describeTask gives one of a task's transfers, or else the ranks that it watches.
+func describeTask(t ch3.PendingTask, transfers map[*ch3.Task]ch3.Pending, kept []*unexpected.Message) diag.Op {
+	d := diag.Op{Kind: diag.Shared, Moving: t.Working}
+	if p, has := transfers[t.Task]; has {
+		d = describe(p, kept)
+	} else if t.Working {
+		d.Peers = peersOf(t.Channel, t.Channel.Rank())
+	} else if rank := t.Steps.Awaits(); rank == ch3.AnySource {
+		d.Peers = peersOf(t.Channel, rank)
+	} else {
+		d.Kind, d.Peers = diag.Collective, peersOf(t.Channel, rank)
+	}
+	d.Call, d.Context = t.Name, t.Channel.Context()
+	return d
 }
 
 func describe(p ch3.Pending, kept []*unexpected.Message) diag.Op {
@@ -125,7 +160,7 @@ func describe(p ch3.Pending, kept []*unexpected.Message) diag.Op {
 		d.Forced = a.forced
 	}
 	switch {
-	case op.Call == "":
+	case !op.Programs():
 		d.Kind = diag.Collective
 	case op.Mode&ch3.Receive != 0:
 		d.Kind = diag.Receive
