@@ -109,3 +109,45 @@ func (s *footprints) remove(f *footprint) {
 		s.widest = 0
 	}
 }
+
+// A piece is some addresses of one of several buffers.
+type piece struct {
+	run
+	buffer int
+}
+
+func byAddress(a, b piece) int { return cmp.Compare(a.lo, b.lo) }
+
+// Overlapping returns two buffers, i < j, that share a byte, if there are any.
+// Layouts that interleave and share none do not count.
+func Overlapping(bufs []layout.Buffer) (i, j int, found bool) {
+	var spans []piece
+	for k := range bufs {
+		if span := bufs[k].Span(); bufs[k].Size() > 0 {
+			lo := int(lmt.Address(span))
+			spans = append(spans, piece{run{lo, lo + len(span)}, k})
+		}
+	}
+	slices.SortFunc(spans, byAddress)
+
+	// Finding a layout's runs is slow, so it is done only where its span meets another.
+	var exact []piece
+	reach := 0
+	for k, s := range spans {
+		if s.lo < reach || k+1 < len(spans) && spans[k+1].lo < s.hi {
+			for _, r := range runs(&bufs[s.buffer]) {
+				exact = append(exact, piece{run{s.lo + r.lo, s.lo + r.hi}, s.buffer})
+			}
+		}
+		reach = max(reach, s.hi)
+	}
+	slices.SortFunc(exact, byAddress)
+
+	// One buffer's runs never meet, and if any two runs do, two that are next in this order do.
+	for k := 1; k < len(exact); k++ {
+		if a, b := exact[k-1], exact[k]; b.lo < a.hi {
+			return min(a.buffer, b.buffer), max(a.buffer, b.buffer), true
+		}
+	}
+	return 0, 0, false
+}

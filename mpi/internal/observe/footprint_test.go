@@ -41,3 +41,29 @@ func TestFootprintsOverlapExactlyWhenTheyShareAByte(t *testing.T) {
 		}
 	})
 }
+
+func TestOverlappingFindsBuffersThatShareAByte(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		draw := func(name string, lo, hi int) int { return rapid.IntRange(lo, hi).Draw(t, name) }
+		mem, bufs := make([]byte, 256), make([]layout.Buffer, draw("buffers", 0, 5))
+		owners, sharing := map[int][]int{}, map[[2]int]bool{}
+		for k := range bufs {
+			start, count, block, stride := draw("start", 0, 100), draw("count", 0, 6), draw("block", 1, 3), draw("stride", 0, 20)
+			var err error
+			bufs[k], err = layout.Strided(mem[start:], layout.Byte, count, block, stride)
+			require.NoError(t, err)
+			for i := range count * block {
+				at := start + i/block*stride + i%block
+				for _, other := range owners[at] {
+					if other != k {
+						sharing[[2]int{other, k}] = true
+					}
+				}
+				owners[at] = append(owners[at], k)
+			}
+		}
+		i, j, found := Overlapping(bufs)
+		require.Equal(t, len(sharing) > 0, found)
+		require.Equal(t, found, sharing[[2]int{i, j}])
+	})
+}
