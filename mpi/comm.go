@@ -51,6 +51,15 @@ func (c *Comm) Size() int {
 	return c.channel().Size()
 }
 
+// WorldRank returns the number that one of c's ranks has in the world
+// (MPI_Group_translate_ranks). It is Undefined for a rank that c does not have.
+func (c *Comm) WorldRank(rank int) int {
+	if rank < 0 || rank >= c.Size() {
+		return Undefined
+	}
+	return int(c.channel().Members()[rank])
+}
+
 // Abort ends the whole job with that exit status, or with 1 if it is not in 1
 // to 255 (MPI_Abort). It does not return.
 func (c *Comm) Abort(code int) {
