@@ -154,6 +154,37 @@ func TestWaitAllWaitsForAllAndJoinsErrors(t *testing.T) {
 	}))
 }
 
+func TestTestAllSpendsAllOrNone(t *testing.T) {
+	run(t, 2, pair(func(c *mpi.Comm) {
+		must.NoError(mpi.Send(c, []int{1, 2}, 1, 0))
+		await(c, 1)
+		must.NoError(mpi.Send(c, pattern(large, 1), 1, 1))
+	}, func(c *mpi.Comm) {
+		spent := mpi.Isend[byte](c, nil, mpi.ProcNull, 0)
+		ok(spent.Wait())
+		must.True(ok(mpi.TestAll()))
+		must.True(ok(mpi.TestAll(mpi.Request{}, spent)))
+
+		got := make([]byte, large)
+		truncated, refused := mpi.Irecv(c, make([]int, 1), 0, 0), mpi.Irecv(c, got, 9, 0)
+		requests := []mpi.Request{truncated, {}, refused, spent, mpi.Irecv(c, got, 0, 1)}
+		<-truncated.Done()
+		must.False(ok(mpi.TestAll(requests...)))
+
+		signal(c, 0)
+		var err error
+		for done := false; !done; {
+			done, err = mpi.TestAll(requests...)
+		}
+		must.ErrorIs(err, mpi.ErrTruncated) // so the first call had spent neither
+		must.ErrorIs(err, mpi.ErrArg)
+		mustMatch(pattern(large, 1), got)
+		for _, r := range requests {
+			mustBeSpent(r)
+		}
+	}))
+}
+
 func TestWaitAny(t *testing.T) {
 	order := []int{2, 0, 3, 1}
 	run(t, 2, pair(func(c *mpi.Comm) {

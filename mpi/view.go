@@ -41,6 +41,18 @@ func Strided[T any](buf []T, count, block, stride int) View {
 	return v
 }
 
+// Picked returns the view of buf's elements at those indices, in that order
+// (MPI_Type_create_indexed_block). It copies indices. An index may repeat: a send
+// reads its element again, and in a receive the later value stays. Status.Count is
+// in elements.
+func Picked[T any](buf []T, indices []int) View {
+	v := Whole(buf)
+	if v.err() == nil {
+		return newView(layout.Picked(v.buffer().Span(), len(buf), v.buffer().Item(), indices))
+	}
+	return v
+}
+
 // Typed returns the view of count items of t, whose offset 0 is the start of
 // buf. The view's kinds are those of t, whatever T is. Status.Count is in whole
 // items of t. It stands for a buffer, a count and an MPI_Datatype as arguments.

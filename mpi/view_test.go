@@ -1,6 +1,7 @@
 package mpi_test
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"testing"
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nempi/nempi/datatype"
+	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/tests/jobtest"
 	"github.com/nempi/nempi/tests/typecases"
@@ -142,6 +144,78 @@ func TestSendrecvViewWithinOneSlice(t *testing.T) {
 		column := mpi.Strided(grid, rows, 1, 2)
 		ok(mpi.SendrecvView(c, column, peer, 0, column, peer, 0))
 		mustMatch(want, grid)
+		return nil
+	})
+}
+
+func TestWholeIsItsSlice(t *testing.T) {
+	eachSize(t, func(t *testing.T, size int) {
+		run(t, 2, pair(func(c *mpi.Comm) {
+			must.NoError(mpi.SendView(c, mpi.Whole(pattern(size, 1)), 1, 0))
+			got := make([][2]int32, size/8+1)
+			must.Equal(mpi.Status{Source: 1, Count: size / 8, Bytes: size}, ok(mpi.RecvView(c, mpi.Whole(got), 1, 0)))
+			mustMatch(append(pattern(size, 2), make([]byte, 8)...), layout.Bytes(got))
+		}, func(c *mpi.Comm) {
+			expect(c, pattern(size, 1), 0, 0)
+			must.NoError(mpi.Send(c, pattern(size, 2), 0, 0))
+		}))
+	})
+}
+
+func TestPickedToPicked(t *testing.T) {
+	type point [3]float64 // no piece of a long message is a whole number of them
+	run(t, 2, func(c *mpi.Comm) error {
+		for _, peer := range []int{c.Rank(), 1 - c.Rank()} {
+			for _, count := range []int{0, 1, 50, large / 24} {
+				random := rand.New(rand.NewPCG(1, uint64(count))) // both ranks draw the same
+				src, got, want := make([]point, count), make([]point, count), make([]point, count)
+				from, to := make([]int, count), make([]int, count)
+				for i := range count {
+					src[i] = point{float64(i), float64(c.Rank()), 1}
+					from[i], to[i] = random.IntN(count), random.IntN(count) // a third are repeats
+					want[to[i]] = point{float64(from[i]), float64(peer), 1}
+				}
+				in, out := mpi.Picked(got, to), mpi.Picked(src, from)
+				clear(from)
+				clear(to)
+				receive := mpi.IrecvView(c, in, peer, 0)
+				must.NoError(mpi.SendView(c, out, peer, 0))
+				must.Equal(mpi.Status{Source: peer, Count: count, Bytes: 24 * count}, ok(receive.Wait()))
+				must.True(slices.Equal(want, got))
+			}
+		}
+		return nil
+	})
+}
+
+func TestPickedMeetsOtherLayouts(t *testing.T) {
+	run(t, 2, func(c *mpi.Comm) error {
+		peer, all := 1-c.Rank(), []int{0, 1, 2, 3}
+		exchange := func(dst, src mpi.View) (mpi.Status, error) { return mpi.SendrecvView(c, dst, peer, 0, src, peer, 0) }
+		ok(exchange(mpi.Whole(all), mpi.Picked(all, []int{3, 2, 1, 0})))
+		must.Equal([]int{3, 2, 1, 0}, all)
+
+		must.Equal(2, ok(exchange(mpi.Picked(all, []int{2, 0, 2}), mpi.Whole([]int{7, 8}))).Count)
+		must.Equal([]int{8, 2, 7, 0}, all)
+
+		must.ErrorIs(errOf(exchange(mpi.Picked(all, []int{3, 1}), mpi.Whole([]int{4, 5, 6}))), mpi.ErrTruncated)
+		must.ErrorIs(errOf(exchange(mpi.Picked(all, []int{3, 1}), mpi.Whole([]float64{1, 2}))), mpi.ErrTypeMismatch)
+		must.Equal([]int{8, 5, 7, 4}, all)
+
+		indices := [][]int{{0, 2}, {3, 1}}[c.Rank()]
+		must.NoError(mpi.BcastView(c, mpi.Picked(all, indices), 0))
+		must.Equal([][]int{{8, 5, 7, 4}, {8, 7, 7, 8}}[c.Rank()], all)
+		return nil
+	})
+}
+
+func TestABadViewIsAnErrorOfItsCall(t *testing.T) {
+	run(t, 1, func(c *mpi.Comm) error {
+		err := errOf(mpi.RecvView(c, mpi.Picked(make([]int, 4), []int{1, 4}), 0, 0))
+		must.ErrorIs(err, mpi.ErrArg)
+		must.ErrorContains(err, "RecvView from rank 0, tag 0: picked view has index 4 at position 1, but its slice has 4 elements")
+		must.ErrorIs(mpi.SendView(c, mpi.Picked([]string{""}, []int{0}), 0, 0), mpi.ErrPointerType)
+		must.ErrorIs(mpi.SendView(c, mpi.Whole([]string{""}), 0, 0), mpi.ErrPointerType)
 		return nil
 	})
 }

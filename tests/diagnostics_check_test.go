@@ -107,6 +107,13 @@ func properUse(c *mpi.Comm) error {
 			}
 		}
 	}
+	// Picked views interleave in one slice, and a receive has an index twice.
+	cells := []int{0, 1, 2, 3, 4}
+	ok(0, mpi.WaitAll(
+		mpi.IrecvView(c, mpi.Picked(cells, []int{4, 0, 4}), peer, 5), mpi.IsendView(c, mpi.Picked(cells, []int{1, 1, 3}), peer, 5),
+		mpi.IrecvView(c, mpi.Picked(cells, []int{2}), peer, 6), mpi.Isend(c, []int{9}, peer, 6)))
+	must.Equal([]int{1, 1, 9, 3, 3}, cells)
+
 	got := make([]int, 1)
 	in := mpi.Irecv(c, got, c.Rank(), 4)
 	ok(0, mpi.SendValue(c, 9, c.Rank(), 4))

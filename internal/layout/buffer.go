@@ -38,7 +38,7 @@ func (b *Buffer) Set(other *Buffer) {
 }
 
 // Drop lets go of the memory. The buffer must be set again before it is used.
-func (b *Buffer) Drop() { b.mem = nil }
+func (b *Buffer) Drop() { b.mem, b.item = nil, nil }
 
 // Strided returns the buffer of count blocks of block elements, which start
 // stride elements apart in mem, a slice of elem.
@@ -215,6 +215,11 @@ func (b *Buffer) move(packed []byte, at int, way direction) {
 	if len(packed) == 0 {
 		return
 	}
+	c := newCursor(b.mem, packed, way)
+	if b.item.picks.indices != nil {
+		c.movePicks(&b.item.picks, b.item.size, at, at+len(packed))
+		return
+	}
 	var shape node
 	origin := 0
 	if t := b.item; b.typed {
@@ -224,7 +229,6 @@ func (b *Buffer) move(packed []byte, at int, way direction) {
 	} else {
 		shape = blocks(b.size/b.block, b.block, b.stride)
 	}
-	c := newCursor(b.mem, packed, way)
 	c.move(&shape, origin, 0, at, at+len(packed))
 }
 

@@ -32,6 +32,8 @@ type Type struct {
 	shape node // meaningless if size is 0
 	kinds *sequence
 	name  string // empty only in the zero Type
+
+	picks picks // empty, except in the copy of an element's type that a buffer from Picked has
 }
 
 // An interval is the byte offsets from lo up to, but not including, hi.
