@@ -156,6 +156,7 @@ func (e *Engine) advanceTasks() bool {
 			kept++
 		}
 	}
+	clear(all.active[kept:]) // so that a task that has ended can be collected
 	all.active = all.active[:kept]
 	return all.moves != before
 }

@@ -117,3 +117,18 @@ func TestValuesDoNotAllocate(t *testing.T) {
 		})
 	})
 }
+
+func TestHaloDoesNotAllocate(t *testing.T) {
+	allocations(t, func(c *mpi.Comm, peer int) func() {
+		edges := func() (all []mpi.Edge) {
+			for _, rank := range []int{peer, c.Rank()} {
+				all = append(all,
+					mpi.Edge{Rank: rank, Tag: 0, View: mpi.Whole(make([]byte, 20<<10))},
+					mpi.Edge{Rank: rank, Tag: 1, View: mpi.Strided(make([]int32, 100), 50, 1, 2)})
+			}
+			return all
+		}
+		plan := ok(c.Halo(edges(), edges()))
+		return func() { ok(plan.Start().Wait()) }
+	})
+}

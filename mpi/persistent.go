@@ -1,21 +1,25 @@
 package mpi
 
 import (
+	"fmt"
 	"sync"
 
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/halo"
 )
 
-// A Persistent is a send or a receive that can be started again and again (a
-// persistent MPI_Request). It needs no freeing.
+// A Persistent is a send, a receive or a [Comm.Halo] that can be started again and
+// again (a persistent MPI_Request). It needs no freeing.
 type Persistent struct {
 	comm *Comm
-	op   ch3.Op
 
-	mu   sync.Mutex
-	last ch3.Request
+	mu    sync.Mutex
+	op    ch3.Op     // of a send or a receive
+	plan  *halo.Plan // of a Halo
+	last  ch3.Request
+	freed bool
 }
 
 // SendInit prepares an [Isend] of whatever src holds at each start (MPI_Send_init).
@@ -41,21 +45,58 @@ func (c *Comm) persist(op *ch3.Op, err error) (*Persistent, error) {
 	return &Persistent{comm: c, op: *op}, nil
 }
 
+var errNoPersistent = errs.New(ErrArg, "the Persistent did not come from SendInit, RecvInit or Halo")
+
 // Start begins the operation (MPI_Start). While the request of the last Start
 // is not spent, the new one fails with [ErrArg].
 func (p *Persistent) Start() Request {
 	if p == nil || p.comm == nil {
-		return failed(errs.New(ErrArg, "mpi: Start: the Persistent did not come from SendInit or RecvInit"))
+		return failed(fmt.Errorf("mpi: Start: %w", errNoPersistent))
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.last.Spent() {
-		return Request(ch3.Failed(p.op.Explain(p.comm.Rank(), errs.New(ErrArg, "the last Start's request is not spent; wait for it first"))))
-	}
-	if p.op.Mode&ch3.Receive != 0 {
+	switch {
+	case p.freed:
+		return failed(p.explain(errPersistentFreed))
+	case !p.last.Spent():
+		return failed(p.explain(errs.New(ErrArg, "the last Start's request is not spent; wait for it first")))
+	case p.plan != nil:
+		p.last = p.plan.Start()
+	case p.op.Mode&ch3.Receive != 0:
 		p.last = p.comm.channel().Irecv(&p.op)
-	} else {
+	default:
 		p.last = p.comm.channel().Isend(&p.op)
 	}
 	return Request(p.last)
+}
+
+// explain puts Start, and what it was to start, around a cause.
+func (p *Persistent) explain(cause error) error {
+	if p.op.Call == "" {
+		return p.comm.explain("Start", cause)
+	}
+	return p.op.Explain(p.comm.Rank(), cause)
+}
+
+var errPersistentFreed = errs.New(ErrClosed, "the Persistent has been freed")
+
+// Free gives up the operation's buffers and shared memory now, and not when it is
+// collected (MPI_Request_free). It waits for no other rank. An operation that has
+// been started finishes, and must still be waited for. After Free, Start and Free
+// give [ErrClosed].
+func (p *Persistent) Free() error {
+	if p == nil || p.comm == nil {
+		return fmt.Errorf("mpi: Free: %w", errNoPersistent)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.freed {
+		return p.comm.explain("Free", errPersistentFreed)
+	}
+	if p.plan != nil {
+		p.plan.Free()
+	}
+	p.freed, p.plan = true, nil
+	p.op.Buf.Drop()
+	return nil
 }

@@ -1,0 +1,66 @@
+package mpi
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/mpi/internal/halo"
+)
+
+// An Edge is a view that a [Comm.Halo] sends to a rank, or receives from it. It
+// stands for one neighbour's arguments to MPI_Neighbor_alltoallw_init.
+type Edge struct {
+	Rank, Tag int
+	View      View
+}
+
+// Halo sets up an exchange once, to be started many times
+// (MPI_Neighbor_alltoallw_init). It is collective.
+//
+// A send edge pairs with the receive edge that its Rank has for this rank and the
+// same Tag; the tags are the plan's own, and match no other message. An edge to
+// [ProcNull] is left out. A bad edge, or one with no partner or with two, is
+// [ErrArg] on every rank. Partners that differ in length or kinds are
+// [ErrTypeMismatch] on every rank.
+//
+// A Start involves only the neighbours, and plans start in any order. A receive view
+// is written only between its own rank's Start and completion, and a send view is
+// read only then. A receive view may share no byte with another view of the plan.
+func (c *Comm) Halo(recv, send []Edge) (*Persistent, error) {
+	if !c.exists() {
+		return nil, c.explain("Halo", errNoComm)
+	}
+	in, badIn := c.edges("recv", recv)
+	out, badOut := c.edges("send", send)
+	plan, err := halo.New(c.core(), in, out, cmp.Or(badIn, badOut))
+	if err != nil {
+		return nil, c.explain("Halo", err)
+	}
+	return &Persistent{comm: c, plan: plan}, nil
+}
+
+// edges checks the named list, and returns a copy without the edges to ProcNull.
+func (c *Comm) edges(list string, edges []Edge) ([]halo.Edge, error) {
+	kept := make([]halo.Edge, 0, len(edges))
+	for i := range edges {
+		e := &edges[i]
+		if cause := c.checkEdge(e); cause != nil {
+			return nil, fmt.Errorf("%s[%d]: %w", list, i, cause)
+		}
+		if e.Rank != ProcNull {
+			kept = append(kept, halo.Edge{Rank: e.Rank, Tag: e.Tag, Index: i, Buf: *e.View.buffer()})
+		}
+	}
+	return kept, nil
+}
+
+func (c *Comm) checkEdge(e *Edge) error {
+	switch {
+	case uint(e.Rank) >= uint(c.Size()) && e.Rank != ProcNull:
+		return errs.New(ErrArg, "rank %d is not in this communicator, whose ranks are 0 to %d; use ProcNull for nobody", e.Rank, c.Size()-1)
+	case uint(e.Tag) > MaxTag:
+		return errs.New(ErrArg, "tag %d is not in 0 to %d", e.Tag, MaxTag)
+	}
+	return e.View.err()
+}

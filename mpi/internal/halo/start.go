@@ -1,0 +1,162 @@
+package halo
+
+import (
+	"fmt"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/scratch"
+)
+
+const (
+	// turnBytes bounds what one Advance sends, receives and copies, each: it holds the
+	// rank's lock. It is a whole ring, so that a Start leaves little for later.
+	turnBytes = maxData
+
+	// bounceBytes at a time pass between two views with gaps, and stay in the first-level cache.
+	bounceBytes = 16 << 10
+)
+
+// A remainder is what the current start has yet to do.
+type remainder struct {
+	messages  []ch3.Op // not yet handed to the engine
+	writers   []*writer
+	readers   []*reader
+	own       []ownEdge
+	ownOffset int // in own[0]
+}
+
+// steps is a Plan as the engine sees it.
+type steps Plan
+
+// Begin implements ch3.Steps.
+func (s *steps) Begin() error {
+	left := &s.left
+	s.running, left.messages, left.own, left.ownOffset = true, s.messages, s.own, 0
+	left.writers, left.readers = left.writers[:0], left.readers[:0]
+	for _, w := range s.writers {
+		w.rewind()
+		left.writers = append(left.writers, w)
+	}
+	for _, r := range s.readers {
+		r.rewind()
+		left.readers = append(left.readers, r)
+	}
+	return nil
+}
+
+// Advance implements ch3.Steps. What others wait for comes first.
+func (s *steps) Advance() ch3.Next {
+	left := &s.left
+	for i := range left.messages {
+		s.task.Transfer(s.channel, &left.messages[i])
+	}
+	left.messages = nil
+	moved := left.write() + left.copyOwn() + left.read()
+	switch {
+	case len(left.writers)+len(left.own)+len(left.readers) == 0:
+		return ch3.End // the engine first lets the messages finish
+	case moved > 0:
+		return ch3.Again
+	}
+	return ch3.Watch
+}
+
+// write gives each writer a turn, forgets those that finish, and returns the bytes moved.
+func (left *remainder) write() (moved int) {
+	kept := left.writers[:0]
+	for _, w := range left.writers {
+		moved += w.advance(turnBytes - moved)
+		if w.left > 0 {
+			kept = append(kept, w)
+		}
+	}
+	left.writers = kept
+	return moved
+}
+
+// read is write for the readers.
+func (left *remainder) read() (moved int) {
+	kept := left.readers[:0]
+	for _, r := range left.readers {
+		moved += r.advance(turnBytes - moved)
+		if r.left > 0 {
+			kept = append(kept, r)
+		}
+	}
+	left.readers = kept
+	return moved
+}
+
+// copyOwn goes on with the edges from this rank to itself, and returns the bytes moved.
+func (left *remainder) copyOwn() (moved int) {
+	for len(left.own) > 0 && moved < turnBytes {
+		e := &left.own[0]
+		n := copySome(&e.dst, &e.src, left.ownOffset, min(turnBytes-moved, e.src.Size()-left.ownOffset))
+		moved, left.ownOffset = moved+n, left.ownOffset+n
+		if left.ownOffset == e.src.Size() {
+			left.own, left.ownOffset = left.own[1:], 0
+		}
+	}
+	return moved
+}
+
+// copySome copies up to n packed bytes, from offset at, and returns how many it did.
+func copySome(dst, src *layout.Buffer, at, n int) int {
+	if mem, dense := dst.Contiguous(); dense {
+		src.Pack(mem[at:at+n], at)
+		return n
+	}
+	if mem, dense := src.Contiguous(); dense {
+		dst.Unpack(mem[at:at+n], at)
+		return n
+	}
+	n = min(n, bounceBytes)
+	bounce := scratch.Get(n)
+	defer bounce.Put()
+	src.Pack(bounce.Bytes[:n], at)
+	dst.Unpack(bounce.Bytes[:n], at)
+	return n
+}
+
+// Work implements ch3.Steps. Advance never asks for it.
+func (*steps) Work() {}
+
+// End implements ch3.Steps.
+func (s *steps) End(err error) error {
+	s.running = false
+	if s.freed {
+		(*Plan)(s).release()
+	}
+	if err != nil {
+		return fmt.Errorf("mpi: Start of a Halo: %w (on rank %d)", err, s.channel.Rank())
+	}
+	return nil
+}
+
+// Awaits implements ch3.Steps.
+func (s *steps) Awaits() int {
+	switch left := &s.left; {
+	case len(left.readers) > 0:
+		return left.readers[0].edges.rank()
+	case len(left.writers) > 0:
+		return left.writers[0].edges.rank()
+	}
+	return s.channel.Rank()
+}
+
+// RunningElsewhere implements ch3.Steps.
+func (s *steps) RunningElsewhere() bool {
+	elsewhere := func(e *end) bool { return !e.bell.Idle() && e.bell.Apart(&s.bell) }
+	for _, r := range s.left.readers {
+		if !elsewhere(&r.end) {
+			return false
+		}
+	}
+	for _, w := range s.left.writers {
+		if !elsewhere(&w.end) {
+			return false
+		}
+	}
+	return !s.task.Busy()
+}
