@@ -141,6 +141,17 @@ func (op *Op) Set(call string, rank, tag int, mode Mode) {
 	op.Call, op.Rank, op.Tag, op.Mode = call, rank, tag, mode
 }
 
+// CheckAddress returns why op's rank or tag is not valid in a channel of that size, or nil.
+func (op *Op) CheckAddress(size int) error {
+	switch receive := op.Mode&Receive != 0; {
+	case uint(op.Rank) >= uint(size) && op.Rank != ProcNull && (!receive || op.Rank != AnySource):
+		return errs.New(errs.Arg, "rank %d is not in this communicator, whose ranks are 0 to %d; use ProcNull for nobody", op.Rank, size-1)
+	case uint(op.Tag) > MaxTag && (!receive || op.Tag != AnyTag):
+		return errs.New(errs.Arg, "tag %d is not in 0 to %d", op.Tag, MaxTag)
+	}
+	return nil
+}
+
 // Programs reports whether the program itself asked for this send or receive.
 func (op *Op) Programs() bool { return op.Call != "" && op.Mode&Inner == 0 }
 

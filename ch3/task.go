@@ -219,6 +219,10 @@ func (t *Task) Failed() bool { return t.err != nil }
 // Busy reports whether some of its transfers are not complete.
 func (t *Task) Busy() bool { return t.transfers > 0 }
 
+// Status returns that of its transfer that completed last. What Steps change in
+// it before End is what a Cancellable task's request reports.
+func (t *Task) Status() *Status { return &t.status }
+
 // Wake has a parked task advanced.
 func (t *Task) Wake() {
 	if t.state == taskParked {

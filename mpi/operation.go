@@ -2,7 +2,6 @@ package mpi
 
 import (
 	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 )
 
@@ -26,15 +25,13 @@ func (c *Comm) prepareView(op *ch3.Op, v *View) error {
 
 // check returns the error in op's arguments, if any. cause is that in its buffer.
 func (c *Comm) check(op *ch3.Op, cause error) error {
-	switch receive := op.Mode&ch3.Receive != 0; {
-	case !c.exists():
+	if !c.exists() {
 		return c.explain(op.Call, errNoComm)
-	case cause != nil:
-	case uint(op.Rank) >= uint(c.Size()) && op.Rank != ProcNull && (!receive || op.Rank != AnySource):
-		cause = errs.New(ErrArg, "rank %d is not in this communicator, whose ranks are 0 to %d; use ProcNull for nobody", op.Rank, c.Size()-1)
-	case uint(op.Tag) > MaxTag && (!receive || op.Tag != AnyTag):
-		cause = errs.New(ErrArg, "tag %d is not in 0 to %d", op.Tag, MaxTag)
-	default:
+	}
+	if cause == nil {
+		cause = op.CheckAddress(c.Size())
+	}
+	if cause == nil {
 		return nil
 	}
 	return op.Explain(c.Rank(), cause)

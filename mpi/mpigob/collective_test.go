@@ -1,6 +1,7 @@
 package mpigob_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,6 +41,21 @@ func TestCollectives(t *testing.T) {
 	}
 }
 
+func TestAlltoall(t *testing.T) {
+	letter := func(from, to int) []string { return []string{strings.Repeat("f", from<<13), strings.Repeat("t", to)} }
+	for _, size := range []int{1, 2, 5} {
+		run(t, size, func(c *mpi.Comm) {
+			var out, want [][]string
+			for rank := range size {
+				out, want = append(out, letter(c.Rank(), rank)), append(want, letter(rank, c.Rank()))
+			}
+			got, err := mpigob.Alltoall(c, out)
+			assert.NoError(t, err)
+			assert.Equal(t, want, got)
+		})
+	}
+}
+
 func errorOf[T any](_ T, err error) error { return err }
 
 func TestCollectivesWithAnUnencodableValue(t *testing.T) {
@@ -62,6 +78,12 @@ func TestCollectivesWithAnUnencodableValue(t *testing.T) {
 		expect(pair, errorOf(mpigob.Gather(c, mine, root)), "rank 2 cannot encode")
 		expect(pair, errorOf(mpigob.Scatter(c, all, root)), "rank 1 cannot encode")
 		expect(true, errorOf(mpigob.Scatter(c, all[:2], root)), "root 1 has 2 values for 4 ranks")
+		out, short := slices.Repeat(all[:1], len(all)), len(all)
+		if c.Rank() == root {
+			out, short = all, 2
+		}
+		expect(pair, errorOf(mpigob.Alltoall(c, out)), "rank 1 cannot encode")
+		expect(true, errorOf(mpigob.Alltoall(c, out[:short])), "rank 1 has 2 values for 4 ranks")
 
 		ranks, err := mpigob.Allgather(c, c.Rank())
 		assert.NoError(t, err)
@@ -88,6 +110,8 @@ func TestCollectivesRefuseBadArguments(t *testing.T) {
 		assert.ErrorIs(t, errorOf(mpigob.Bcast(c, "", root)), mpi.ErrArg)
 		assert.ErrorIs(t, errorOf(mpigob.Gather(c, "", root)), mpi.ErrArg)
 		assert.ErrorIs(t, errorOf(mpigob.Scatter(c, []string{"", ""}, root)), mpi.ErrArg)
+		assert.ErrorIs(t, errorOf(mpigob.Reduce(c, "", join, root)), mpi.ErrArg)
+		assert.ErrorIs(t, errorOf(mpigob.Allreduce(c, "", nil)), mpi.ErrArg)
 	}
 	run(t, 2, func(c *mpi.Comm) {
 		refused(c, -1)
@@ -96,4 +120,5 @@ func TestCollectivesRefuseBadArguments(t *testing.T) {
 	refused(nil, 0)
 	refused(nil, mpi.Undefined)
 	assert.ErrorIs(t, errorOf(mpigob.Allgather(nil, "")), mpi.ErrArg)
+	assert.ErrorIs(t, errorOf(mpigob.Alltoall(nil, []string{""})), mpi.ErrArg)
 }

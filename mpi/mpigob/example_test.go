@@ -23,6 +23,25 @@ func ExampleSend() {
 	// map[primes:[2 3 5]]
 }
 
+// Counts of words, merged from every rank's.
+func ExampleAllreduce() {
+	example.Run(3, func(world *mpi.Comm) error { // in a program: mpi.Run, under mpirun -n 3
+		word := []string{"to", "be", "to"}[world.Rank()]
+		counts, err := mpigob.Allreduce(world, map[string]int{word: 1}, func(a, b map[string]int) map[string]int {
+			for word, n := range b {
+				a[word] += n
+			}
+			return a
+		})
+		if world.Rank() == 0 {
+			fmt.Println(counts)
+		}
+		return err
+	})
+	// Output:
+	// map[be:1 to:2]
+}
+
 // Strings of different lengths.
 func ExampleGather() {
 	example.Run(3, func(world *mpi.Comm) error { // in a program: mpi.Run, under mpirun -n 3

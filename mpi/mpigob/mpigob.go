@@ -18,6 +18,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/mpi"
 )
 
@@ -26,9 +27,9 @@ import (
 // channel, a nil pointer, and a value that contains itself or nests
 // more than 200,000 deep.
 func Send[T any](c *mpi.Comm, v T, to, tag int) error {
-	message, err := encode(nil, &v)
+	message, err := encodeMessage("Send", &v, to, tag)
 	if err != nil {
-		return fmt.Errorf("mpigob: Send to rank %d, tag %d: %w: cannot encode %v: %w", to, tag, mpi.ErrArg, reflect.TypeFor[T](), err)
+		return err
 	}
 	if err := mpi.Send(c, message, to, tag); err != nil {
 		return fmt.Errorf("mpigob: %w", err)
@@ -36,7 +37,25 @@ func Send[T any](c *mpi.Comm, v T, to, tag int) error {
 	return nil
 }
 
-// Recv receives a value that [Send] sent (MPI_Mprobe and MPI_Mrecv of a
+// Isend starts a [Send] (MPI_Isend of a serialised value). It encodes v before it
+// returns, so v may then be changed. An error in that comes out of the request.
+func Isend[T any](c *mpi.Comm, v T, to, tag int) mpi.Request {
+	message, err := encodeMessage("Isend", &v, to, tag)
+	if err != nil {
+		return mpi.Request(ch3.Failed(err))
+	}
+	return mpi.Isend(c, message, to, tag)
+}
+
+func encodeMessage[T any](call string, v *T, to, tag int) ([]byte, error) {
+	message, err := encode(nil, v)
+	if err != nil {
+		return nil, fmt.Errorf("mpigob: %s to rank %d, tag %d: %w: cannot encode %v: %w", call, to, tag, mpi.ErrArg, reflect.TypeFor[T](), err)
+	}
+	return message, nil
+}
+
+// Recv receives a value that [Send] or [Isend] sent (MPI_Mprobe and MPI_Mrecv of a
 // serialised value). from may be [mpi.AnySource], and tag [mpi.AnyTag];
 // [mpi.ProcNull] gives the zero value. The status counts one element, and the
 // bytes of its encoding.
@@ -44,19 +63,25 @@ func Send[T any](c *mpi.Comm, v T, to, tag int) error {
 // A message that does not decode as a T is consumed, and gives the zero value,
 // its source and tag, and [mpi.ErrTypeMismatch].
 func Recv[T any](c *mpi.Comm, from, tag int) (T, mpi.Status, error) {
-	var v, zero T
+	var v T
 	message, status, err := mpi.RecvAppend[byte](c, nil, from, tag)
+	if err == nil && from != mpi.ProcNull {
+		v, err = decodeMessage[T]("Recv", message, &status)
+	}
 	if err != nil {
-		return zero, status, fmt.Errorf("mpigob: %w", err)
+		return v, status, fmt.Errorf("mpigob: %w", err)
 	}
-	if from == mpi.ProcNull {
-		return zero, status, nil
-	}
+	return v, status, nil
+}
+
+// decodeMessage returns a message's value, and has its status count values.
+func decodeMessage[T any](call string, message []byte, status *mpi.Status) (T, error) {
+	var v, zero T
 	if err := decode(&v, message); err != nil {
 		status.Count = 0
-		return zero, status, fmt.Errorf("mpigob: Recv from rank %d, tag %d: %w: cannot decode %d bytes as %v: %w; send that type, with mpigob.Send",
-			status.Source, status.Tag, mpi.ErrTypeMismatch, len(message), reflect.TypeFor[T](), err)
+		return zero, fmt.Errorf("%s from rank %d, tag %d: %w: cannot decode %d bytes as %v: %w; send that type, with mpigob.Send",
+			call, status.Source, status.Tag, mpi.ErrTypeMismatch, len(message), reflect.TypeFor[T](), err)
 	}
 	status.Count = 1
-	return v, status, nil
+	return v, nil
 }

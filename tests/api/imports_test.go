@@ -17,7 +17,7 @@ var layers = []string{
 }
 
 // likeUsers are the folders that see only the public packages, as a user's program does.
-var likeUsers = []string{"examples", "mpi/mpigob", "cmd/internal/osu"}
+var likeUsers = []string{"examples", "cmd/internal/osu"}
 
 func within(path string) func(folder string) bool {
 	return func(folder string) bool { return strings.HasPrefix(path+"/", module+folder+"/") }

@@ -1,0 +1,123 @@
+package mpigob
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/memlimit"
+	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/core"
+)
+
+// Irecv starts a [Recv] (MPI_Irecv of a serialised value). *dst must not be used
+// until the request is done, and then holds the value, and nothing of what it held
+// before. After an error, a Cancel or a receive from [mpi.ProcNull] it is as it was.
+//
+// A type's own decoding method may run on another goroutine.
+func Irecv[T any](c *mpi.Comm, dst *T, from, tag int) mpi.Request {
+	if c.Size() == 0 {
+		return mpi.Request(ch3.Failed(failed("Irecv", errNoComm)))
+	}
+	r := &receive[T]{channel: (*core.Comm)(c).PointToPoint(), dst: dst}
+	r.op = r.message.receiver("Irecv", from, tag, 0)
+	cause := r.op.CheckAddress(c.Size())
+	if dst == nil {
+		cause = errs.New(mpi.ErrArg, "dst is nil; pass the address of a variable")
+	}
+	if cause != nil {
+		return mpi.Request(ch3.Failed(r.End(cause)))
+	}
+	r.task = ch3.Task{Name: "Irecv", Steps: r, Cancellable: true}
+	return mpi.Request(r.channel.Start(&r.task))
+}
+
+var errNoComm = errs.New(mpi.ErrArg, "the communicator is nil, or was not made by package mpi")
+
+// An inbox holds a message of any length. It is a ch3.Grower.
+type inbox []byte
+
+// receiver returns the operation that receives into b.
+func (b *inbox) receiver(call string, from, tag int, mode ch3.Mode) ch3.Op {
+	return ch3.Op{Call: call, Buf: layout.Dense(nil, layout.Byte), Rank: from, Tag: tag, Mode: ch3.Receive | mode, Grower: b}
+}
+
+func (b *inbox) Grow(n int) ([]byte, error) {
+	room, err := memlimit.Grow[byte](nil, n)
+	if err != nil {
+		return nil, err
+	}
+	*b = room[:n]
+	return *b, nil
+}
+
+// A receive is the ch3.Steps of an Irecv. No goroutine waits for its message.
+type receive[T any] struct {
+	task    ch3.Task
+	channel *ch3.Channel
+	op      ch3.Op
+	stage   receiveStage
+	message inbox
+	status  mpi.Status
+	value   T
+	err     error // of decoding
+	dst     *T
+}
+
+type receiveStage uint8
+
+const (
+	unposted receiveStage = iota
+	posted
+	decoded // or found not to decode
+)
+
+func (r *receive[T]) Begin() error { return nil }
+
+// Advance posts the receive at its first call, which is within Irecv. So receives match in the order of their calls.
+func (r *receive[T]) Advance() ch3.Next {
+	if r.stage == unposted {
+		r.stage = posted
+		r.task.Transfer(r.channel, &r.op)
+	}
+	switch {
+	case r.task.Busy():
+		return ch3.Park
+	case r.stage == decoded:
+		*r.task.Status() = ch3.Status(r.status)
+		r.task.Fail(r.err)
+		return ch3.End
+	case r.task.Failed() || r.op.Rank == mpi.ProcNull:
+		return ch3.End
+	}
+	r.status = mpi.Status(*r.task.Status())
+	return ch3.Work
+}
+
+// Work decodes, which may call the program's code.
+func (r *receive[T]) Work() {
+	r.value, r.err = decodeMessage[T]("Irecv", r.message, &r.status)
+	r.stage = decoded
+}
+
+func (r *receive[T]) End(err error) error {
+	switch {
+	case err == nil:
+		if r.stage == decoded {
+			*r.dst = r.value
+		}
+		return nil
+	case r.stage == posted && errors.Is(err, context.Canceled):
+		return err // bare, as from any cancelled request
+	case r.stage == unposted:
+		err = r.op.Explain(r.channel.Rank(), err)
+	}
+	return fmt.Errorf("mpigob: %w", err)
+}
+
+func (r *receive[T]) Awaits() int { return r.op.Rank }
+
+func (r *receive[T]) RunningElsewhere() bool { return false }
