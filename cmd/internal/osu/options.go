@@ -88,11 +88,16 @@ func (b Benchmark) parse(args []string, ranks int, help io.Writer) (*options, er
 		flags.Func("D", "send a layout: `vect:STRIDE:BLOCK` in bytes, or cont", o.setLayout)
 	}
 
-	switch err := flags.Parse(args); {
+	args, err := respell(flags, args)
+	if err == nil {
+		err = flags.Parse(args)
+	}
+	switch {
 	case errors.Is(err, flag.ErrHelp):
 		fmt.Fprintf(help, "usage: mpirun -n 2 %s [flags]\n", b.name)
 		flags.SetOutput(help)
 		flags.PrintDefaults()
+		printLongOptions(flags)
 		return nil, err
 	case err != nil:
 		return nil, fmt.Errorf("%w; -h lists the flags", err)

@@ -26,6 +26,7 @@ type Benchmark struct {
 	columns      []string
 	small, large loops       // the defaults, up to largeSize and above it
 	windowed     bool        // takes -W
+	inStep       bool        // all the pairs start each round together
 	strided      bool        // takes -D
 	collective   *collective // nil for point to point
 	access       access      // takes -w, unless it is twoSided
@@ -118,21 +119,39 @@ func (b Benchmark) sized() bool { return b.collective == nil || !b.collective.ba
 
 // measure returns the seconds that a round takes, as a mean over the senders.
 func (b Benchmark) measure(t *trial, n loops) (float64, error) {
-	if err := b.repeat(t, n.warmup); err != nil {
+	if _, err := b.timeRounds(t, n.warmup); err != nil {
 		return 0, err
 	}
-	if err := t.comm.Barrier(); err != nil {
+	spent, err := b.timeRounds(t, n.timed)
+	if err != nil {
 		return 0, err
 	}
-	start := time.Now()
-	if err := b.repeat(t, n.timed); err != nil {
-		return 0, err
-	}
-	share := time.Since(start).Seconds() / float64(n.timed) / float64(t.pairs)
+	share := spent.Seconds() / float64(n.timed) / float64(t.pairs)
 	if !t.leads {
 		share = 0
 	}
 	return mpi.AllreduceValue(t.comm, share, mpi.Sum)
+}
+
+// timeRounds returns the time that this rank spends in them. An untimed barrier
+// comes before the first, or before each if the benchmark keeps in step.
+func (b Benchmark) timeRounds(t *trial, rounds int) (spent time.Duration, err error) {
+	batch := rounds
+	if b.inStep {
+		batch = 1
+	}
+	epoch := time.Now() // Since reads one clock, where Now reads two
+	for ; rounds > 0; rounds -= batch {
+		if err := t.comm.Barrier(); err != nil {
+			return 0, err
+		}
+		start := time.Since(epoch)
+		if err := b.repeat(t, batch); err != nil {
+			return 0, err
+		}
+		spent += time.Since(epoch) - start
+	}
+	return spent, nil
 }
 
 func (b Benchmark) printHead(w io.Writer, o *options, ranks int) {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -120,6 +121,24 @@ func TestFlagsSetTheTraffic(t *testing.T) {
 		require.NoError(t, err)
 		require.GreaterOrEqual(t, figure, 0.0)
 	}
+}
+
+func TestPairsStartEachWindowTogether(t *testing.T) {
+	const ranks = 4
+	var finished, early atomic.Int64
+	var started [ranks]int64
+	b := MessageRate
+	b.round = func(t *trial) error {
+		if finished.Load() < ranks*started[t.comm.Rank()] {
+			early.Add(1)
+		}
+		started[t.comm.Rank()]++
+		defer finished.Add(1)
+		return MessageRate.round(t)
+	}
+	launch(t, b, ranks, "-m 8:8 -W 2 -x 20 -i 80")
+	require.EqualValues(t, ranks*100, finished.Load())
+	require.Zero(t, early.Load())
 }
 
 func TestFigures(t *testing.T) {

@@ -36,7 +36,7 @@ var BiBandwidth = Benchmark{
 // MessageRate is [Bandwidth] over many pairs at once, in bytes and in messages.
 var MessageRate = Benchmark{
 	name: "osu_mbw_mr", title: "Multiple Bandwidth / Message Rate Test", columns: []string{"MB/s", "Messages/s"},
-	small: smallStream, large: largeStream, windowed: true, ranks: manyPairs, round: stream,
+	small: smallStream, large: largeStream, windowed: true, inStep: true, ranks: manyPairs, round: stream,
 	figures: func(t *trial, seconds float64) []float64 {
 		return []float64{t.megabytes() / seconds, t.messages() / seconds}
 	},
