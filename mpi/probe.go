@@ -51,9 +51,9 @@ func Mrecv[T any](m Message, dst []T) (Status, error) {
 	if claim.Channel() == nil {
 		return noStatus(), errs.New(ErrArg, "mpi: Mrecv: the message did not come from a successful Mprobe or Improbe")
 	}
-	op, elem := ch3.Op{Call: "Mrecv", Rank: claim.Status().Source, Tag: claim.Status().Tag, Mode: ch3.Receive}, layout.For[T]()
-	if elem == nil {
-		return noStatus(), op.Explain(claim.Channel().Rank(), layout.PointerError[T]())
+	op, elem := ch3.Op{Call: "Mrecv", Rank: claim.Status().Source, Tag: claim.Status().Tag, Mode: ch3.Receive}, layout.Elem[T]()
+	if err := elem.Err(); err != nil {
+		return noStatus(), op.Explain(claim.Channel().Rank(), err)
 	}
 	op.Buf.SetDense(layout.Bytes(dst), elem)
 	status, err := claim.Receive(&op)
