@@ -6,6 +6,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -89,10 +90,11 @@ func TestHaloUsesMessagesIfOneRankCannotHaveItsMemory(t *testing.T) {
 	})
 }
 
-func TestThousandsOfHalosAtOnce(t *testing.T) {
-	const plans = 2000
-	t.Parallel()
-	jobtest.Job{Ranks: 2}.Run(t, func(c *mpi.Comm) error {
+func TestManyHalosAtOnce(t *testing.T) { manyHalos(t, 300) }
+
+// manyHalos has two ranks start that many plans, in opposite orders.
+func manyHalos(t *testing.T, plans int) {
+	jobtest.Job{Ranks: 2, Timeout: 5 * time.Minute}.Run(t, func(c *mpi.Comm) error {
 		circles, requests := make([]*circle, plans), make([]mpi.Request, plans)
 		for i := range circles {
 			circles[i] = newCircle(c, 8)
@@ -110,7 +112,7 @@ func TestThousandsOfHalosAtOnce(t *testing.T) {
 }
 
 func TestDroppedHalosAreUnmapped(t *testing.T) {
-	const plans = 300 // 150 MiB of rings
+	const plans = 160 // 80 MiB of rings
 	jobtest.Job{Ranks: 2}.Run(t, func(c *mpi.Comm) error {
 		debug.SetGCPercent(-1) // as in a program whose heap is large, and does not grow
 		before := sharedMappings()

@@ -17,6 +17,9 @@ import (
 // The counters count bytes, and wrap round. Each start's bytes are the edges' packed
 // bytes, back to back, and then padding up to a whole cache line; a bundle with no
 // bytes has a line of padding. Both ends know every length, so nothing else is sent.
+//
+// A bundle of up to inlineBytes takes one line for each start, and has its written
+// counter in that line's last word instead. So it crosses in one cache miss, not two.
 type counters struct {
 	written atomic.Uint32
 	_       [hw.Apart - 4]byte
@@ -24,22 +27,25 @@ type counters struct {
 	_       [hw.Apart - 4]byte
 }
 
-const counterBytes = 2 * hw.Apart
+const counterBytes, inlineBytes = 2 * hw.Apart, hw.Line - 4
 
 const (
-	// A ring holds this many starts, so that its writer seldom has to ask for room.
-	startsPerRing = 2
+	// A ring holds this many starts, so that its writer need not load the reader's
+	// counter, and the reader need not store it, for each one.
+	startsPerRing = 4
 
-	// A page of data lets a short bundle go many times for each look at the reader's
-	// counter; and maxData still fits in a core's L2 beside the views.
+	// With minData a short bundle goes many times for each such load, and maxData
+	// still fits in a core's L2 beside the views.
 	minData, maxData = 4 << 10, 256 << 10
 
-	// pieceBytes are published at a time, so that the reader copies while the writer does.
+	// pieceBytes are published at a time, so that the reader copies while the writer
+	// does. Publishing costs a few percent of copying them.
 	pieceBytes = 16 << 10
 
-	// The reader hands room back once it has read one part in returnShare of the ring.
-	// A writer that waits has filled the whole ring, so that much always comes to be read.
-	returnShare = 4
+	// The reader hands room back once it has read half the ring, or returnBytes, which
+	// keeps a long bundle flowing. A writer waits only when it has filled the whole
+	// ring, so that much always comes to be read.
+	returnBytes = 4 * pieceBytes
 )
 
 func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
@@ -59,6 +65,7 @@ type end struct {
 	bell   shmseg.Bell // of the rank at the other end
 	edges  bundle
 	padded int
+	inline bool // each line has a written counter of its own
 
 	moved uint32 // the bytes that this end has ever written, or read
 	at    int    // where in data the next one is
@@ -70,7 +77,18 @@ type end struct {
 
 // newEnd returns an end of the ring in mem, which has ringBytes(b) bytes.
 func newEnd(mem []byte, b bundle, other shmseg.Bell) end {
-	return end{shared: &layout.Elements[counters](mem[:counterBytes])[0], data: mem[counterBytes:], bell: other, edges: b, padded: paddedBytes(b)}
+	return end{
+		shared: &layout.Elements[counters](mem[:counterBytes])[0], data: mem[counterBytes:], bell: other,
+		edges: b, padded: paddedBytes(b), inline: b.bytes() <= inlineBytes,
+	}
+}
+
+// written returns the counter that publishes the next piece.
+func (e *end) written() *atomic.Uint32 {
+	if e.inline {
+		return &layout.Elements[atomic.Uint32](e.data[e.at+inlineBytes : e.at+hw.Line])[0]
+	}
+	return &e.shared.written
 }
 
 // rewind prepares the end for a start.
@@ -116,10 +134,11 @@ func (w *writer) advance(limit int) int {
 	}
 	n := min(want, w.room())
 	for rest := n; rest > 0; {
+		written := w.written()
 		piece := w.nextPiece(rest)
 		w.copyPiece(piece, (*layout.Buffer).Pack)
 		rest -= len(piece)
-		w.shared.written.Store(w.moved) // pairs with the Load in reader.advance
+		written.Store(w.moved) // pairs with the Load in reader.advance
 		w.bell.Ring()
 	}
 	return n
@@ -134,13 +153,14 @@ type reader struct {
 // advance unpacks what has come for this start, up to limit bytes, and returns how many it did.
 // limit is a whole number of cache lines.
 func (r *reader) advance(limit int) int {
-	come := r.shared.written.Load() - r.moved // pairs with the Store in writer.advance
+	// An inline counter from the last lap is behind the reader.
+	come := max(int32(r.written().Load()-r.moved), 0) // pairs with the Store in writer.advance
 	n := min(limit, r.left, int(come))
 	for rest := n; rest > 0; {
 		piece := r.nextPiece(rest)
 		r.copyPiece(piece, (*layout.Buffer).Drain)
 		rest -= len(piece)
-		if int(r.moved-r.returned) >= len(r.data)/returnShare {
+		if int(r.moved-r.returned) >= min(len(r.data)/2, returnBytes) {
 			r.returned = r.moved
 			r.shared.read.Store(r.moved) // pairs with the Load in writer.advance
 			r.bell.Ring()

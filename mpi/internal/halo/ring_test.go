@@ -33,16 +33,18 @@ func bundleOver(sizes []int) (b bundle, mem []byte) {
 func TestRingDeliversEachStartAndNeverSticks(t *testing.T) {
 	bell := shmseg.OnHeap(placetest.Place(0, 1))[0].Bell(0)
 	rapid.Check(t, func(t *rapid.T) {
-		const starts = 12
-		sizes := rapid.SliceOfN(rapid.OneOf(rapid.IntRange(0, 130), rapid.IntRange(0, 5000)), 1, 4).Draw(t, "sizes")
+		const starts = 20
+		sizes := rapid.SliceOfN(rapid.OneOf(rapid.IntRange(0, 30), rapid.IntRange(58, 66), rapid.IntRange(0, 5000)), 1, 4).Draw(t, "sizes")
 		out, src := bundleOver(sizes)
 		in, dst := bundleOver(sizes)
 		// A ring that is shorter than its bundle stands for the largest, and a bundle that is longer still.
 		mem := make([]byte, min(ringBytes(in), counterBytes+hw.Apart*rapid.IntRange(1, 200).Draw(t, "room")))
 		w, r := &writer{end: newEnd(mem, out, bell)}, &reader{end: newEnd(mem, in, bell)}
-		first := uint32(math.MaxUint32 - rapid.IntRange(0, 20_000).Draw(t, "bytes before the wrap"))
+		first := uint32(math.MaxUint32 - rapid.OneOf(rapid.IntRange(0, 1000), rapid.IntRange(0, 50_000)).Draw(t, "bytes before the wrap"))
 		w.moved, w.read, r.moved, r.returned = first, first, first, first
-		w.shared.written.Store(first)
+		for e := w.end; e.at < len(e.data); e.at += hw.Line {
+			e.written().Store(first)
+		}
 		w.shared.read.Store(first)
 
 		random := rand.NewChaCha8([32]byte{rapid.Byte().Draw(t, "seed")})
