@@ -122,3 +122,11 @@ func TestTwinsAgree(t *testing.T) {
 	require.Regexp(t, `\| total \|.* [\d.]+ \|\n`, out.String())
 	require.Contains(t, out.String(), "the same grid and field: 2x2 ")
 }
+
+func TestHeatTimesTheExamplesSolver(t *testing.T) {
+	example, err := os.ReadFile("../examples/heat/tile.go")
+	require.NoError(t, err)
+	timed, err := os.ReadFile("heat/tile.go")
+	require.NoError(t, err)
+	require.Equal(t, string(example), string(timed), "copy the example's tile.go to heat/")
+}

@@ -32,11 +32,14 @@ static void *allocate(size_t count, size_t each) {
   return NULL;
 }
 
+/* Where part i of n starts, as in mpi.Block: the longer parts come first. */
+static int first_of(int parts, int i) { return i * (n / parts) + (i < n % parts ? i : n % parts); }
+
 static struct area area_of(int who) {
   int at[2];
   MPI_Cart_coords(grid, who, 2, at);
-  int top = at[0] * n / dims[0], left = at[1] * n / dims[1];
-  return (struct area){top, left, (at[0] + 1) * n / dims[0] - top, (at[1] + 1) * n / dims[1] - left};
+  int top = first_of(dims[0], at[0]), left = first_of(dims[1], at[1]);
+  return (struct area){top, left, first_of(dims[0], at[0] + 1) - top, first_of(dims[1], at[1] + 1) - left};
 }
 
 static MPI_Datatype strided(int count, int block, int stride) {
@@ -86,22 +89,39 @@ static double change(void) {
   return most;
 }
 
-/* Line i is count items of type, and starts at zeroth + i * apart. */
-static void halo(int dim, int last, double *zeroth, int apart, int count, MPI_Datatype type) {
-  int low, high;
-  MPI_Cart_shift(grid, dim, 1, &low, &high);
-  MPI_Sendrecv(zeroth + apart, count, type, low, 0, zeroth + (last + 1) * apart, count, type, high, 0, grid, MPI_STATUS_IGNORE);
-  MPI_Sendrecv(zeroth + last * apart, count, type, high, 0, zeroth, count, type, low, 0, grid, MPI_STATUS_IGNORE);
+/* Persistent requests stand for a Halo, since MPI_Neighbor_alltoallw_init needs MPI 4. */
+struct halo { int count; MPI_Request requests[8]; };
+
+static void trade(struct halo *h, int with, double *border, double *nearest, int count, MPI_Datatype type) {
+  if (with == MPI_PROC_NULL) return;
+  MPI_Recv_init(border, count, type, with, 0, grid, &h->requests[h->count++]);
+  MPI_Send_init(nearest, count, type, with, 0, grid, &h->requests[h->count++]);
+}
+
+static struct halo halo_of(double *cells, MPI_Datatype column) {
+  struct halo h = {0};
+  int up, down, left, right;
+  MPI_Cart_shift(grid, 0, 1, &up, &down);
+  MPI_Cart_shift(grid, 1, 1, &left, &right);
+  double *first = cells + width + 1, *last_row = first + (mine.rows - 1) * width, *last_column = first + mine.cols - 1;
+  trade(&h, up, first - width, first, mine.cols, MPI_DOUBLE);
+  trade(&h, down, last_row + width, last_row, mine.cols, MPI_DOUBLE);
+  trade(&h, left, first - 1, first, 1, column);
+  trade(&h, right, last_column + 1, last_column, 1, column);
+  return h;
 }
 
 static void solve(int steps) {
   MPI_Datatype column = strided(mine.rows, 1, width);
+  struct halo halos[2] = {halo_of(before, column), halo_of(now, column)};
+  MPI_Status statuses[8];
   MPI_Barrier(grid);
   double talking = 0, sum, start = clock_ns();
   for (int i = 1; i <= steps; i++) {
+    struct halo *h = &halos[i % 2];
     talking -= clock_ns();
-    halo(0, mine.rows, now + 1, width, mine.cols, MPI_DOUBLE);
-    halo(1, mine.cols, now + width, 1, 1, column);
+    MPI_Startall(h->count, h->requests);
+    MPI_Waitall(h->count, h->requests, statuses);
     talking += clock_ns();
     step();
     if (i % (steps < 10 ? 1 : steps / 10) != 0) continue;
@@ -113,6 +133,8 @@ static void solve(int steps) {
   double total = clock_ns() - start;
   MPI_Allreduce(&talking, &sum, 1, MPI_DOUBLE, MPI_SUM, grid);
   if (rank == 0) printf("ns %.0f\nns %.0f\n", total, sum / size);
+  for (struct halo *h = halos; h < halos + 2; h++)
+    for (int i = 0; i < h->count; i++) MPI_Request_free(&h->requests[i]);
   MPI_Type_free(&column);
 }
 

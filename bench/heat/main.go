@@ -1,4 +1,4 @@
-// Command heat times the solver of examples/heat, to which tile.go is a link: `heat SIZE STEPS`.
+// Command heat times the solver of examples/heat, of whose tile.go this folder has a copy: `heat SIZE STEPS`.
 // It prints the nanoseconds in all and in communication, then the grid's shape and a digest of the field.
 // ../c/heat.c is its twin: change both or neither.
 package main
@@ -24,7 +24,10 @@ func main() {
 		if err != nil {
 			return err
 		}
-		t := newTile(areaOf(grid, grid.Rank(), n), n)
+		t, err := newTile(grid, n)
+		if err != nil {
+			return err
+		}
 		if err := solve(grid, t, steps); err != nil {
 			return err
 		}
@@ -41,7 +44,7 @@ func solve(grid *mpi.Cart, t *tile, steps int) error {
 	start := time.Now()
 	for step := 1; step <= steps; step++ {
 		talking -= time.Since(start)
-		if err := errors.Join(halo(grid, 0, t.rows, t.row), halo(grid, 1, t.cols, t.column)); err != nil {
+		if _, err := t.now.halo.Start().Wait(); err != nil {
 			return err
 		}
 		talking += time.Since(start)
@@ -60,15 +63,6 @@ func solve(grid *mpi.Cart, t *tile, steps int) error {
 	sum, err := mpi.AllreduceValue(grid.Comm, float64(talking), mpi.Sum)
 	if err == nil && grid.Rank() == 0 {
 		fmt.Printf("ns %d\nns %.0f\n", total.Nanoseconds(), sum/float64(grid.Size()))
-	}
-	return err
-}
-
-func halo(grid *mpi.Cart, dim, last int, line func(int) mpi.View) error {
-	low, high := grid.Shift(dim, 1)
-	_, err := mpi.SendrecvView(grid.Comm, line(last+1), high, 0, line(1), low, 0)
-	if err == nil {
-		_, err = mpi.SendrecvView(grid.Comm, line(0), low, 0, line(last), high, 0)
 	}
 	return err
 }

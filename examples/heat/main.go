@@ -45,12 +45,12 @@ func simulate(world *mpi.Comm, n, steps int, progress io.Writer) ([]float64, err
 		return nil, err
 	}
 
-	t := newTile(areaOf(grid, grid.Rank(), n), n)
+	t, err := newTile(grid, n)
+	if err != nil {
+		return nil, err
+	}
 	for step := 1; step <= steps; step++ {
-		if err := trade(grid, 0, t.row, t.rows); err != nil {
-			return nil, err
-		}
-		if err := trade(grid, 1, t.column, t.cols); err != nil {
+		if _, err := t.now.halo.Start().Wait(); err != nil {
 			return nil, err
 		}
 		t.step()
@@ -71,17 +71,6 @@ func simulate(world *mpi.Comm, n, steps int, progress io.Writer) ([]float64, err
 		return nil, err
 	}
 	return field, grid.Free()
-}
-
-// trade sends lines 1 and last to the neighbours along one dimension, and fills
-// the halo with theirs. Past the grid's edge lies ProcNull, which does nothing.
-func trade(grid *mpi.Cart, dim int, line func(int) mpi.View, last int) error {
-	before, after := grid.Shift(dim, 1)
-	if _, err := mpi.SendrecvView(grid.Comm, line(last+1), after, 0, line(1), before, 0); err != nil {
-		return err
-	}
-	_, err := mpi.SendrecvView(grid.Comm, line(0), before, 0, line(last), after, 0)
-	return err
 }
 
 // collect receives each tile straight into its place in rank 0's plate.
