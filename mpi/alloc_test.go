@@ -123,6 +123,7 @@ func TestHaloDoesNotAllocate(t *testing.T) {
 		edges := func() (all []mpi.Edge) {
 			for _, rank := range []int{peer, c.Rank()} {
 				all = append(all,
+					mpi.Edge{Rank: rank, Tag: 2, View: mpi.Whole(make([]byte, 8))},
 					mpi.Edge{Rank: rank, Tag: 0, View: mpi.Whole(make([]byte, 20<<10))},
 					mpi.Edge{Rank: rank, Tag: 1, View: mpi.Strided(make([]int32, 100), 50, 1, 2)})
 			}

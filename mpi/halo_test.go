@@ -360,3 +360,18 @@ func TestADroppedHaloIsCollected(t *testing.T) {
 		return nil
 	})
 }
+
+func TestHaloOfThousandsOfEdges(t *testing.T) {
+	const edges, size = 3000, 100
+	run(t, 2, func(c *mpi.Comm) error {
+		peer, src, dst := 1-c.Rank(), pattern(edges*size, c.Rank()), make([]byte, edges*size)
+		var recv, send []mpi.Edge
+		for i := range edges {
+			recv = append(recv, edge(peer, edges-i, dst[i*size:][:size])...)
+			send = append(send, edge(peer, edges-i, src[i*size:][:size])...)
+		}
+		ok(ok(c.Halo(recv, send)).Start().Wait())
+		mustMatch(pattern(edges*size, peer), dst)
+		return nil
+	})
+}

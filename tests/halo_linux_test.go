@@ -84,7 +84,7 @@ func TestHaloUsesMessagesIfOneRankCannotHaveItsMemory(t *testing.T) {
 			r, sent := newCircle(c, 1000), c.Stats().Sent
 			must.NoError(unix.Setrlimit(unix.RLIMIT_NOFILE, &usual))
 			r.finish(r.start(short), short)
-			must.Equal(sent+2, c.Stats().Sent, "messages")
+			must.Equal(sent+1, c.Stats().Sent, "messages")
 		}
 		return nil
 	})

@@ -4,8 +4,8 @@
 // New pairs the edges (match.go), and gives each host a region of shared memory
 // (share.go, mappings.go). In it, all the edges from one rank to another go
 // through one ring, with no header and no matching (ring.go). Edges between hosts
-// are messages, and those from a rank to itself are copied. A start is a
-// ch3.Task that moves all three kinds on (start.go).
+// are messages (message.go), and those from a rank to itself are copied. A start is
+// a ch3.Task that moves all three kinds on (start.go).
 package halo
 
 import (
@@ -33,11 +33,10 @@ type Plan struct {
 
 	// channel carries the messages, and is never closed. It is an object of its own
 	// because spent requests still point to it, and must not keep the plan alive.
-	channel  *ch3.Channel
-	messages []ch3.Op // the receives first
+	channel         *ch3.Channel
+	receives, sends []message
 
 	region  *shmseg.Region // nil if there are no rings
-	bell    shmseg.Bell    // this rank's
 	writers []*writer
 	readers []*reader
 
@@ -66,8 +65,7 @@ func New(c *core.Comm, recv, send []Edge, refusal error) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.addMessages(in, ch3.Receive, shared)
-	p.addMessages(out, 0, shared)
+	p.receives, p.sends = p.messages(in, ch3.Receive, shared), p.messages(out, 0, shared)
 	sources := out.with(p.rank())
 	for i, e := range in.with(p.rank()) {
 		p.own = append(p.own, ownEdge{dst: e.Buf, src: sources[i].Buf})
@@ -106,16 +104,14 @@ func (p *Plan) near(all bundles) (near bundles) {
 	return near
 }
 
-// addMessages lists the edges to or from other ranks that have no ring.
-func (p *Plan) addMessages(all bundles, mode ch3.Mode, shared bool) {
+// messages returns those for the edges to or from other ranks that have no ring.
+func (p *Plan) messages(all bundles, mode ch3.Mode, shared bool) (messages []message) {
 	for _, b := range all {
-		if b.rank() == p.rank() || shared && p.isNear(b.rank()) {
-			continue
-		}
-		for _, e := range b {
-			p.messages = append(p.messages, ch3.Op{Call: call, Buf: e.Buf, Rank: e.Rank, Tag: e.Tag, Mode: mode | ch3.Inner})
+		if hasRing := shared && p.isNear(b.rank()); !hasRing && b.rank() != p.rank() {
+			messages = append(messages, messagesOf(b, mode)...)
 		}
 	}
+	return messages
 }
 
 // Start begins the exchange. The last start must be complete, and the plan not freed.

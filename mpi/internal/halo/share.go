@@ -141,6 +141,5 @@ func (p *Plan) connect(in, out bundles, at int) error {
 	for _, b := range out {
 		p.writers = append(p.writers, &writer{end: endAt(b, offsets[b.rank()][0])})
 	}
-	p.bell = world.Bell(int(members[p.rank()]))
 	return nil
 }

@@ -30,8 +30,9 @@ func TestEdgesWithinAHostHaveRings(t *testing.T) {
 	require.NoError(t, core.Local{Size: 5, Hosts: []int{0, 0, 1, 1, 1}}.Run(func(c *core.Comm) error {
 		p, err := passOn(t, c)
 		if err == nil {
-			assert.Len(t, p.messages, []int{1, 1, 1, 0, 1}[p.rank()])
-			assert.Equal(t, 2, len(p.messages)+len(p.readers)+len(p.writers))
+			rings := []int{1, 1, 1, 2, 1}[p.rank()]
+			assert.Equal(t, rings, len(p.readers)+len(p.writers))
+			assert.Equal(t, 2-rings, len(p.receives)+len(p.sends))
 		}
 		return err
 	}))
@@ -48,7 +49,8 @@ func TestWithNoRegionEveryEdgeIsAMessage(t *testing.T) {
 	require.NoError(t, core.Local{Size: 3}.Run(func(c *core.Comm) error {
 		p, err := passOn(t, c)
 		if err == nil {
-			assert.Len(t, p.messages, 2)
+			assert.Len(t, p.receives, 1)
+			assert.Len(t, p.sends, 1)
 			assert.Nil(t, p.region)
 		}
 		return err

@@ -19,7 +19,8 @@ const (
 
 // A remainder is what the current start has yet to do.
 type remainder struct {
-	messages  []ch3.Op // not yet handed to the engine
+	transfers bool      // the messages have yet to be handed to the engine
+	receives  []message // to unpack, once the engine has finished with them all
 	writers   []*writer
 	readers   []*reader
 	own       []ownEdge
@@ -32,7 +33,8 @@ type steps Plan
 // Begin implements ch3.Steps.
 func (s *steps) Begin() error {
 	left := &s.left
-	s.running, left.messages, left.own, left.ownOffset = true, s.messages, s.own, 0
+	s.running = true
+	left.transfers, left.receives, left.own, left.ownOffset = true, s.receives, s.own, 0
 	left.writers, left.readers = left.writers[:0], left.readers[:0]
 	for _, w := range s.writers {
 		w.rewind()
@@ -48,18 +50,43 @@ func (s *steps) Begin() error {
 // Advance implements ch3.Steps. What others wait for comes first.
 func (s *steps) Advance() ch3.Next {
 	left := &s.left
-	for i := range left.messages {
-		s.task.Transfer(s.channel, &left.messages[i])
+	if left.transfers {
+		left.transfers = false
+		s.transfer()
 	}
-	left.messages = nil
 	moved := left.write() + left.copyOwn() + left.read()
-	switch {
-	case len(left.writers)+len(left.own)+len(left.readers) == 0:
-		return ch3.End // the engine first lets the messages finish
-	case moved > 0:
+	switch inMemory := len(left.writers)+len(left.own)+len(left.readers) > 0; {
+	case inMemory && moved > 0:
 		return ch3.Again
+	case inMemory:
+		return ch3.Watch
+	case s.task.Busy() || s.task.Failed():
+		return ch3.Park
 	}
-	return ch3.Watch
+	return left.unpack()
+}
+
+// transfer starts every message.
+func (s *steps) transfer() {
+	for i := range s.receives {
+		s.task.Transfer(s.channel, &s.receives[i].op)
+	}
+	for i := range s.sends {
+		m := &s.sends[i]
+		m.copyJoined((*layout.Buffer).Pack)
+		s.task.Transfer(s.channel, &m.op)
+	}
+}
+
+// unpack is the last step: it hands out the bytes of the edges that shared a message.
+func (left *remainder) unpack() ch3.Next {
+	for moved := 0; len(left.receives) > 0; left.receives = left.receives[1:] {
+		if moved >= turnBytes {
+			return ch3.Again
+		}
+		moved += left.receives[0].copyJoined((*layout.Buffer).Unpack)
+	}
+	return ch3.End
 }
 
 // write gives each writer a turn, forgets those that finish, and returns the bytes moved.
@@ -145,18 +172,6 @@ func (s *steps) Awaits() int {
 	return s.channel.Rank()
 }
 
-// RunningElsewhere implements ch3.Steps.
-func (s *steps) RunningElsewhere() bool {
-	elsewhere := func(e *end) bool { return !e.bell.Idle() && e.bell.Apart(&s.bell) }
-	for _, r := range s.left.readers {
-		if !elsewhere(&r.end) {
-			return false
-		}
-	}
-	for _, w := range s.left.writers {
-		if !elsewhere(&w.end) {
-			return false
-		}
-	}
-	return !s.task.Busy()
-}
+// RunningElsewhere implements ch3.Steps. On an oversubscribed host an exchange is
+// faster without a spin: the ranks that share this core have their own edges to move.
+func (*steps) RunningElsewhere() bool { return false }
