@@ -10,7 +10,7 @@ import (
 
 // WaitAny spends the first request that is complete, and returns its index. The
 // index is -1 if all are spent, or with ctx's error if ctx ends first.
-func WaitAny[H Handle](ctx context.Context, requests []H) (int, Status, error) {
+func WaitAny[H Handle](ctx context.Context, call string, requests []H) (int, Status, error) {
 	for {
 		if i := firstComplete(requests); i >= 0 {
 			h := Request(requests[i])
@@ -32,7 +32,7 @@ func WaitAny[H Handle](ctx context.Context, requests []H) (int, Status, error) {
 		case several:
 			selectAny(ctx, requests)
 		default:
-			awaitAny(ctx, e, requests)
+			awaitAny(ctx, e, call, requests)
 		}
 	}
 }
@@ -57,7 +57,7 @@ func engineOf[H Handle](requests []H) (e *Engine, several bool) {
 }
 
 // awaitAny returns once one of e's requests has completed, or ctx has ended.
-func awaitAny[H Handle](ctx context.Context, e *Engine, requests []H) {
+func awaitAny[H Handle](ctx context.Context, e *Engine, call string, requests []H) {
 	e.loop.Lock()
 	defer e.leaveFlushed()
 	// Another goroutine may spend one as soon as it is complete, so what counts is that fewer are pending.
@@ -79,7 +79,7 @@ func awaitAny[H Handle](ctx context.Context, e *Engine, requests []H) {
 		w = enlisted
 		eachPending(requests, func(r *request) { r.watch(w) })
 	}
-	_ = e.wait(ctx, &g, "WaitAny", nil)
+	_ = e.wait(ctx, &g, call, nil)
 	if w != nil {
 		eachPending(requests, func(r *request) {
 			r.waiters = slices.DeleteFunc(r.waiters, func(other *progress.Waiter) bool { return other == w })

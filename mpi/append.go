@@ -7,7 +7,7 @@ import (
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/internal/memlimit"
+	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 // RecvAppend is [Recv] of a message of any length, which it appends to dst
@@ -34,7 +34,7 @@ func SendrecvAppend[T any](c *Comm, dst []T, from, recvTag int, src []T, to, sen
 func IrecvAppend[T any](c *Comm, dst *[]T, from, tag int) Request {
 	var op ch3.Op
 	op.Set("IrecvAppend", from, tag, ch3.Receive)
-	op.Grower = (*growing[T])(dst)
+	op.Grower = (*core.Growing[T])(dst)
 	if dst == nil {
 		return failed(c.check(&op, errs.New(ErrArg, "dst is nil; pass the address of a slice")))
 	}
@@ -44,30 +44,17 @@ func IrecvAppend[T any](c *Comm, dst *[]T, from, tag int) Request {
 	return Request(c.channel().Irecv(&op))
 }
 
-// growing is a slice that a receive extends in place.
-type growing[T any] []T
-
-func (g *growing[T]) Grow(n int) ([]byte, error) {
-	had, count := len(*g), layout.Count[T](n)
-	grown, err := memlimit.Grow(*g, count)
-	if err != nil {
-		return nil, err
-	}
-	*g = grown[:had+count]
-	return layout.Bytes((*g)[had:]), nil
-}
-
 // tails lend a blocking receive a slice header on the heap, so that its
 // caller's own can stay on the stack. They hold bytes, to serve every type; Go
 // aligns the memory of a grown slice of bytes for any of them.
-var tails = sync.Pool{New: func() any { return new(growing[byte]) }}
+var tails = sync.Pool{New: func() any { return new(core.Growing[byte]) }}
 
 // appendTo runs a receive that extends dst, unless err is the error in its arguments.
 func appendTo[T any](dst []T, op *ch3.Op, err error, run func() (Status, error)) ([]T, Status, error) {
 	if err != nil {
 		return dst, noStatus(), err
 	}
-	tail, _ := tails.Get().(*growing[byte])
+	tail, _ := tails.Get().(*core.Growing[byte])
 	*tail = layout.Bytes(dst[:cap(dst)])[:len(layout.Bytes(dst))]
 	op.Grower = tail
 	status, err := run()

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/nempi/nempi/internal/errs"
@@ -31,7 +32,7 @@ func (c *Comm) Cart(dims []int, periodic []bool) (*Cart, error) {
 	}
 	g := &Cart{dims: chosen, periodic: make([]bool, len(dims))}
 	copy(g.periodic, periodic)
-	if g.Comm, err = c.split("Cart", 0, 0); err != nil {
+	if g.Comm, err = c.split("Cart", fmt.Sprint("dims ", g.dims, " and periodic ", g.periodic), 0, 0); err != nil {
 		return nil, err
 	}
 	return g, nil
@@ -154,7 +155,7 @@ func (g *Cart) Sub(keep []bool) (*Cart, error) {
 		}
 	}
 	var err error
-	if sub.Comm, err = g.split("Sub", color, 0); err != nil {
+	if sub.Comm, err = g.split("Sub", fmt.Sprint("keep ", keep), color, 0); err != nil {
 		return nil, err
 	}
 	return sub, nil

@@ -1,34 +1,44 @@
 package mpi
 
 import (
-	"github.com/nempi/nempi/ch3"
+	"math/bits"
+
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/coll"
-	"github.com/nempi/nempi/mpi/internal/shmcoll"
+	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
 // A collective is a call as the program made it. Its blocking and nonblocking
 // forms share one function that builds it and checks its arguments. The first
-// error sticks, and from then on the methods do nothing.
+// error sticks, and from then on the methods do nothing. It ends in do or start.
 type collective struct {
-	coll.Call
+	*coll.Run
 	comm *Comm
 	err  error
 }
 
 // newCollective starts a call on slices of T, with no root.
-func newCollective[T any](c *Comm, name string, kind coll.Kind, dst, src []T) collective {
-	x := collective{Call: coll.Call{Name: name, Kind: kind, Root: coll.Everyone, Elem: layout.For[T]()}, comm: c}
-	switch {
-	case !c.exists():
-		x.err = errNoComm
-	case x.Elem == nil:
-		x.err = layout.PointerError[T]()
-	default:
-		x.Dst.Mem, x.Src.Mem = layout.Bytes(dst), layout.Bytes(src)
+func newCollective[T any](c *Comm, name string, kind spec.Kind, dst, src []T) collective {
+	elem := layout.Elem[T]()
+	x := begin(c, name, kind, elem)
+	if x.err == nil {
+		x.Dst.Set(layout.Bytes(dst), elem)
+		x.Src.Set(layout.Bytes(src), elem)
 	}
 	return x
+}
+
+func begin(c *Comm, name string, kind spec.Kind, elem *layout.Type) collective {
+	return collective{Run: coll.New(c.core(), name, kind, elem), comm: c, err: c.refuses(elem)}
+}
+
+// refuses returns why c can run no collective on slices of elem, or nil.
+func (c *Comm) refuses(elem *layout.Type) error {
+	if !c.exists() {
+		return errNoComm
+	}
+	return elem.Err()
 }
 
 func (x *collective) refuse(format string, args ...any) {
@@ -46,25 +56,31 @@ func (x *collective) rooted(root int) bool {
 }
 
 // divide cuts a buffer of length elements into a block of each elements for every rank.
-func (x *collective) divide(p *coll.Parts, name string, length, each int) {
+func (x *collective) divide(p *spec.Parts, name string, length, each int) {
 	if x.err != nil {
 		return
 	}
-	if size := x.comm.Size(); length%size != 0 || length/size != each {
+	if size := x.comm.Size(); !isProduct(length, size, each) {
 		x.refuse("%s has %d elements, and needs %d for each of %d ranks", name, length, each, size)
 	}
-	p.Block = each * x.Elem.Size()
+	p.Block = each * x.Elem().Size()
+}
+
+// isProduct reports whether n is a times b, of which none is negative.
+func isProduct(n, a, b int) bool {
+	high, low := bits.Mul64(uint64(a), uint64(b))
+	return high == 0 && low == uint64(n)
 }
 
 // divideBy cuts a buffer of length elements into parts of the given counts.
-func (x *collective) divideBy(p *coll.Parts, name string, length int, countsName string, counts []int) {
+func (x *collective) divideBy(p *spec.Parts, name string, length int, countsName string, counts []int) {
 	if len(counts) != x.comm.Size() {
 		x.refuse("%s has %d entries, and there are %d ranks", countsName, len(counts), x.comm.Size())
 	}
 	if x.err != nil {
 		return
 	}
-	p.Offsets = make([]int, len(counts)+1)
+	p.Offsets = append(p.Offsets[:0], 0)
 	sum := 0
 	for rank, count := range counts {
 		switch {
@@ -74,7 +90,7 @@ func (x *collective) divideBy(p *coll.Parts, name string, length int, countsName
 			x.refuse("%s[%d] is %d after a sum of %d, and %s has only %d elements", countsName, rank, count, sum, name, length)
 		}
 		sum += count
-		p.Offsets[rank+1] = sum * x.Elem.Size()
+		p.Offsets = append(p.Offsets, sum*x.Elem().Size())
 	}
 	if sum != length {
 		x.refuse("%s add up to %d, and %s has %d elements", countsName, sum, name, length)
@@ -89,7 +105,7 @@ func (x *collective) counted(name string, length int, counts []int) {
 }
 
 // apartOrOwn checks that part lies outside whole, or is this rank's part of it.
-func (x *collective) apartOrOwn(part []byte, whole *coll.Parts) {
+func (x *collective) apartOrOwn(part []byte, whole *spec.Parts) {
 	if x.err == nil && layout.Overlap(part, whole.Mem) && &part[0] != &whole.Part(x.comm.Rank())[0] {
 		x.refuse("dst and src overlap, and the shorter is not this rank's own part of the longer")
 	}
@@ -98,39 +114,25 @@ func (x *collective) apartOrOwn(part []byte, whole *coll.Parts) {
 // sameOrApart reports whether two buffers start together or do not overlap.
 func sameOrApart(a, b []byte) bool { return !layout.Overlap(a, b) || &a[0] == &b[0] }
 
-// doWith runs a reduction to its end.
-func doWith[T any](x *collective, op Op[T]) error {
-	if x.err == nil {
-		x.err = coll.Do(x.comm.core(), &x.Call, op)
-	}
-	return x.comm.explain(x.Name, x.err)
-}
-
-// startWith begins a reduction.
-func startWith[T any](x *collective, op Op[T]) Request {
-	c, name := x.comm, x.Name
+// do runs the call to its end.
+func (x collective) do() error {
 	if x.err != nil {
-		return Request(ch3.Failed(c.explain(name, x.err)))
+		return x.drop()
 	}
-	run, err := coll.Prepare(c.core(), x.Call, op)
-	if err != nil {
-		return Request(ch3.Failed(c.explain(name, err)))
-	}
-	return Request(c.channel().Engine().Go(func() error { return c.explain(name, run()) }))
+	name := x.Name
+	return x.comm.explain(name, x.Do())
 }
 
-// do is doWith for a call that has no Op. Inlined into another package, its
-// generic call would move x to the heap.
-//
-//go:noinline
-func (x collective) do() error { return doWith[byte](&x, nil) }
-
-func (x collective) start() Request { return startWith[byte](&x, nil) }
-
-// fastPath returns the shared-memory group, if a call with good arguments may go straight to it.
-func (c *Comm) fastPath() *shmcoll.Group {
-	if c == nil {
-		return nil
+func (x collective) start() Request {
+	if x.err != nil {
+		return failed(x.drop())
 	}
-	return c.core().FastPath()
+	return Request(x.Start())
+}
+
+// drop ends a call that is not to run, and returns the error in its arguments.
+func (x collective) drop() error {
+	err := x.comm.explain(x.Name, x.err)
+	x.Drop()
+	return err
 }

@@ -71,16 +71,19 @@ func TestAGroupWorksOnAfterAnOpPanics(t *testing.T) {
 
 func TestFreeDoesNotWaitForACollectiveInProgress(t *testing.T) {
 	inGroups(t, func(world *mpi.Comm, ones []int) {
-		c := ok(world.Dup())
+		var c *mpi.Comm
+		for next := ok(world.Dup()); (*core.Comm)(next).Group().Streams(); next = ok(world.Dup()) {
+			c = next
+		}
 		must.NoError(mpi.Allreduce(c, ones, ones, sumAfter(func() {
 			must.NoError(c.Free())
 			must.ErrorIs(c.Barrier(), mpi.ErrClosed)
 		})))
 		mustAllBe(3, ones)
-		// c had the one spare wide slot, which must come back.
+		// c had the last wide slot, which must come back.
 		for wide := false; !wide; {
 			c = ok(world.Dup())
-			wide = (*core.Comm)(c).Group().Bcasts(8 * severalSteps)
+			wide = (*core.Comm)(c).Group().Streams()
 			must.NoError(c.Free())
 		}
 	})

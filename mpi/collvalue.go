@@ -3,7 +3,7 @@ package mpi
 import (
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/scratch"
-	"github.com/nempi/nempi/mpi/internal/coll"
+	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
 // hold returns a slice that holds only v, and the block to put back after it.
@@ -22,7 +22,7 @@ func hold[T any](v T) ([]T, *scratch.Block) {
 // AllreduceValue is [Allreduce] of one value (MPI_Allreduce with a count of 1).
 func AllreduceValue[T any](c *Comm, v T, op Op[T]) (T, error) {
 	buf, held := hold(v)
-	err := allreduce(c, "AllreduceValue", buf, buf, op)
+	err := reducing(c, "AllreduceValue", spec.Allreduce, buf, buf, op).do()
 	v = buf[0]
 	held.Put()
 	return v, err
@@ -32,7 +32,7 @@ func AllreduceValue[T any](c *Comm, v T, op Op[T]) (T, error) {
 func BcastValue[T any](c *Comm, v T, root int) (T, error) {
 	buf, held := hold(v)
 	defer held.Put()
-	err := bcast(c, "BcastValue", buf, root)
+	err := bcasting(c, "BcastValue", buf, root).do()
 	return buf[0], err
 }
 
@@ -41,8 +41,7 @@ func BcastValue[T any](c *Comm, v T, root int) (T, error) {
 func ExscanValue[T any](c *Comm, v T, op Op[T]) (T, error) {
 	buf, held := hold(v)
 	defer held.Put()
-	x := reducing(c, "ExscanValue", coll.Exscan, buf, buf, op)
-	err := doWith(&x, op)
+	err := reducing(c, "ExscanValue", spec.Exscan, buf, buf, op).do()
 	if c.Rank() == 0 {
 		clear(buf)
 	}

@@ -40,5 +40,5 @@ func (c *Comm) explain(call string, cause error) error {
 	case !c.exists():
 		return fmt.Errorf("mpi: %s: %w", call, cause)
 	}
-	return fmt.Errorf("mpi: %s: %w (on rank %d)", call, cause, c.Rank())
+	return c.core().Explain(call, cause)
 }

@@ -2,7 +2,7 @@ package mpi
 
 import (
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/mpi/internal/coll"
+	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
 // Gather puts rank r's src in block r of the root's dst (MPI_Gather). The root's
@@ -92,33 +92,33 @@ func Ialltoallv[T any](c *Comm, dst []T, recvCounts []int, src []T, sendCounts [
 }
 
 func gathering[T any](c *Comm, name string, dst, src []T, root int) collective {
-	x := newCollective(c, name, coll.Gather, dst, src)
+	x := newCollective(c, name, spec.Gather, dst, src)
 	if x.rooted(root) {
 		x.collect(len(dst), len(src))
 	} else {
-		x.Dst.Mem = nil
+		x.Dst.Set(nil, x.Elem())
 	}
 	return x
 }
 
 func gatheringv[T any](c *Comm, name string, dst []T, counts []int, src []T, root int) collective {
-	x := newCollective(c, name, coll.Gather, dst, src)
+	x := newCollective(c, name, spec.Gather, dst, src)
 	if x.Varied = true; x.rooted(root) {
 		x.collectBy(len(dst), counts, len(src))
 	} else {
-		x.Dst.Mem = nil
+		x.Dst.Set(nil, x.Elem())
 	}
 	return x
 }
 
 func allgathering[T any](c *Comm, name string, dst, src []T) collective {
-	x := newCollective(c, name, coll.Allgather, dst, src)
+	x := newCollective(c, name, spec.Allgather, dst, src)
 	x.collect(len(dst), len(src))
 	return x
 }
 
 func allgatheringv[T any](c *Comm, name string, dst []T, counts []int, src []T) collective {
-	x := newCollective(c, name, coll.Allgather, dst, src)
+	x := newCollective(c, name, spec.Allgather, dst, src)
 	x.Varied = true
 	x.collectBy(len(dst), counts, len(src))
 	return x
@@ -138,30 +138,30 @@ func (x *collective) collectBy(dstLength int, counts []int, srcLength int) {
 }
 
 func scattering[T any](c *Comm, name string, dst, src []T, root int) collective {
-	x := newCollective(c, name, coll.Scatter, dst, src)
+	x := newCollective(c, name, spec.Scatter, dst, src)
 	if x.rooted(root) {
 		x.divide(&x.Src, "src", len(src), len(dst))
 		x.apartOrOwn(x.Dst.Mem, &x.Src)
 	} else {
-		x.Src.Mem = nil
+		x.Src.Set(nil, x.Elem())
 	}
 	return x
 }
 
 func scatteringv[T any](c *Comm, name string, dst, src []T, counts []int, root int) collective {
-	x := newCollective(c, name, coll.Scatter, dst, src)
+	x := newCollective(c, name, spec.Scatter, dst, src)
 	if x.Varied = true; x.rooted(root) {
 		x.divideBy(&x.Src, "src", len(src), "counts", counts)
 		x.counted("dst", len(dst), counts)
 		x.apartOrOwn(x.Dst.Mem, &x.Src)
 	} else {
-		x.Src.Mem = nil
+		x.Src.Set(nil, x.Elem())
 	}
 	return x
 }
 
 func newTranspose[T any](c *Comm, name string, dst, src []T) collective {
-	x := newCollective(c, name, coll.Alltoall, dst, src)
+	x := newCollective(c, name, spec.Alltoall, dst, src)
 	if layout.Overlap(x.Dst.Mem, x.Src.Mem) {
 		x.refuse("dst overlaps src; use a second slice")
 	}
@@ -170,10 +170,11 @@ func newTranspose[T any](c *Comm, name string, dst, src []T) collective {
 
 func transposing[T any](c *Comm, name string, dst, src []T) collective {
 	x, size := newTranspose(c, name, dst, src), max(c.Size(), 1)
-	if len(src)%size != 0 {
+	each := len(src) / size
+	if each*size != len(src) {
 		x.refuse("src has %d elements, which do not divide among %d ranks", len(src), size)
 	}
-	x.divide(&x.Dst, "dst", len(dst), len(src)/size)
+	x.divide(&x.Dst, "dst", len(dst), each)
 	x.Src.Block = x.Dst.Block
 	return x
 }

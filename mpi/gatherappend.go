@@ -1,12 +1,13 @@
 package mpi
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/memlimit"
-	"github.com/nempi/nempi/mpi/internal/coll"
+	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
 // An extent is the length of a part. Ranks may differ in their element, so its
@@ -20,17 +21,14 @@ func extentOf[T any](s []T) extent { return extent{len(s), len(layout.Bytes(s))}
 // the other ranks. On an error it returns dst as it was.
 func BcastAppend[T any](c *Comm, dst, src []T, root int) ([]T, error) {
 	const name = "BcastAppend"
-	x, extents := newCollective(c, name, coll.Bcast, nil, src), []extent{extentOf(src)}
-	if !x.rooted(root) {
+	extents := []extent{extentOf(src)}
+	err := bcasting(c, name, extents, root).before(layout.Elem[T]())
+	if root != c.Rank() {
 		src = nil
 	}
-	err := c.explain(name, x.err)
-	if err == nil {
-		err = bcast(c, name, extents, root)
-	}
-	dst, _, err = appendParts(&x, err, dst, src, extents, func(tail []T, _ []int, src []T) error {
+	dst, _, err = appendParts(c, name, err, dst, src, extents, func(tail []T, _ []int, src []T) error {
 		copy(tail, src)
-		return bcast(c, name, tail, root)
+		return bcasting(c, name, tail, root).do()
 	})
 	return dst, err
 }
@@ -40,13 +38,12 @@ func BcastAppend[T any](c *Comm, dst, src []T, root int) ([]T, error) {
 // and on an error, it returns dst as it was and no counts.
 func GatherAppend[T any](c *Comm, dst, src []T, root int) ([]T, []int, error) {
 	const name = "GatherAppend"
-	x := newCollective(c, name, coll.Gather, nil, src)
 	var extents []extent
-	if x.rooted(root) {
+	if root == c.Rank() {
 		extents = make([]extent, c.Size())
 	}
-	err := x.first(gathering(c, name, extents, []extent{extentOf(src)}, root))
-	return appendParts(&x, err, dst, src, extents, func(tail []T, counts []int, src []T) error {
+	err := gathering(c, name, extents, []extent{extentOf(src)}, root).before(layout.Elem[T]())
+	return appendParts(c, name, err, dst, src, extents, func(tail []T, counts []int, src []T) error {
 		return gatheringv(c, name, tail, counts, src, root).do()
 	})
 }
@@ -55,9 +52,9 @@ func GatherAppend[T any](c *Comm, dst, src []T, root int) ([]T, []int, error) {
 // (MPI_Allgather of the counts, and MPI_Allgatherv). On an error it returns dst as it was.
 func AllgatherAppend[T any](c *Comm, dst, src []T) ([]T, []int, error) {
 	const name = "AllgatherAppend"
-	x, extents := newCollective(c, name, coll.Allgather, nil, src), make([]extent, c.Size())
-	err := x.first(allgathering(c, name, extents, []extent{extentOf(src)}))
-	return appendParts(&x, err, dst, src, extents, func(tail []T, counts []int, src []T) error {
+	extents := make([]extent, c.Size())
+	err := allgathering(c, name, extents, []extent{extentOf(src)}).before(layout.Elem[T]())
+	return appendParts(c, name, err, dst, src, extents, func(tail []T, counts []int, src []T) error {
 		return allgatheringv(c, name, tail, counts, src).do()
 	})
 }
@@ -66,47 +63,52 @@ func AllgatherAppend[T any](c *Comm, dst, src []T) ([]T, []int, error) {
 // elements came from each rank (MPI_Alltoall of the counts, and MPI_Alltoallv).
 // On an error it returns dst as it was.
 func AlltoallAppend[T any](c *Comm, dst, src []T, sendCounts []int) ([]T, []int, error) {
-	const name = "AlltoallAppend"
-	x := newCollective(c, name, coll.Alltoall, nil, src)
+	return alltoallAppend(c, "AlltoallAppend", dst, src, sendCounts)
+}
+
+func alltoallAppend[T any](c *Comm, name string, dst, src []T, sendCounts []int) ([]T, []int, error) {
+	x := newCollective(c, name, spec.Alltoall, nil, src)
 	x.divideBy(&x.Src, "src", len(src), "sendCounts", sendCounts)
 	going, extents := make([]extent, c.Size()), make([]extent, c.Size())
 	for rank := 0; rank < len(going) && x.err == nil; rank++ {
 		going[rank] = extent{sendCounts[rank], len(x.Src.Part(rank))}
 	}
-	err := x.first(transposing(c, name, extents, going))
-	return appendParts(&x, err, dst, src, extents, func(tail []T, counts []int, src []T) error {
+	err := x.drop() // it has served only to check sendCounts
+	if err == nil {
+		err = transposing(c, name, extents, going).do()
+	}
+	return appendParts(c, name, err, dst, src, extents, func(tail []T, counts []int, src []T) error {
 		return transposingv(c, name, tail, counts, src, sendCounts).do()
 	})
 }
 
-// first runs the collective that comes before x, if x's arguments are good.
-func (x *collective) first(before collective) error {
-	if x.err != nil {
-		before.err = x.err
-	}
-	return before.do()
+// before runs x, which exchanges the extents of slices of elem, if those can be sent.
+func (x collective) before(elem *layout.Type) error {
+	x.err = cmp.Or(x.comm.refuses(elem), x.err)
+	return x.do()
 }
 
 // appendParts grows dst by the extents, and has fill write the new part, unless
 // err says that they are not known. src may lie in dst's spare capacity.
-func appendParts[T any](x *collective, err error, dst, src []T, extents []extent, fill func(tail []T, counts []int, src []T) error) ([]T, []int, error) {
+func appendParts[T any](c *Comm, name string, err error, dst, src []T, extents []extent, fill func(tail []T, counts []int, src []T) error) ([]T, []int, error) {
 	if err != nil {
 		return dst, nil, err
 	}
+	elem := layout.Elem[T]()
 	counts, total := slices.Grow([]int(nil), len(extents)), 0
 	for _, e := range extents {
-		if size := x.Elem.Size(); size > 0 {
+		if size := elem.Size(); size > 0 {
 			e.count = e.bytes / size
 		}
-		if e.count*x.Elem.Size() != e.bytes {
-			return dst, nil, x.comm.explain(x.Name, errs.New(ErrTypeMismatch,
-				"a part has %d bytes, which ends inside an element: each %s has %d bytes", e.bytes, x.Elem.Name(), x.Elem.Size()))
+		if e.count*elem.Size() != e.bytes {
+			return dst, nil, c.explain(name, errs.New(ErrTypeMismatch,
+				"a part has %d bytes, which ends inside an element: each %s has %d bytes", e.bytes, elem.Name(), elem.Size()))
 		}
 		counts, total = append(counts, e.count), total+e.count
 	}
 	grown, err := memlimit.Grow(dst, total)
 	if err != nil {
-		return dst, nil, x.comm.explain(x.Name, err)
+		return dst, nil, c.explain(name, err)
 	}
 	grown = grown[:len(dst)+total]
 	tail := grown[len(dst):]

@@ -69,7 +69,7 @@ func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
 	if ctx == nil {
 		return Undefined, noStatus(), errs.New(ErrArg, "mpi: WaitAny: the context is nil; use context.Background()")
 	}
-	index, status, err := ch3.WaitAny(ctx, reqs)
+	index, status, err := ch3.WaitAny(ctx, "WaitAny", reqs)
 	if index < 0 {
 		index = Undefined
 	}

@@ -79,8 +79,7 @@ func TestTimeoutSaysWhatEachRankWaitsFor(t *testing.T) {
 			time.Sleep(time.Hour)
 			return nil
 		}, `
-  rank 0: a nonblocking call waits, for rank \d
-  rank 0: in Wait at HERE, for a nonblocking call
+  rank 0: in Wait at HERE, for Ibarrier without ranks 1-2
   rank 1: in WaitAny at HERE, for Irecv from rank 2, tag 1; or for Issend to rank 0, tag 2, 0 bytes
   rank 2: in Recv at HERE, from rank 1, tag 4 \(3 goroutines\)
     pending: Irecv from rank 0, tag 5

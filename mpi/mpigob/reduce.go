@@ -8,6 +8,7 @@ import (
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll"
 	"github.com/nempi/nempi/mpi/internal/core"
 )
 
@@ -136,10 +137,8 @@ func newTree(c *mpi.Comm, call string, hasOp bool, root int) (tree, error) {
 		return tree{}, errs.New(mpi.ErrArg, "root %d is not in this communicator, whose ranks are 0 to %d", root, c.Size()-1)
 	}
 	comm := (*core.Comm)(c)
-	if err := comm.Err(); err != nil {
-		return tree{}, err
-	}
-	return tree{call: call, channel: comm.Collective(), tag: comm.NextTag()}, nil
+	tag, err := coll.TakeTag(comm, call, root)
+	return tree{call: call, channel: comm.Collective(), tag: tag}, err
 }
 
 func (t tree) send(part []byte, to int) error {

@@ -1,6 +1,6 @@
 package coll
 
-import "github.com/nempi/nempi/internal/scratch"
+import "github.com/nempi/nempi/mpi/internal/spec"
 
 const (
 	// relayBlock is the longest block for which copying it log(size)/2 times
@@ -11,47 +11,37 @@ const (
 	relaySize = window + 2
 )
 
-func (r *round) alltoall(dst, src *Parts) {
-	if src.Offsets == nil && src.Block <= relayBlock && r.size >= relaySize {
+func (r *round) alltoall(dst, src *spec.Parts) {
+	switch {
+	case r.hosts != nil && r.leadersRepay(src.Block):
+		r.alltoallByHosts(dst.Mem, src.Mem)
+	case src.Block <= relayBlock && r.size >= relaySize:
 		r.alltoallByRelay(dst, src)
-	} else {
-		r.alltoallDirectly(dst, src)
+	default:
+		r.moveDirectly(spec.Alltoall, dst, src, spec.Everyone, 0)
 	}
 }
 
-// alltoallDirectly goes by distance, so that no rank is everyone's target at once.
-func (r *round) alltoallDirectly(dst, src *Parts) {
-	var b batch
-	r.withOthers(&b, func(distance int) {
-		from, to := r.wrap(r.me-distance), r.wrap(r.me+distance)
-		b.receive(r, dst.Part(from), from)
-		b.send(r, src.Part(to), to)
-	})
-	place(dst.Part(r.me), src.Part(r.me))
-	b.finish(r)
-}
-
-// alltoallByRelay is Bruck's algorithm: a block makes one hop for each bit of
-// the distance that it has to go. The block that is going distance d waits in
-// the part of dst where the one that has come that far belongs.
-func (r *round) alltoallByRelay(dst, src *Parts) {
+// alltoallByRelay is Bruck's algorithm: a block makes one hop for each bit of the
+// distance that it has to go. Block d of waiting is the one that goes distance d.
+func (r *round) alltoallByRelay(dst, src *spec.Parts) {
 	r.useSecondTag()
-	for d := range r.size {
-		copy(dst.Part(r.wrap(r.me-d)), src.Part(r.wrap(r.me+d)))
-	}
-	held := scratch.Get(len(src.Mem))
-	defer held.Put()
+	block := src.Block
+	waiting, packed := r.borrow(len(src.Mem)), r.borrow(len(src.Mem))
+	r.rotate(waiting, src.Mem, r.me*block)
 	for hop := 1; hop < r.size; hop *= 2 {
-		n := 0
-		for d := hop; d < r.size; d = (d + 1) | hop {
-			n += copy(held.Bytes[n:], dst.Part(r.wrap(r.me-d)))
-		}
-		in := held.Bytes[n : 2*n] // at most half of the distances have any one bit
-		if r.exchange(in, r.wrap(r.me-hop), held.Bytes[:n], r.wrap(r.me+hop)); r.err != nil {
-			return
-		}
-		for d := hop; d < r.size; d = (d + 1) | hop {
-			in = in[copy(dst.Part(r.wrap(r.me-d)), in):]
-		}
+		// The distances with this bit are runs of hop, of which the last may be cut short.
+		run, runs := hop*block, r.size/(2*hop)
+		whole, rest := r.strided(waiting[run:], runs, run, 2*run), waiting[min((2*runs+1)*run, len(waiting)):]
+		n := whole.Size() + len(rest)
+		out, in := packed[:n], packed[n:2*n] // at most half of the distances have any one bit
+		r.copyBuffer(r.dense(out[:whole.Size()]), whole)
+		r.copy(out[whole.Size():], rest)
+		r.exchange(in, r.wrap(r.me-hop), out, r.wrap(r.me+hop))
+		r.copyBuffer(whole, r.dense(in[:whole.Size()]))
+		r.copy(rest, in[whole.Size():])
+	}
+	for d := range r.size {
+		r.copy(dst.Part(r.wrap(r.me-d)), waiting[d*block:][:block])
 	}
 }

@@ -1,11 +1,9 @@
 package coll
 
 import (
-	"math/bits"
-
-	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/internal/scratch"
+	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
 const (
@@ -19,52 +17,47 @@ const (
 
 // barrier signals at doubling distances, so that everyone hears from everyone.
 func (r *round) barrier() {
+	if r.hosts != nil {
+		r.barrierByHosts()
+		return
+	}
 	for distance := 1; distance < r.size; distance *= 2 {
 		r.exchange(nil, r.wrap(r.me-distance), nil, r.wrap(r.me+distance))
 	}
 }
 
-// subtree places this rank in the binomial tree under number 0. Its descendants
-// are the numbers after it, up to end. Its children are at the powers of two
-// below reach, as far as those are before end.
-func (r *round) subtree() (parent, reach, end int) {
-	if r.me == 0 {
-		return nobody, 1 << bits.Len(uint(r.size-1)), r.size
+// bcastBuffer sends a view with gaps through a packed copy, so that the other
+// ranks may have other layouts, or plain slices. One message alone needs none.
+func (r *round) bcastBuffer(buf layout.Buffer, root int) {
+	r.elem = buf.Item()
+	mem, dense := buf.Contiguous()
+	switch {
+	case dense:
+		r.bcast(mem, root)
+	case r.size == 2 && r.me == root:
+		r.startSend(buf, 1-root)
+	case r.size == 2:
+		r.startReceive(buf, root)
+	case r.me == root:
+		mem = r.borrow(buf.Size())
+		r.copyBuffer(r.dense(mem), buf)
+		r.bcast(mem, root)
+	default:
+		mem = r.borrow(buf.Size())
+		r.bcast(mem, root)
+		r.copyBuffer(buf, r.dense(mem))
 	}
-	reach = r.me & -r.me
-	return r.me - reach, reach, min(r.me+reach, r.size)
 }
 
-func (r *round) bcast(buf []byte, root int) error {
-	if r.group != nil {
-		return r.group.Bcast(buf, r.elem, root)
+func (r *round) bcast(buf []byte, root int) {
+	switch tree := r.countFrom(root); {
+	case r.hosts != nil:
+		r.bcastByHosts(buf, root)
+	case len(buf) >= splitBcastBytes && r.size >= splitBcastSize:
+		tree.bcastInParts(buf)
+	default:
+		tree.bcastByTree(buf)
 	}
-	if r.hosts != nil {
-		return r.bcastByHosts(buf, root)
-	}
-	r.countFrom(root)
-	if len(buf) >= splitBcastBytes && r.size >= splitBcastSize {
-		r.bcastInParts(buf)
-	} else {
-		r.bcastByTree(buf)
-	}
-	return r.err
-}
-
-// bcastGapped packs at the root and unpacks elsewhere, so that the other ranks
-// may have other layouts, or plain slices.
-func (r *round) bcastGapped(buf *layout.Buffer, root int) error {
-	packed := scratch.Get(buf.Size())
-	defer packed.Put()
-	isRoot := r.me == root
-	if isRoot {
-		buf.Pack(packed.Bytes, 0)
-	}
-	err := r.bcast(packed.Bytes, root)
-	if err == nil && !isRoot {
-		buf.Unpack(packed.Bytes, 0)
-	}
-	return err
 }
 
 func (r *round) bcastByTree(buf []byte) {
@@ -85,19 +78,21 @@ type heading struct {
 // element, so the parts are plain bytes, and a heading carries the kinds.
 func (r *round) bcastInParts(buf []byte) {
 	r.useSecondTag()
-	elem := r.elem
-	r.elem = layout.Byte
-	held := scratch.Get(layout.For[heading]().Size())
-	defer held.Put()
-	h := &layout.Elements[heading](held.Bytes)[0]
-	*h = heading{len(buf), elem.Sig()}
-	r.bcastByTree(held.Bytes)
-	if h.bytes != len(buf) {
-		r.fail(errDisagree(r.rank(0)))
-	} else if !elem.Accepts(h.sig, len(buf)) {
-		r.fail(errs.New(errs.TypeMismatch, "rank %d passed %v, and this rank %s", r.rank(0), h.sig, elem.Name()))
+	raw, mem := *r, r.borrow(layout.Elem[heading]().Size())
+	raw.elem = layout.Byte
+	layout.Elements[heading](mem)[0] = heading{len(buf), r.elem.Sig()}
+	raw.bcastByTree(mem)
+	r.then(checkHeading, mem, r.rank(0)).src = r.dense(buf)
+	parts := spec.Parts{Mem: buf, Block: (len(buf) + r.size - 1) / r.size}
+	raw.scatterDown(&parts, 0)
+	raw.allgatherByDoubling(&parts, 0)
+}
+
+// checkHeading compares the heading in s.dst, which came from s.rank, with the buffer in s.src.
+func checkHeading(x *Run, s *step) {
+	h := layout.Elements[heading](s.dst.Span())[0]
+	if h.bytes != s.src.Size() {
+		x.task.Fail(ch3.Disagreement(s.rank))
 	}
-	parts := Parts{Mem: buf, Block: (len(buf) + r.size - 1) / r.size}
-	r.scatterDown(&parts, 0)
-	r.allgatherByDoubling(&parts, 0)
+	x.task.Fail(spec.Match(s.rank, h.sig, s.src.Item(), h.bytes))
 }

@@ -15,7 +15,10 @@ import (
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/coll/colltest"
 	"github.com/nempi/nempi/mpi/internal/core"
+	"github.com/nempi/nempi/mpi/internal/spec"
 )
+
+const eager = ch3.EagerLimit
 
 var mem = layout.Bytes[uint64]
 
@@ -26,18 +29,29 @@ func succeed(err error) {
 	}
 }
 
-// A trial is one rank's part in running an algorithm on blocks of n elements.
+// wordOp is an Op of the model's.
+type wordOp func(dst, src []uint64)
+
+func (op wordOp) Apply(dst, src []byte) {
+	op(layout.Elements[uint64](dst), layout.Elements[uint64](src))
+}
+
+// A trial is one rank's part in running an algorithm on blocks of n elements. Its results are there once the steps have been taken.
 type trial struct {
 	*round
 	*colltest.Model
 	rank, n, root int
 }
 
-func (t trial) parts(s []uint64) *Parts { return &Parts{Mem: mem(s), Block: 8 * t.n} }
+func (t trial) parts(s []uint64) *spec.Parts {
+	return &spec.Parts{Mem: mem(s), Elem: t.elem, Block: 8 * t.n}
+}
+
+func (t trial) block(int) int { return 8 * t.n }
 
 // atRoot returns s at the root, or everywhere if there is none.
 func (t trial) atRoot(s []uint64) []uint64 {
-	if t.root == t.rank || t.root == Everyone {
+	if t.root == t.rank || t.root == spec.Everyone {
 		return s
 	}
 	return nil
@@ -46,27 +60,31 @@ func (t trial) atRoot(s []uint64) []uint64 {
 func bcasting(algorithm func(*round, []byte)) func(trial) (want, got []uint64) {
 	return func(t trial) (want, got []uint64) {
 		got = t.Input(t.rank, t.n)
-		t.countFrom(t.root)
-		algorithm(t.round, mem(got))
+		algorithm(new(t.countFrom(t.root)), mem(got))
 		return t.Input(t.root, t.n), got
 	}
 }
 
-func reducing(algorithm func(*reduction, []byte, func(dst, src []uint64))) func(trial) (want, got []uint64) {
+func reducing(algorithm func(*reduction, []byte)) func(trial) (want, got []uint64) {
 	return func(t trial) (want, got []uint64) {
 		got = t.atRoot(make([]uint64, t.n))
 		x := newReduction(t.round, mem(got), mem(t.Input(t.rank, t.n)), t.root)
-		algorithm(&x, mem(got), colltest.Mix)
-		t.fail(x.end())
+		algorithm(&x, mem(got))
 		return t.atRoot(t.Reduced(t.n)), got
 	}
 }
 
-func scanning(algorithm func(*round, []byte, []byte, func(dst, src []uint64), bool), exclusive bool) func(trial) (want, got []uint64) {
+func byDoubling(r *round, c *spec.Call) {
+	r.scanByDoubling(c.Dst.Mem, c.Src.Mem, c.Kind == spec.Exscan)
+}
+func byChain(r *round, c *spec.Call) { r.scanByChain(c, r.borrow(2*c.ChainPiece()), 0) }
+
+func scanning(algorithm func(*round, *spec.Call), kind spec.Kind) func(trial) (want, got []uint64) {
 	return func(t trial) (want, got []uint64) {
 		got = t.Input(t.rank, t.n)
-		algorithm(t.round, mem(got), mem(got), colltest.Compose, exclusive)
-		if exclusive && t.rank > 0 {
+		t.run.Kind, t.run.Op, t.run.Dst.Mem, t.run.Src.Mem = kind, wordOp(colltest.Compose), mem(got), mem(got)
+		algorithm(t.round, &t.run.Call)
+		if kind == spec.Exscan && t.rank > 0 {
 			return t.Scanned(t.rank-1, t.n), got
 		}
 		return t.Scanned(t.rank, t.n), got
@@ -89,7 +107,7 @@ func scattering(algorithm func(t trial, dst, src []uint64)) func(trial) (want, g
 	}
 }
 
-func transposing(algorithm func(*round, *Parts, *Parts)) func(trial) (want, got []uint64) {
+func transposing(algorithm func(*round, *spec.Parts, *spec.Parts)) func(trial) (want, got []uint64) {
 	return func(t trial) (want, got []uint64) {
 		got = make([]uint64, t.size*t.n)
 		algorithm(t.round, t.parts(got), t.parts(t.Input(t.rank, t.size*t.n)))
@@ -117,45 +135,50 @@ var algorithms = []algorithm{
 	{"bcast by tree", true, bcasting((*round).bcastByTree), func(_, lg int) cost { return cost{lg, lg} }},
 	// The third block is for the headings.
 	{"bcast in parts", true, bcasting((*round).bcastInParts), func(_, lg int) cost { return cost{4 * lg, 3} }},
-	{"reduce by tree", true, reducing(reduceWhole), func(_, lg int) cost { return cost{lg, lg} }},
-	{"reduce by halving", true, reducing(reduceByHalving), func(p, lg int) cost { return cost{2 * lg, 2 + folded(p)} }},
-	{"allreduce by doubling", false, reducing(reduceWhole), func(_, lg int) cost { return cost{lg, lg} }},
-	{"allreduce by halving", false, reducing(reduceByHalving), func(p, lg int) cost { return cost{2 * lg, 2 + folded(p)} }},
+	{"reduce by tree", true, reducing((*reduction).reduceWhole), func(_, lg int) cost { return cost{lg, lg} }},
+	{"reduce by halving", true, reducing((*reduction).reduceByHalving), func(p, lg int) cost { return cost{2 * lg, 2 + folded(p)} }},
+	{"allreduce by doubling", false, reducing((*reduction).reduceWhole), func(_, lg int) cost { return cost{lg, lg} }},
+	{"allreduce by halving", false, reducing((*reduction).reduceByHalving), func(p, lg int) cost { return cost{2 * lg, 2 + folded(p)} }},
 	// A fold takes in p blocks, and makes a piece of the halving up to two.
 	{"reduce and scatter", false, func(t trial) (want, got []uint64) {
 		got = make([]uint64, t.n)
-		reduceScatter(t.round, mem(got), mem(t.Input(t.rank, t.size*t.n)), colltest.Mix)
+		t.reduceScatter(mem(got), t.parts(t.Input(t.rank, t.size*t.n)))
 		return t.Reduced(t.size * t.n)[t.rank*t.n:][:t.n], got
 	}, func(p, lg int) cost { return cost{lg + 1, p + folded(p)*2*p} }},
-	{"scan by doubling", false, scanning(scanByDoubling, false), func(_, lg int) cost { return cost{lg, lg} }},
-	{"exscan by doubling", false, scanning(scanByDoubling, true), func(_, lg int) cost { return cost{lg + 1, lg + 1} }},
-	{"scan by chain", false, scanning(scanByChain, false), func(int, int) cost { return cost{1, 1} }},
-	{"exscan by chain", false, scanning(scanByChain, true), func(int, int) cost { return cost{1, 1} }},
-	{"gather by tree", true, gathering(func(t trial, dst, src []uint64) { t.gatherByTree(mem(dst), mem(src), t.root) }),
+	{"scan by doubling", false, scanning(byDoubling, spec.Scan), func(_, lg int) cost { return cost{lg, lg} }},
+	{"exscan by doubling", false, scanning(byDoubling, spec.Exscan), func(_, lg int) cost { return cost{lg + 1, lg + 1} }},
+	{"scan by chain", false, scanning(byChain, spec.Scan), func(int, int) cost { return cost{1, 1} }},
+	{"exscan by chain", false, scanning(byChain, spec.Exscan), func(int, int) cost { return cost{1, 1} }},
+	{"gather by tree", true, gathering(func(t trial, dst, src []uint64) { t.gatherByTree(mem(dst), mem(src), t.root, t.block) }),
 		func(p, lg int) cost { return cost{lg, p - 1} }},
-	{"gather directly", true, gathering(func(t trial, dst, src []uint64) { t.gatherDirectly(t.parts(dst), mem(src), t.root) }),
+	{"gather directly", true, gathering(func(t trial, dst, src []uint64) { t.moveDirectly(spec.Gather, t.parts(dst), t.parts(src), t.root, 0) }),
 		func(p, _ int) cost { return cost{p - 1, p - 1} }},
-	{"scatter by tree", true, scattering(func(t trial, dst, src []uint64) { t.scatterByTree(mem(dst), mem(src), t.root) }),
+	{"scatter by tree", true, scattering(func(t trial, dst, src []uint64) { t.scatterByTree(mem(dst), mem(src), t.root, t.block) }),
 		func(p, lg int) cost { return cost{lg, p - 1} }},
-	{"scatter directly", true, scattering(func(t trial, dst, src []uint64) { t.scatterDirectly(mem(dst), t.parts(src), t.root) }),
+	{"scatter directly", true, scattering(func(t trial, dst, src []uint64) { t.moveDirectly(spec.Scatter, t.parts(dst), t.parts(src), t.root, 0) }),
 		func(p, _ int) cost { return cost{p - 1, p - 1} }},
 	{"allgather by doubling", false, gathering(func(t trial, dst, src []uint64) {
 		copy(dst[t.rank*t.n:], src)
 		t.allgatherByDoubling(t.parts(dst), nobody)
 	}), func(p, lg int) cost { return cost{2 * lg, p - 1} }},
 	{"allgather by ring", false, gathering(func(t trial, dst, src []uint64) {
-		copy(dst[t.rank*t.n:], src)
-		t.allgatherByRing(t.parts(dst))
+		t.allgatherByRing(t.parts(dst), mem(src))
 	}), func(p, _ int) cost { return cost{p - 1, p - 1} }},
 	{"alltoall by relay", false, transposing((*round).alltoallByRelay), func(p, lg int) cost { return cost{lg, lg * p / 2} }},
-	{"alltoall directly", false, transposing((*round).alltoallDirectly), func(p, _ int) cost { return cost{p - 1, p - 1} }},
+	{"alltoall directly", false, transposing(func(r *round, dst, src *spec.Parts) {
+		r.moveDirectly(spec.Alltoall, dst, src, spec.Everyone, 0)
+	}), func(p, _ int) cost { return cost{p - 1, p - 1} }},
 }
 
 func (a algorithm) try(c *core.Comm, model *colltest.Model, n, root int, mode ch3.Mode) {
-	r := begin(c, layout.For[uint64](), nil)
-	r.sendMode = mode
+	x := New(c, a.name, spec.Barrier, layout.For[uint64]())
+	x.sendMode, x.Op = mode, wordOp(colltest.Mix)
+	if n%2 == 1 { // so that the poller runs it
+		x.Predefined = "Mix"
+	}
+	r := x.round()
 	want, got := a.run(trial{&r, model, r.me, n, root})
-	succeed(r.err)
+	succeed(x.do())
 	colltest.MustEqual(want, got, "%s of %d, root %d", a.name, n, root)
 }
 
@@ -163,11 +186,11 @@ func (a algorithm) roots(size int) []int {
 	if a.rooted {
 		return colltest.Ranks(size)
 	}
-	return []int{Everyone}
+	return []int{spec.Everyone}
 }
 
 func TestEachAlgorithmMatchesTheModel(t *testing.T) {
-	const long = chainPiece/8 + 3
+	const long = eager/8 + 3
 	for _, size := range append(slices.Clone(colltest.Sizes), 2*window+3) {
 		t.Run(strconv.Itoa(size), func(t *testing.T) {
 			model := colltest.New(size, size*long)
@@ -228,37 +251,47 @@ func TestAlgorithmsKeepTheirBounds(t *testing.T) {
 	}
 }
 
+// onBytes returns a call whose dst and src have the given lengths, where this rank uses them.
+func onBytes(c *core.Comm, kind spec.Kind, root, dst, src, block int) *Run {
+	x := New(c, kind.String(), kind, layout.Byte)
+	if root != spec.Everyone && root != c.Collective().Rank() {
+		if kind == spec.Reduce || kind == spec.Gather {
+			dst = 0
+		} else if kind == spec.Scatter {
+			src = 0
+		}
+	}
+	x.Root, x.Op = root, wordOp(func(_, _ []uint64) {})
+	x.Dst.Mem, x.Dst.Block, x.Src.Mem, x.Src.Block = make([]byte, dst), block, make([]byte, src), block
+	return x
+}
+
 // The bounds matter only if Do picks the algorithm that has the right one.
 func TestShortDataTakesFewMessagesAndLongDataFewBytes(t *testing.T) {
 	const lg = 6
 	const size = 1 << lg
 	for name, kind := range map[string]struct {
-		Kind
+		spec.Kind
 		root             int
 		dst, src         int // in blocks
 		long, longBlocks int
 	}{
-		"Bcast":         {Bcast, 3, 1, 0, splitBcastBytes, 3},
-		"Reduce":        {Reduce, 3, 1, 1, 2 * halvingBytes, 2},
-		"Allreduce":     {Reduce, Everyone, 1, 1, 2 * halvingBytes, 2},
-		"ReduceScatter": {ReduceScatter, Everyone, 1, size, 1 << 10, size},
-		"Scan":          {Scan, Everyone, 1, 1, size * chainPiece, 1},
-		"Gather":        {Gather, 3, size, 1, 2 * treeBlock, size},
-		"Scatter":       {Scatter, 3, 1, size, 2 * treeBlock, size},
-		"Allgather":     {Allgather, Everyone, size, 1, 1 << 10, size},
-		"Alltoall":      {Alltoall, Everyone, size, size, 2 * relayBlock, size},
+		"Bcast":         {spec.Bcast, 3, 1, 0, splitBcastBytes, 3},
+		"Reduce":        {spec.Reduce, 3, 1, 1, 2 * halvingBytes, 2},
+		"Allreduce":     {spec.Allreduce, spec.Everyone, 1, 1, 2 * halvingBytes, 2},
+		"ReduceScatter": {spec.ReduceScatter, spec.Everyone, 1, size, 1 << 10, size},
+		"Scan":          {spec.Scan, spec.Everyone, 1, 1, size * eager, 1},
+		"Gather":        {spec.Gather, 3, size, 1, 2 * treeBlock, size},
+		"Scatter":       {spec.Scatter, 3, 1, size, 2 * treeBlock, size},
+		"Allgather":     {spec.Allgather, spec.Everyone, size, 1, 1 << 10, size},
+		"Alltoall":      {spec.Alltoall, spec.Everyone, size, size, 2 * relayBlock, size},
 	} {
 		t.Run(name, func(t *testing.T) {
 			colltest.Run(t, core.Local{Size: size}, func(c *core.Comm) {
 				measure := func(block int) (messages, bytes int) {
-					call := Call{Kind: kind.Kind, Root: kind.root, Elem: layout.Byte,
-						Dst: Parts{Mem: make([]byte, kind.dst*block), Block: block}, Src: Parts{Mem: make([]byte, kind.src*block), Block: block}}
-					if kind.Kind == Reduce && kind.root != Everyone && kind.root != c.Collective().Rank() {
-						call.Dst.Mem = nil
-					}
-					run, err := Prepare(c, call, func(_, _ []byte) {})
-					succeed(err)
-					return spent(c, func() { succeed(run()) })
+					x := onBytes(c, kind.Kind, kind.root, kind.dst*block, kind.src*block, block)
+					x.planMessages()
+					return spent(c, func() { succeed(x.do()) })
 				}
 				messages, _ := measure(8)
 				assert.LessOrEqual(t, messages, 2*lg)
@@ -276,7 +309,7 @@ func TestDupSharesItsMembersAndSmallCollectivesUseTheGroup(t *testing.T) {
 			c, err := Split(world, "Dup", 0, 0)
 			succeed(err)
 			assert.Same(t, &world.Members()[0], &c.Members()[0])
-			messages, _ := spent(c, func() { succeed(Do[byte](c, &Call{Kind: Barrier, Elem: layout.Byte}, nil)) })
+			messages, _ := spent(c, func() { succeed(New(c, "Barrier", spec.Barrier, layout.Byte).Do()) })
 			if messages > 0 {
 				return fmt.Errorf("a barrier on communicator %d sent messages", i)
 			}

@@ -1,6 +1,6 @@
 package coll
 
-import "github.com/nempi/nempi/internal/scratch"
+import "github.com/nempi/nempi/mpi/internal/spec"
 
 const (
 	// treeBlock is the longest block that inner ranks of a tree relay. Longer
@@ -12,109 +12,86 @@ const (
 	treeSize = 9
 )
 
-// byTree chooses for Gather and Scatter. Only the root knows varied lengths.
-func (r *round) byTree(call *Call, block int) bool {
-	return !call.Varied && block <= treeBlock && r.size >= treeSize
+func (r *round) byTree(block int) bool { return block <= treeBlock && r.size >= treeSize }
+
+// whole returns mem as a buffer that is not divided.
+func (r *round) whole(mem []byte) *spec.Parts {
+	return &spec.Parts{Mem: mem, Elem: r.elem, Block: len(mem)}
 }
 
-func (r *round) gather(call *Call) {
-	if r.byTree(call, len(call.Src.Mem)) {
-		r.gatherByTree(call.Dst.Mem, call.Src.Mem, call.Root)
-	} else {
-		r.gatherDirectly(&call.Dst, call.Src.Mem, call.Root)
+func (r *round) gather(dst, src *spec.Parts, root int) {
+	switch block := len(src.Mem); {
+	case r.hosts != nil && block <= leaderBlock:
+		r.gatherByHosts(dst.Mem, src.Mem, root)
+	case r.byTree(block):
+		r.gatherByTree(dst.Mem, src.Mem, root, func(int) int { return block })
+	default:
+		r.moveDirectly(spec.Gather, dst, src, root, 0)
 	}
 }
 
-func (r *round) scatter(call *Call) {
-	if r.byTree(call, len(call.Dst.Mem)) {
-		r.scatterByTree(call.Dst.Mem, call.Src.Mem, call.Root)
-	} else {
-		r.scatterDirectly(call.Dst.Mem, &call.Src, call.Root)
+func (r *round) scatter(dst, src *spec.Parts, root int) {
+	switch block := len(dst.Mem); {
+	case r.hosts != nil && block <= leaderBlock:
+		r.scatterByHosts(dst.Mem, src.Mem, root)
+	case r.byTree(block):
+		r.scatterByTree(dst.Mem, src.Mem, root, func(int) int { return block })
+	default:
+		r.moveDirectly(spec.Scatter, dst, src, root, 0)
 	}
 }
 
-// withOthers calls start for every other rank, a window at a time.
-func (r *round) withOthers(b *batch, start func(distance int)) {
-	for distance := 1; distance < r.size; distance++ {
-		if start(distance); distance%window == 0 {
-			b.finish(r)
-		}
+// below returns room for the parts of this rank's subtree, its own first. Before countFrom, number i had size(i) bytes.
+func (r *round) below(size func(i int) int) spec.Parts {
+	_, _, end := r.subtree()
+	offsets := r.offsets(end-r.me, func(i int) int { return size(r.wrap(r.origin + r.me + i)) })
+	return spec.Parts{Mem: r.borrow(offsets[end-r.me]), Offsets: offsets}
+}
+
+func (r *round) gatherByTree(dst, src []byte, root int, size func(i int) int) {
+	tree := r.countFrom(root)
+	tree.useSecondTag()
+	parent, reach, end := tree.subtree()
+	below := tree.below(size)
+	tree.copy(below.Mem, src)
+	for child := 1; child < reach && tree.me+child < end; child *= 2 {
+		tree.startReceive(r.dense(below.Span(child, min(2*child, end-tree.me))), tree.me+child)
+	}
+	tree.join()
+	tree.send(below.Mem, parent)
+	if r.me == root {
+		r.rotate(dst, below.Mem, below.Offset(r.size-root))
 	}
 }
 
-func (r *round) gatherDirectly(dst *Parts, src []byte, root int) {
+func (r *round) scatterByTree(dst, src []byte, root int, size func(i int) int) {
+	tree := r.countFrom(root)
+	tree.useSecondTag()
+	below := tree.below(size)
 	if r.me != root {
-		r.send(src, root)
+		tree.scatterDown(&below, tree.me)
+		r.copy(dst, below.Part(0))
 		return
 	}
-	var b batch
-	r.withOthers(&b, func(distance int) {
-		from := r.wrap(root + distance)
-		b.receive(r, dst.Part(from), from)
-	})
-	place(dst.Part(root), src)
-	b.finish(r)
-}
-
-func (r *round) scatterDirectly(dst []byte, src *Parts, root int) {
-	if r.me != root {
-		r.receive(dst, root)
-		return
-	}
-	var b batch
-	r.withOthers(&b, func(distance int) {
-		to := r.wrap(root + distance)
-		b.send(r, src.Part(to), to)
-	})
-	place(dst, src.Part(root))
-	b.finish(r)
+	own := len(src) - below.Offset(r.size-root)
+	r.rotate(below.Mem, src, own)
+	tree.scatterDown(&below, 0)
+	r.copy(dst, src[own:][:len(dst)])
 }
 
 // rotate copies src to dst, starting from byte at and wrapping round.
-func rotate(dst, src []byte, at int) { copy(dst[copy(dst, src[at:]):], src[:at]) }
-
-func (r *round) gatherByTree(dst, src []byte, root int) {
-	r.useSecondTag()
-	r.countFrom(root)
-	parent, reach, end := r.subtree()
-	held := scratch.Get((end - r.me) * len(src))
-	defer held.Put()
-	below := Parts{Mem: held.Bytes, Block: len(src)}
-	copy(below.Mem, src)
-	for child := 1; child < reach && r.me+child < end; child *= 2 {
-		r.receive(below.span(child, 2*child), r.me+child)
-	}
-	r.send(below.Mem, parent)
-	if r.me == 0 && r.err == nil {
-		rotate(dst, below.Mem, (r.size-root)*len(src))
-	}
-}
-
-func (r *round) scatterByTree(dst, src []byte, root int) {
-	r.useSecondTag()
-	r.countFrom(root)
-	_, _, end := r.subtree()
-	held := scratch.Get((end - r.me) * len(dst))
-	defer held.Put()
-	below := Parts{Mem: held.Bytes, Block: len(dst)}
-	if r.me == 0 {
-		rotate(below.Mem, src, root*len(dst))
-	}
-	switch r.scatterDown(&below, r.me); {
-	case r.me == 0:
-		place(dst, src[root*len(dst):][:len(dst)])
-	case r.err == nil:
-		copy(dst, below.Mem)
-	}
+func (r *round) rotate(dst, src []byte, at int) {
+	r.copy(dst, src[at:])
+	r.copy(dst[len(src)-at:], src[:at])
 }
 
 // scatterDown gives each rank the parts of its subtree. parts starts with that of number first.
-func (r *round) scatterDown(parts *Parts, first int) {
+func (r *round) scatterDown(parts *spec.Parts, first int) {
 	parent, reach, end := r.subtree()
-	r.receive(parts.span(r.me-first, end-first), parent)
+	r.receive(parts.Span(r.me-first, end-first), parent)
 	for reach /= 2; reach > 0; reach /= 2 {
 		if child := r.me + reach; child < end {
-			r.send(parts.span(child-first, end-first), child)
+			r.send(parts.Span(child-first, end-first), child)
 			end = child
 		}
 	}

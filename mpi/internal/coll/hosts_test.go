@@ -10,22 +10,24 @@ import (
 
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/diag"
-	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/coll/colltest"
 	"github.com/nempi/nempi/mpi/internal/core"
+	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
 // crossing returns the messages and bytes that all the ranks send to other hosts
 // in one call, whose dst and src have the given lengths.
-func crossing(t *testing.T, hosts []int, kind Kind, root, dst, src int) (messages, bytes int) {
+func crossing(t *testing.T, hosts []int, kind spec.Kind, root, dst, src int) (messages, bytes int) {
 	var allMessages, allBytes atomic.Int64
 	colltest.Run(t, core.Local{Size: len(hosts), Hosts: hosts}, func(c *core.Comm) {
 		engine, me := c.Collective().Engine(), c.Collective().Rank()
-		call := Call{Kind: kind, Root: root, Elem: layout.Byte, Dst: Parts{Mem: make([]byte, dst), Block: src}, Src: Parts{Mem: make([]byte, src)}}
-		if kind == Reduce && root != Everyone && root != me {
-			call.Dst.Mem = nil
+		block := min(dst, src)
+		if kind == spec.Alltoall {
+			block /= len(hosts)
+		} else if kind == spec.Bcast {
+			block = dst
 		}
-		succeed(Do(c, &call, func(_, _ []byte) {}))
+		succeed(onBytes(c, kind, root, dst, src, block).Do())
 		traffic := diag.Traffic{To: map[int]diag.Flow{}}
 		engine.Inspect(func(in ch3.Inspection) { in.Sent(&traffic) })
 		for to, flow := range traffic.To {
@@ -47,22 +49,33 @@ func TestOnlyLeadersUseTheNetwork(t *testing.T) {
 		t.Run(fmt.Sprint(hosts), func(t *testing.T) {
 			size, h := len(hosts), slices.Max(hosts)+1
 			lg := h / 2 // of 2 and of 4
-			expect := func(name string, want int, kind Kind, root, dst, src int) {
+			expect := func(name string, want int, kind spec.Kind, root, dst, src int) {
 				_, bytes := crossing(t, hosts, kind, root, dst, src)
 				assert.Equal(t, want, bytes, name)
 			}
-			messages, _ := crossing(t, hosts, Barrier, Everyone, 0, 0)
+			messages, _ := crossing(t, hosts, spec.Barrier, spec.Everyone, 0, 0)
 			assert.Equal(t, h*lg, messages, "Barrier")
-			expect("short Bcast", (h-1)*short, Bcast, root, short, 0)
-			expect("long Bcast", (h-1)*long, Bcast, root, long, 0)
-			expect("Allgather", (h-1)*size*short, Allgather, Everyone, size*short, short)
+			expect("short Bcast", (h-1)*short, spec.Bcast, root, short, 0)
+			expect("long Bcast", (h-1)*long, spec.Bcast, root, long, 0)
+			expect("Allgather", (h-1)*size*short, spec.Allgather, spec.Everyone, size*short, short)
+			for _, c := range []struct {
+				kind                     spec.Kind
+				root, dst, src, messages int
+			}{
+				{spec.Gather, root, size * short, short, h - 1},
+				{spec.Scatter, root, short, size * short, h - 1},
+				{spec.Alltoall, spec.Everyone, size * short, size * short, h * (h - 1)},
+			} {
+				messages, _ := crossing(t, hosts, c.kind, c.root, c.dst, c.src)
+				assert.Equal(t, c.messages, messages, c.kind.String())
+			}
 			if slices.IsSorted(hosts) {
-				expect("short Reduce", (h-1)*short, Reduce, root, short, short)
-				expect("short Allreduce", h*lg*short, Reduce, Everyone, short, short)
-				expect("long Allreduce", 2*(h-1)*long, Reduce, Everyone, long, long)
-				_, bytes := crossing(t, hosts, Reduce, root, long, long)
+				expect("short Reduce", (h-1)*short, spec.Reduce, root, short, short)
+				expect("short Allreduce", h*lg*short, spec.Allreduce, spec.Everyone, short, short)
+				expect("long Allreduce", 2*(h-1)*long, spec.Allreduce, spec.Everyone, long, long)
+				_, bytes := crossing(t, hosts, spec.Reduce, root, long, long)
 				assert.LessOrEqual(t, 2*bytes, (2*(h-1)+lg)*long, "long Reduce")
-				_, bytes = crossing(t, hosts, ReduceScatter, Everyone, short, size*short)
+				_, bytes = crossing(t, hosts, spec.ReduceScatter, spec.Everyone, short, size*short)
 				assert.LessOrEqual(t, bytes, h*size*short, "ReduceScatter")
 			}
 		})

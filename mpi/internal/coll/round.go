@@ -1,47 +1,55 @@
 package coll
 
 import (
-	"errors"
+	"math/bits"
 
 	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/core"
-	"github.com/nempi/nempi/mpi/internal/shmcoll"
+	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
 // nobody is a rank with which an exchange moves nothing.
 const nobody = ch3.ProcNull
 
-// A round is one collective's use of its communicator. Its first error sticks,
-// and from then on it starts nothing.
+// A round is what an algorithm writes its steps with. Nothing moves until the
+// Run is started, so an algorithm may not look at the data.
 //
-// An algorithm sees only the numbers 0 to size-1, which rank turns into the
-// channel's ranks. So it can serve any root, or any subset of the members.
+// It sees only the numbers 0 to size-1, which rank turns into the communicator's
+// ranks. So it can serve any root, or any subset of the members.
 type round struct {
-	channel  *ch3.Channel
-	group    *shmcoll.Group // if set, the collective runs there
-	hosts    *core.Hosts    // if set, the collective may go through leaders
+	run      *Run
+	hosts    *core.Hosts // if set, the collective may go through leaders
 	elem     *layout.Type
+	kind     spec.Kind
+	second   int32
 	me, size int
 	origin   int     // what number 0 was before countFrom
 	ranks    []int32 // each number's rank, if the round is among only some
 	standIn  standIn // overrides one of ranks
-	tag      int
-	sendMode ch3.Mode // Synchronous shows that an algorithm needs no buffering
-	checked  bool
-	err      error
 }
 
-// begin takes a tag only if there will be messages, since other ranks may have
-// gone straight to the shared-memory group, by core.Comm.FastPath.
-func begin(c *core.Comm, elem *layout.Type, b *shmcoll.Group) round {
-	channel := c.Collective()
-	r := round{channel: channel, group: b, hosts: c.Hosts(), elem: elem, me: channel.Rank(), size: channel.Size(), checked: c.World().Place().Settings.Check}
-	if b == nil || r.checked {
-		r.tag = c.NextTag()
-	}
-	return r
+// A standIn is a rank that takes the place of one number of a round.
+type standIn struct{ number, rank int }
+
+// round returns that of all the ranks.
+func (x *Run) round() round {
+	channel := x.comm.Collective()
+	return round{run: x, hosts: x.comm.Hosts(), elem: x.Elem(), kind: x.Kind, me: channel.Rank(), size: channel.Size()}
+}
+
+// among returns a round of some of the ranks, of which this is number me.
+func (r *round) among(ranks []int32, me int) round {
+	part := *r
+	part.hosts, part.ranks, part.standIn, part.me, part.size = nil, ranks, standIn{number: nobody}, me, len(ranks)
+	return part
+}
+
+// countFrom returns the round in which root is number 0.
+func (r *round) countFrom(root int) round {
+	turned := *r
+	turned.origin, turned.me = root, r.wrap(r.me-root)
+	return turned
 }
 
 // wrap brings a number that is less than one size out of range into it.
@@ -73,115 +81,103 @@ func (r *round) rank(i int) int {
 	return int(r.ranks[i])
 }
 
-// countFrom makes root number 0.
-func (r *round) countFrom(root int) { r.origin, r.me = root, r.wrap(r.me-root) }
+// useSecondTag is for a collective's second algorithm; see spec.SecondTag.
+func (r *round) useSecondTag() { r.second = spec.SecondTag }
 
-// useSecondTag keeps the messages of a collective's second algorithm from
-// matching those of its first, should the ranks disagree on the length.
-func (r *round) useSecondTag() { r.tag |= 1 }
+func (r *round) dense(mem []byte) layout.Buffer { return layout.Dense(mem, r.elem) }
 
-func (r *round) fail(err error) {
-	if r.err == nil {
-		r.err = err
+func (r *round) transfer(a action, peer int) *step {
+	s := r.run.add(a)
+	s.rank, s.kind, s.second = r.rank(peer), r.kind, r.second
+	return s
+}
+
+// startSend and startReceive go on beside later steps, until a join. A receive must fill dst exactly.
+func (r *round) startSend(src layout.Buffer, to int) {
+	if to != nobody {
+		r.transfer(doSend, to).src = src
 	}
 }
 
-// startSend returns a spent request if the message has left already.
-func (r *round) startSend(src []byte, to int) ch3.Request {
-	if r.err != nil || to == nobody {
-		return ch3.Request{}
+func (r *round) startReceive(dst layout.Buffer, from int) {
+	if from != nobody {
+		r.transfer(doReceive, from).dst = dst
 	}
-	var op ch3.Op
-	op.Set("", r.rank(to), r.tag, r.sendMode)
-	op.Buf.SetDense(src, r.elem)
-	if r.channel.TrySend(&op) {
-		return ch3.Request{}
-	}
-	return r.channel.Isend(&op)
 }
 
-func (r *round) finishSend(sent ch3.Request) {
-	_, err := sent.Wait()
-	r.fail(err)
-}
-
-func (r *round) send(src []byte, to int) { r.finishSend(r.startSend(src, to)) }
-
-// receive fills dst exactly.
-func (r *round) receive(dst []byte, from int) {
-	if r.err != nil || from == nobody {
-		return
-	}
-	var op ch3.Op
-	op.Set("", r.rank(from), r.tag, ch3.Receive)
-	op.Buf.SetDense(dst, r.elem)
-	var status ch3.Status
-	err := r.channel.Recv(&op, &status)
-	r.judge(status, err, len(dst))
-}
-
-// judge records the outcome of a receive of want bytes.
-func (r *round) judge(status ch3.Status, err error, want int) {
-	if errors.Is(err, errs.Truncated) || err == nil && status.Bytes != want {
-		err = errDisagree(status.Source)
-	}
-	r.fail(err)
-}
-
-func errDisagree(rank int) error {
-	return errs.New(errs.Arg, "rank %d passed another length or root, or is in another collective; run with mpirun -check to see which", rank)
-}
+func (r *round) join() { r.run.add(doJoin) }
 
 // exchange sends src and fills dst, which do not overlap.
 func (r *round) exchange(dst []byte, from int, src []byte, to int) {
-	sent := r.startSend(src, to)
-	r.receive(dst, from)
-	r.finishSend(sent)
-}
-
-// window is how many peers a rank has transfers with at once. It hides their
-// latency, and bounds the requests and unexpected messages.
-const window = 16
-
-// A batch is up to a window of sends, and of receives, that go on together.
-type batch struct {
-	sends, receives [window]ch3.Request
-	wanted          [window]int
-	sent, posted    int
-}
-
-func (b *batch) send(r *round, src []byte, to int) {
-	b.sends[b.sent] = r.startSend(src, to)
-	b.sent++
-}
-
-func (b *batch) receive(r *round, dst []byte, from int) {
-	if r.err != nil || from == nobody {
-		return
+	r.startSend(r.dense(src), to)
+	r.startReceive(r.dense(dst), from)
+	if from != nobody || to != nobody {
+		r.join()
 	}
-	var op ch3.Op
-	op.Set("", r.rank(from), r.tag, ch3.Receive)
-	op.Buf.SetDense(dst, r.elem)
-	b.receives[b.posted], b.wanted[b.posted] = r.channel.Irecv(&op), len(dst)
-	b.posted++
 }
 
-// finish waits for every transfer, even after an error, and empties the batch.
-func (b *batch) finish(r *round) {
-	for i, request := range b.receives[:b.posted] {
-		status, err := request.Wait()
-		r.judge(status, err, b.wanted[i])
+func (r *round) send(src []byte, to int)      { r.exchange(nil, nobody, src, to) }
+func (r *round) receive(dst []byte, from int) { r.exchange(dst, from, nil, nobody) }
+
+// copy copies src to dst, which is at least as long, and starts with src or does not overlap it.
+func (r *round) copy(dst, src []byte) {
+	if !layout.Overlap(dst[:len(src)], src) {
+		r.copyBuffer(r.dense(dst[:len(src)]), r.dense(src))
 	}
-	for _, request := range b.sends[:b.sent] {
-		r.finishSend(request)
-	}
-	b.sent, b.posted = 0, 0
 }
 
-// place copies src to dst, which is as long, and is src or does not overlap it.
-func place(dst, src []byte) {
-	if !layout.Overlap(dst, src) {
-		from := layout.Dense(src, layout.Byte)
-		from.Pack(dst, 0)
+func (r *round) copyBuffer(dst, src layout.Buffer) {
+	if dst.Size() > 0 {
+		s := r.run.add(doCopy)
+		s.dst, s.src = dst, src
 	}
+}
+
+// combine comes after a join, so that an Op which panics leaves nothing in flight.
+func (r *round) combine(dst, src []byte) {
+	if len(dst) > 0 {
+		s := r.run.add(doCombine)
+		s.dst, s.src = r.dense(dst), r.dense(src)
+	}
+}
+
+// then has f called once the steps so far have been taken. It is for what depends
+// on the data. A function that captures nothing allocates nothing: it gets mem and n back in its step.
+func (r *round) then(f func(x *Run, s *step), mem []byte, n int) *step {
+	s := r.run.add(doCall)
+	s.call, s.dst, s.rank = f, r.dense(mem), n
+	return s
+}
+
+func (r *round) borrow(n int) []byte { return r.run.borrow(n) }
+
+// offsets borrows a table in which part i, of count, is size(i) long.
+func (r *round) offsets(count int, size func(i int) int) []int {
+	table := layout.Elements[int](r.borrow((count + 1) * layout.Elem[int]().Size()))
+	table[0] = 0
+	for i := range count {
+		table[i+1] = table[i] + size(i)
+	}
+	return table
+}
+
+// strided returns the buffer of count blocks that start stride apart in mem. Both lengths are in bytes.
+func (r *round) strided(mem []byte, count, block, stride int) layout.Buffer {
+	size := max(r.elem.Size(), 1)
+	buf, err := layout.Strided(mem, r.elem, count, block/size, stride/size)
+	if err != nil {
+		panic(err) // the algorithm has miscounted
+	}
+	return buf
+}
+
+// subtree places this rank in the binomial tree under number 0. Its descendants
+// are the numbers after it, up to end. Its children are at the powers of two
+// below reach, as far as those are before end.
+func (r *round) subtree() (parent, reach, end int) {
+	if r.me == 0 {
+		return nobody, 1 << bits.Len(uint(r.size-1)), r.size
+	}
+	reach = r.me & -r.me
+	return r.me - reach, reach, min(r.me+reach, r.size)
 }

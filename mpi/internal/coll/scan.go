@@ -1,72 +1,76 @@
 package coll
 
-import "github.com/nempi/nempi/internal/scratch"
+import "github.com/nempi/nempi/mpi/internal/spec"
 
-// chainPiece is what a rank of a chain passes on at a time: one eager message.
-const chainPiece = 16 << 10
+// plannedPieces is how many pieces of a chain are written down at a time, which bounds its steps.
+const plannedPieces = 64
 
-func scan[T any](r *round, dst, src []byte, op func(dst, src []T), exclusive bool) {
-	// A chain needs a piece for every rank to keep them all busy.
-	if len(src) >= r.size*max(chainPiece, r.elem.Size()) {
-		scanByChain(r, dst, src, op, exclusive)
+func (r *round) scan(c *spec.Call) {
+	if c.ScansByChain(r.size) {
+		r.scanByChain(c, r.borrow(2*c.ChainPiece()), 0)
 	} else {
-		scanByDoubling(r, dst, src, op, exclusive)
+		r.scanByDoubling(c.Dst.Mem, c.Src.Mem, c.Kind == spec.Exscan)
 	}
 }
 
 // scanByDoubling doubles, in each step, the run of ranks that a value covers.
 // An exclusive scan first moves every operand up one rank.
-func scanByDoubling[T any](r *round, dst, src []byte, op func(dst, src []T), exclusive bool) {
+func (r *round) scanByDoubling(dst, src []byte, exclusive bool) {
 	if exclusive && r.me == 0 {
 		r.send(src, r.orNobody(1))
 		return
 	}
-	x, first := newReduction(r, dst, src, Everyone), 0
+	x, first := newReduction(r, dst, src, spec.Everyone), 0
 	if exclusive {
-		x.borrow()
+		x.makeRoom()
 		x.exchange(x.spare, x.me-1, src, x.orNobody(x.me+1))
 		x.value, x.work, x.spare, x.owned = x.spare, x.spare, x.work, true
 		first = 1
 	}
 	for distance := 1; distance < x.size; distance *= 2 {
 		if to := x.orNobody(x.me + distance); x.me-distance >= first {
-			absorb(&x, op, x.me-distance, 0, len(src), x.value, to)
+			x.absorb(x.me-distance, 0, len(src), x.value, to)
 		} else {
 			x.send(x.value, to)
 		}
 	}
-	if x.err == nil {
-		place(dst, x.value)
-	}
-	r.fail(x.end())
+	x.copy(dst, x.value)
 }
 
-// scanByChain passes each piece from rank to rank, so that a rank sends every byte once.
-func scanByChain[T any](r *round, dst, src []byte, op func(dst, src []T), exclusive bool) {
+// scanByChain passes each piece from rank to rank, so that a rank sends every byte
+// once. It starts at byte at, and has room for two pieces.
+func (r *round) scanByChain(c *spec.Call, room []byte, at int) {
 	r.useSecondTag()
-	piece := max(chainPiece/r.elem.Size(), 1) * r.elem.Size()
-	held := scratch.Get(2 * piece)
-	defer held.Put()
-	next := r.orNobody(r.me + 1)
+	dst, src, piece, exclusive := c.Dst.Mem, c.Src.Mem, c.ChainPiece(), c.Kind == spec.Exscan
 	// The last piece is short, even if that makes it empty, so that ranks which
 	// disagree on the length find out.
-	for at := 0; at <= len(src) && r.err == nil; at += piece {
+	for end := at + plannedPieces*piece; at <= len(src); at += piece {
+		if at == end {
+			r.then(continueChain, room, at)
+			return
+		}
 		n := min(piece, len(src)-at)
 		own := src[at : at+n]
-		through, below := own, held.Bytes[piece:][:n]
+		through, below := own, room[piece:][:n]
 		if r.me > 0 {
-			through = held.Bytes[:n]
-			if r.receive(through, r.me-1); exclusive {
-				copy(below, through)
+			through = room[:n]
+			r.receive(through, r.me-1)
+			if exclusive {
+				r.copy(below, through)
 			}
-			apply(r, op, through, own)
+			r.combine(through, own)
 		}
-		switch r.send(through, next); {
-		case r.err != nil:
-		case !exclusive:
-			place(dst[at:at+n], through)
-		case r.me > 0:
-			copy(dst[at:], below)
+		r.send(through, r.orNobody(r.me+1))
+		if !exclusive {
+			r.copy(dst[at:], through)
+		} else if r.me > 0 {
+			r.copy(dst[at:], below)
 		}
 	}
+}
+
+func continueChain(x *Run, s *step) {
+	r, room, at := x.round(), s.dst.Span(), s.rank
+	x.forgetSteps()
+	r.scanByChain(&x.Call, room, at)
 }

@@ -3,100 +3,152 @@ package coll
 import (
 	"bytes"
 	"fmt"
+	"hash/crc32"
+	"slices"
 	"strings"
 
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
-// A claim is what a rank says of its call, all of which must be the same on every rank.
+// A claim is what a rank says of its call under -check.
 type claim struct {
-	name        [24]byte
-	root, bytes int // bytes is negative where ranks may differ
+	name, op    word // op is empty unless it is predefined
+	detail      [96]byte
+	detailSum   uint32 // as detail may be cut short
+	root, bytes int    // bytes is negative where ranks may differ
 }
 
-func claimOf(call *Call) claim {
-	c := claim{root: call.Root}
-	// These forms may meet the plain one.
-	copy(c.name[:], strings.TrimSuffix(strings.TrimSuffix(call.Name, "Value"), "View"))
+type word [24]byte
+
+func text(b []byte) string { return string(bytes.TrimRight(b, "\x00")) }
+
+func claimOf(call *spec.Call) claim {
+	c := claim{root: call.Root, detailSum: crc32.ChecksumIEEE([]byte(call.Detail))}
+	copy(c.name[:], call.Name)
+	copy(c.detail[:], call.Detail)
+	if call.Op != nil {
+		copy(c.op[:], call.Predefined)
+	}
 	switch {
 	case call.Varied:
 		c.bytes = -1
-	case call.Gapped.Size() > 0:
-		c.bytes = call.Gapped.Size()
-	case call.Kind == Bcast || call.Kind == Scatter:
-		c.bytes = len(call.Dst.Mem)
+	case call.Kind == spec.Bcast || call.Kind == spec.Scatter:
+		c.bytes = call.Dst.Size(0)
 	default:
 		c.bytes = len(call.Src.Mem)
 	}
 	return c
 }
 
-func (c claim) String() string {
-	text, joint := string(bytes.TrimRight(c.name[:], "\x00")), " with "
-	if c.root != Everyone {
-		text, joint = fmt.Sprintf("%s with root %d", text, c.root), " and "
+// form returns the name that the calls which may meet this one share.
+func (c *claim) form() string {
+	name, view := strings.CutSuffix(strings.TrimSuffix(text(c.name[:]), "Value"), "View")
+	if view && c.bytes < 0 {
+		return name + "v"
 	}
-	if c.bytes > 0 {
-		text += fmt.Sprintf("%s%d bytes", joint, c.bytes)
-	}
-	return text
+	return name
 }
 
-// verify fails on every rank alike, unless all are in the same call.
-func verify(r round, call *Call) error {
-	r.elem = layout.Byte
-	claims := share(&r, claimOf(call))
-	for rank, c := range claims {
-		if r.err == nil && c != claims[0] {
-			return errs.New(errs.Arg, "the ranks disagree: rank 0 called %v, and rank %d called %v", claims[0], rank, c)
+func (c *claim) meets(other *claim) bool {
+	return c.form() == other.form() && c.root == other.root && c.bytes == other.bytes && c.detailSum == other.detailSum
+}
+
+func (c *claim) String() string {
+	var with []string
+	if c.root != spec.Everyone {
+		with = append(with, fmt.Sprint("root ", c.root))
+	}
+	if c.bytes > 0 {
+		with = append(with, fmt.Sprint(c.bytes, " bytes"))
+	}
+	if detail := text(c.detail[:]); detail != "" {
+		with = append(with, detail)
+	}
+	return strings.TrimSuffix(text(c.name[:])+" with "+strings.Join(with, " and "), " with ")
+}
+
+func disagree(format string, args ...any) error {
+	return errs.New(errs.Arg, "the ranks disagree: "+format, args...)
+}
+
+// verify adds the steps that fail on every rank alike, unless all are in the same call.
+func (x *Run) verify() {
+	r := x.round()
+	r.elem, r.kind = layout.Byte, spec.Check
+	claims := share(&r, claimOf(&x.Call))
+	r.then(func(*Run, *step) { x.task.Fail(compare(claims)) }, nil, 0)
+	if x.Varied {
+		x.verifyParts(&r)
+	}
+}
+
+func compare(claims []claim) error {
+	for rank := range claims {
+		if c := &claims[rank]; !c.meets(&claims[0]) {
+			return disagree("rank 0 called %v, and rank %d called %v", &claims[0], rank, c)
 		}
 	}
-	if call.Varied {
-		verifyParts(&r, call)
+	// An Op of the program's own may mean any of the predefined.
+	first := slices.IndexFunc(claims, func(c claim) bool { return c.op != word{} })
+	for rank, c := range claims {
+		if c.op != (word{}) && c.op != claims[first].op {
+			return disagree("rank %d passed the Op %s, and rank %d passed %s", first, text(claims[first].op[:]), rank, text(c.op[:]))
+		}
 	}
-	return r.err
+	return nil
 }
 
 // verifyParts compares what each rank has for each other with what that expects.
-func verifyParts(r *round, call *Call) {
-	offered, coming := make([]int, r.size), make([]int, r.size)
-	for to := range offered {
-		offered[to] = call.Src.lengthFor(to, call.Kind == Allgather || call.Kind == Gather && to == call.Root)
+func (x *Run) verifyParts(r *round) {
+	offered, expected, coming := make([]int, r.size), make([]int, r.size), make([]int, r.size)
+	for peer := range offered {
+		offered[peer], expected[peer] = x.between(r.me, peer, &x.Src), x.between(peer, r.me, &x.Dst)
 	}
-	block := layout.For[int]().Size()
-	r.alltoall(&Parts{Mem: layout.Bytes(coming), Block: block}, &Parts{Mem: layout.Bytes(offered), Block: block})
+	parts := func(s []int) *spec.Parts {
+		return &spec.Parts{Mem: layout.Bytes(s), Elem: layout.Byte, Block: layout.Elem[int]().Size()}
+	}
+	r.alltoall(parts(coming), parts(offered))
 	type complaint struct{ from, has, expected int }
-	var mine complaint
-	for from, has := range coming {
-		if expected := call.Dst.lengthFor(from, call.Kind == Scatter && from == call.Root); has != expected {
-			mine = complaint{from, has, expected}
-			break
+	var complaints []complaint
+	r.then(func(*Run, *step) {
+		for from, has := range coming {
+			if has != expected[from] {
+				complaints[r.me] = complaint{from, has, expected[from]}
+				return
+			}
 		}
-	}
-	for rank, c := range share(r, mine) {
-		if c.has != c.expected {
-			r.fail(errs.New(errs.Arg, "the ranks disagree: rank %d has %d bytes for rank %d, which expects %d", c.from, c.has, rank, c.expected))
+	}, nil, 0)
+	complaints = share(r, complaint{})
+	r.then(func(*Run, *step) {
+		for rank, c := range complaints {
+			if c.has != c.expected {
+				x.task.Fail(disagree("rank %d has %d bytes for rank %d, which expects %d", c.from, c.has, rank, c.expected))
+			}
 		}
-	}
+	}, nil, 0)
 }
 
-// lengthFor returns how much of a v form's buffer concerns a rank. If the buffer
-// is not divided, that is all or nothing.
-func (p *Parts) lengthFor(rank int, all bool) int {
+// between returns how many bytes of p, which is this rank's Src or Dst in a v form, go from one rank to another.
+func (x *Run) between(from, to int, p *spec.Parts) int {
 	switch {
-	case p.Offsets != nil:
-		return len(p.Part(rank))
-	case all:
-		return len(p.Mem)
+	case x.Kind == spec.Gather && to != x.Root, x.Kind == spec.Scatter && from != x.Root:
+		return 0
+	case p == &x.Src && (x.Kind == spec.Gather || x.Kind == spec.Allgather):
+		return p.Size(0)
+	case p == &x.Src:
+		return p.Size(to)
+	case x.Kind == spec.Scatter || x.Kind == spec.ReduceScatter:
+		return p.Size(0)
 	}
-	return 0
+	return p.Size(from)
 }
 
-// share returns every rank's v.
+// share adds the steps that fill the result with every rank's v.
 func share[T any](r *round, v T) []T {
 	all := make([]T, r.size)
 	all[r.me] = v
-	r.allgatherByDoubling(&Parts{Mem: layout.Bytes(all), Block: layout.For[T]().Size()}, nobody)
+	r.allgatherByDoubling(&spec.Parts{Mem: layout.Bytes(all), Block: layout.Elem[T]().Size()}, nobody)
 	return all
 }

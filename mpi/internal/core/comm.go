@@ -1,6 +1,7 @@
 package core
 
 import (
+	"fmt"
 	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3"
@@ -9,16 +10,24 @@ import (
 )
 
 // A Comm is one rank's end of a communicator. Its collectives have a channel
-// of their own, so that no receive of the program's can match their messages.
-// That channel is never closed, so a started collective outlives Free.
+// of their own, so that no receive of the program's can match their messages, and
+// Subset has a third. Those two are never closed, so a started collective outlives Free.
 type Comm struct {
-	pointToPoint, collective ch3.Channel
-	world                    *World
-	members                  []int32 // each one's rank in the job; never written, so shared
-	hosts                    *Hosts  // shared likewise
-	group, fastPath          *shmcoll.Group
-	tags                     atomic.Uint32 // how many its collectives have taken
+	pointToPoint, collective, subsets ch3.Channel
+	world                             *World
+	members                           []int32 // each one's rank in the job; never written, so shared
+	hosts                             *Hosts  // shared likewise
+	group                             *shmcoll.Group
+	serial                            uint64 // how many collectives it has begun; guarded by the engine's lock
+	exchanges                         atomic.Uint64
 }
+
+// A communicator's channels have contexts that follow one another.
+const (
+	collectiveContext = 1 + iota
+	subsetsContext
+	contexts
+)
 
 // A ContextProposal is what a rank brings to a new communicator. It holds no pointers, so
 // the members can exchange theirs.
@@ -31,7 +40,7 @@ type ContextProposal struct {
 // free. Pass it to NewComm or Withdraw.
 func (w *World) ProposeContext() ContextProposal {
 	serial := w.contexts.Add(1)*uint64(w.place.Size) + uint64(w.place.Rank)
-	return ContextProposal{Context: ch3.FirstContext + 2*serial, Offer: w.groups.Offer()}
+	return ContextProposal{Context: ch3.FirstContext + contexts*serial, Offer: w.groups.Offer()}
 }
 
 // Withdraw takes back a proposal that no communicator will use.
@@ -52,15 +61,13 @@ func (w *World) newComm(rank int, members []int32, hosts *Hosts, proposal func(m
 	context := proposal(0).Context
 	c := &Comm{
 		pointToPoint: w.engine.Channel(context, rank, members),
-		collective:   w.engine.Channel(context+1, rank, members),
+		collective:   w.engine.Channel(context+collectiveContext, rank, members),
+		subsets:      w.engine.Channel(context+subsetsContext, rank, members),
 		world:        w,
 		members:      members,
 		hosts:        hosts,
 	}
-	c.group = w.groups.Open(&c.collective, context, members, func(member int) shmcoll.Offer { return proposal(member).Offer })
-	if !w.place.Settings.Check {
-		c.fastPath = c.group
-	}
+	c.group = w.groups.Open(&c.collective, func(member int) shmcoll.Offer { return proposal(member).Offer })
 	return c
 }
 
@@ -69,6 +76,9 @@ func (c *Comm) PointToPoint() *ch3.Channel { return &c.pointToPoint }
 
 // Collective returns the channel of the collectives' messages.
 func (c *Comm) Collective() *ch3.Channel { return &c.collective }
+
+// Subsets returns the channel on which some of the members make a communicator.
+func (c *Comm) Subsets() *ch3.Channel { return &c.subsets }
 
 // World returns the rank that the communicator belongs to.
 func (c *Comm) World() *World { return c.world }
@@ -82,12 +92,20 @@ func (c *Comm) Hosts() *Hosts { return c.hosts }
 // Group returns the communicator's shared memory. It is nil on every member or on none.
 func (c *Comm) Group() *shmcoll.Group { return c.group }
 
-// FastPath is Group, unless collectives must be checked before they run.
-func (c *Comm) FastPath() *shmcoll.Group { return c.fastPath }
+// NextSerial numbers a collective. Every rank starts them in one order, so they all
+// agree on it. The caller holds the engine's lock.
+func (c *Comm) NextSerial() uint64 {
+	c.serial++
+	return c.serial
+}
 
-// NextTag returns the tag of the next collective, which may use the one after
-// it too. Every rank starts them in one order, so they all agree on it.
-func (c *Comm) NextTag() int { return int(c.tags.Add(2) & ch3.MaxTag) }
+// NextExchange is NextSerial for a collective that sends its own messages, and needs no lock.
+func (c *Comm) NextExchange() uint64 { return c.exchanges.Add(1) }
+
+// Explain names the call in an error that involves no one peer.
+func (c *Comm) Explain(call string, cause error) error {
+	return fmt.Errorf("mpi: %s: %w (on rank %d)", call, cause, c.pointToPoint.Rank())
+}
 
 // Err returns why the communicator refuses new operations, or nil.
 func (c *Comm) Err() error { return c.pointToPoint.Err() }

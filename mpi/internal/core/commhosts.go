@@ -9,6 +9,7 @@ type Hosts struct {
 	order  []int32 // the ranks, host after host, and ascending on each
 	before []int32 // where each host starts in order, and where the last one ends
 	lowest []int32
+	most   int     // ranks on one host
 	of     []int32 // each rank's host, or nil if order is ascending
 }
 
@@ -33,6 +34,7 @@ func (w *World) hostsOf(members []int32) *Hosts {
 	h.before = make([]int32, len(h.lowest)+1)
 	for _, host := range h.of {
 		h.before[host+1]++
+		h.most = max(h.most, int(h.before[host+1]))
 	}
 	for host := range h.lowest {
 		h.before[host+1] += h.before[host]
@@ -61,6 +63,9 @@ func (h *Hosts) Before(host int) int { return int(h.before[host]) }
 
 // On returns a host's ranks, in ascending order.
 func (h *Hosts) On(host int) []int32 { return h.order[h.before[host]:h.before[host+1]] }
+
+// Most returns the greatest number of ranks on a host.
+func (h *Hosts) Most() int { return h.most }
 
 // Lowest returns the lowest rank of each host.
 func (h *Hosts) Lowest() []int32 { return h.lowest }

@@ -17,6 +17,7 @@ import (
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/mpi/internal/observe"
 	"github.com/nempi/nempi/mpi/internal/shmcoll"
+	"github.com/nempi/nempi/mpi/internal/spec"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -79,6 +80,7 @@ func (w *World) Abort(code int, reason string) {
 // it never received.
 func (w *World) Close() error {
 	w.services.onFinalize()
+	w.warnOfForgotten()
 	unmatched, err := w.engine.Close(w.everyone)
 	w.warnOf(unmatched)
 	if err != nil {
@@ -86,6 +88,20 @@ func (w *World) Close() error {
 	}
 	w.engine.Stop()
 	return w.host.leave()
+}
+
+// warnOfForgotten names the nonblocking collectives that nobody has waited for. Under -check they end the job.
+func (w *World) warnOfForgotten() {
+	var names []string
+	w.engine.Inspect(func(in ch3.Inspection) { names = in.Forgotten() })
+	if len(names) == 0 || w.place.Settings.Check {
+		return
+	}
+	more := ""
+	if len(names) > 1 {
+		more = fmt.Sprintf(", nor for %d more", len(names)-1)
+	}
+	fmt.Fprintf(w.warnings, "nempi: warning: rank %d reached Finalize, and never waited for its %s%s\n", w.place.Rank, names[0], more)
 }
 
 // namedUnmatched is how many unmatched messages a warning describes.
@@ -97,7 +113,11 @@ func (w *World) warnOf(unmatched []packet.Envelope) {
 	}
 	var named []string
 	for _, m := range unmatched[:min(len(unmatched), namedUnmatched)] {
-		named = append(named, fmt.Sprintf("from rank %d, tag %d, %d bytes", m.Key.Source, m.Key.Tag, m.Size))
+		purpose := ch3.TagName(int(m.Key.Tag))
+		if (m.Key.Context-ch3.FirstContext)%contexts == collectiveContext {
+			purpose = fmt.Sprint("for its ", spec.KindOf(int(m.Key.Tag)))
+		}
+		named = append(named, fmt.Sprintf("from rank %d, %s, %d bytes", m.Key.Source, purpose, m.Size))
 	}
 	if more := len(unmatched) - len(named); more > 0 {
 		named = append(named, fmt.Sprintf("and %d more", more))

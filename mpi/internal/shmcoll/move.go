@@ -1,121 +1,316 @@
 package shmcoll
 
 import (
+	"math"
+
+	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
-// Barrier returns once every member has called it.
-func (b *Group) Barrier() error {
-	if err := b.enter(barrier, Everyone, 0, layout.Byte); err != nil {
-		return err
+// This file has the collectives that only move data. They differ in who writes and
+// who reads, and in whether a writer has one part for all or one for each reader.
+
+var (
+	// pairPiece lets the reader of long data start while its writer goes on.
+	pairPiece = knob("PP", 16<<10)
+
+	// From these lengths of a part, messages are faster: their pipeline has more room.
+	longBcastOfTwo = knob("LB", 1<<30)
+	longPart       = knob("LP", 64<<10)
+)
+
+func (x *Run) chooseMove() bool {
+	g, c := x.group, x.call
+	size, bytes, piece := len(g.members), 0, g.room
+	if c.Varied && c.Kind != spec.Allgather {
+		return x.chooseShortParts()
 	}
-	defer b.leave()
-	if err := b.advance(); err != nil {
-		return err
+	x.algorithm = common{}
+	switch c.Kind {
+	case spec.Bcast:
+		bytes, x.sig = c.Dst.Size(0), c.Dst.Item(0).Sig()
+		if size == 2 && bytes > longBcastOfTwo {
+			return false
+		}
+	case spec.Allgather:
+		bytes, x.sig = x.longest(&c.Dst), c.Src.Item(0).Sig()
+	case spec.Gather:
+		bytes = c.Src.Block
+	default:
+		x.algorithm, bytes, piece = dealt{}, c.Dst.Block, x.share()
 	}
-	return b.meet()
+	if c.Kind != spec.Bcast && c.Kind != spec.Allgather && bytes > longPart {
+		return false
+	}
+	if size == 2 {
+		piece = min(piece, pairPiece)
+	}
+	x.agreeOn(bytes)
+	return x.inPieces(bytes, piece)
 }
 
-// streams reports whether the group has room to move long data in steps.
-func (b *Group) streams() bool { return b.room == wideBytes }
-
-// Bcasts reports whether Bcast is the faster way for that many bytes. A nil
-// group is never. Between two ranks a long message is, with its deeper pipeline.
-func (b *Group) Bcasts(bytes int) bool {
-	return b != nil && (bytes <= narrowBytes || b.streams() && len(b.members) > 2)
+// longest returns the length of p's longest part. Every member knows them all, and must agree.
+func (x *Run) longest(p *spec.Parts) (bytes int) {
+	if !x.call.Varied {
+		return p.Block
+	}
+	for i := range x.group.members {
+		bytes = max(bytes, p.Size(i))
+		x.agreeOn(p.Size(i))
+	}
+	return bytes
 }
 
-// Bcast copies the root's buf, a slice of elem, to every member's. The root
-// writes each piece while the others read the one before.
-func (b *Group) Bcast(buf []byte, elem *layout.Type, root int) error {
-	if err := b.enter(bcast, root, len(buf), elem); err != nil {
-		return err
+// share is the room for each reader, in an area that has a part for every other member.
+func (x *Run) share() int {
+	share := x.group.room / (len(x.group.members) - 1)
+	if share < hw.Line {
+		return share &^ 7
 	}
-	defer b.leave()
-	for first := true; first || len(buf) > 0; first = false {
-		if err := b.advance(); err != nil {
+	return share &^ (hw.Line - 1)
+}
+
+// strideFor returns how far apart parts of n bytes lie, where n is at most share.
+func strideFor(n int) int {
+	if n < hw.Line {
+		return (n + 7) &^ 7
+	}
+	return wholeLines(n)
+}
+
+// seat returns the place of a reader's part in a writer's area, which has none for the writer.
+func seat(writer, reader int) int {
+	if reader > writer {
+		return reader - 1
+	}
+	return reader
+}
+
+// chooseShortParts is for the v forms in which only the two ends know a part's length.
+// They take one step. A part that is longer than Limit is left out, for the caller to send.
+func (x *Run) chooseShortParts() bool {
+	x.agreeOn(-1)
+	if x.call.Kind == spec.Gather {
+		x.algorithm, x.piece, x.sig = common{}, min(x.group.room, pairPiece), x.call.Src.Item(0).Sig()
+	} else {
+		x.algorithm, x.piece = labelled{}, min(x.share()-labelBytes, pairPiece)
+	}
+	return x.piece >= 0
+}
+
+// Limit returns the length of the longest part that x moves.
+func (x *Run) Limit() int {
+	if x.call.Varied && x.call.Op == nil && x.call.Kind != spec.Allgather {
+		return x.piece
+	}
+	return math.MaxInt
+}
+
+// planMove sets who reads whom.
+func (x *Run) planMove() {
+	g, c := x.group, x.call
+	x.at = x.index * x.piece
+	switch isRoot := g.rank == c.Root; {
+	case c.Root == spec.Everyone:
+		x.readers, x.sources = g.everyone(), g.everyone()
+	case c.Kind == spec.Gather && isRoot:
+		x.sources = g.everyone()
+	case c.Kind == spec.Gather:
+		x.readers = only(c.Root)
+	case isRoot:
+		x.readers = g.everyone()
+	default:
+		x.sources = only(c.Root)
+	}
+}
+
+// pieceOf returns how many bytes of a part go in this step.
+func (x *Run) pieceOf(size int) int {
+	if size > x.piece && x.steps == 1 { // past Limit
+		return 0
+	}
+	return max(min(size-x.at, x.piece), 0)
+}
+
+// partFrom returns the part of Dst that takes a source's data.
+func (x *Run) partFrom(source int) int {
+	if x.call.Kind == spec.Bcast || x.call.Kind == spec.Scatter {
+		return 0
+	}
+	return source
+}
+
+// copyOwn moves what a member has for itself, while its flag travels.
+func (x *Run) copyOwn() {
+	me, c := x.group.rank, x.call
+	if c.Kind < spec.Gather || !c.Listens(me) {
+		return
+	}
+	to, from := x.partFrom(me), me
+	if c.Kind == spec.Gather || c.Kind == spec.Allgather {
+		from = 0
+	}
+	if n := x.pieceOf(c.Dst.Size(to)); n > 0 {
+		c.Dst.CopyFrom(to, &c.Src, from, x.at, n)
+	}
+}
+
+// take puts a piece that a source has written, of a part with those kinds, in its place.
+func (x *Run) take(source int, piece []byte, sig layout.Sig, onlyReader bool) error {
+	dst, part := &x.call.Dst, x.partFrom(source)
+	if item := dst.Item(part); sig != item.Sig() {
+		if err := spec.Match(source, sig, item, dst.Size(part)); err != nil {
 			return err
 		}
-		piece := buf[:min(len(buf), b.room)]
-		buf = buf[len(piece):]
-		area := b.area(root, b.step, len(piece))
-		if b.rank == root {
-			hw.Copy(area, piece)
-			b.publish(true)
-			continue
-		}
-		b.publish(false)
-		if err := b.await(b.members[root : root+1]); err != nil {
-			return err
-		}
-		if err := b.agrees(root); err != nil {
-			return err
-		}
-		hw.Copy(piece, area)
+	}
+	switch {
+	case len(piece) == 0:
+	case onlyReader && len(piece) > hw.Line:
+		dst.Drain(part, piece, x.at)
+	default:
+		dst.Unpack(part, piece, x.at)
 	}
 	return nil
 }
 
-// Allgathers reports whether Allgather is the faster way for blocks of that many bytes.
-func (b *Group) Allgathers(block int) bool { return b != nil && (block <= b.room || b.streams()) }
+// common is the algorithm of Bcast, Gather and Allgather: a writer has one part, for all its readers.
+type common struct{}
 
-// Allgather puts member i's src in block i of every dst. src may be this rank's own block.
-func (b *Group) Allgather(dst, src []byte, elem *layout.Type) error {
-	return b.scatterGather(allgather, dst, elem, b.room, func(at, n int) (int, int) {
-		hw.Copy(b.area(b.rank, b.step, n), src[at:at+n])
-		if own := dst[b.rank*len(src)+at:][:n]; !layout.Overlap(own, src) {
-			hw.Copy(own, src[at:at+n])
-		}
-		return n, 0
-	})
-}
-
-// Alltoalls reports whether Alltoall is the faster way for blocks of that many bytes.
-func (b *Group) Alltoalls(block int) bool {
-	return b != nil && (block <= b.room/len(b.members) || b.streams() && block <= wideBytes)
-}
-
-// Alltoall puts block j of member i's src in block i of member j's dst. They do not overlap.
-func (b *Group) Alltoall(dst, src []byte, elem *layout.Type) error {
-	size := len(b.members)
-	block := len(src) / size
-	return b.scatterGather(alltoall, dst, elem, b.room/size, func(at, n int) (int, int) {
-		area := b.area(b.rank, b.step, n*size)
-		for i := range size {
-			to := area[i*n:]
-			if i == b.rank {
-				to = dst[i*block+at:]
-			}
-			hw.Copy(to, src[i*block+at:][:n])
-		}
-		return n * size, n * b.rank
-	})
-}
-
-// scatterGather fills each other member's block of dst from that member, at most
-// piece bytes of it in a step. write fills this rank's area for bytes at to at+n
-// of the blocks, and its own block. It returns the area's length, and where in
-// another's area this rank's bytes lie.
-func (b *Group) scatterGather(k kind, dst []byte, elem *layout.Type, piece int, write func(at, n int) (length, offset int)) error {
-	if err := b.enter(k, Everyone, len(dst), elem); err != nil {
-		return err
+func (x *Run) commonPart() *spec.Parts {
+	if x.call.Kind == spec.Bcast {
+		return &x.call.Dst
 	}
-	defer b.leave()
-	block := len(dst) / len(b.members)
-	for at := 0; at == 0 || at < block; at += piece {
-		if err := b.advance(); err != nil {
+	return &x.call.Src
+}
+
+func (common) plan(x *Run) {
+	if x.planMove(); x.readers.count > 0 {
+		size := x.commonPart().Size(0)
+		x.bytes, x.size = x.pieceOf(size), min(size, math.MaxInt32)
+	}
+}
+
+func (common) write(x *Run, area []byte) {
+	if len(area) > 0 {
+		x.commonPart().Pack(0, area, x.at)
+	}
+}
+
+func (common) read(x *Run) error {
+	g := x.group
+	onlyReader := x.call.Kind == spec.Gather || len(g.members) == 2
+	for i := range int(x.sources.count) {
+		source := x.sources.at(i)
+		if source == g.rank {
+			continue
+		}
+		f, size := g.flag(source, g.step), x.call.Dst.Size(x.partFrom(source))
+		if int(f.size) != min(size, math.MaxInt32) {
+			return ch3.Disagreement(source)
+		}
+		if err := x.take(source, g.area(source, x.pieceOf(size)), layout.Sig(f.sig), onlyReader); err != nil {
 			return err
 		}
-		n := min(piece, block-at)
-		length, offset := write(at, n)
-		if err := b.meet(); err != nil {
+	}
+	return nil
+}
+
+// dealt is the algorithm of Scatter and Alltoall: a writer has a block for each reader.
+type dealt struct{}
+
+func (dealt) plan(x *Run) {
+	x.planMove()
+	x.planDealing(x.call.Dst.Block)
+}
+
+// planDealing makes room for a piece of each other member's part, of which the longest is given.
+func (x *Run) planDealing(longest int) {
+	if x.length = x.pieceOf(longest); x.readers.count > 0 {
+		x.bytes = strideFor(x.length) * (len(x.group.members) - 1)
+	}
+}
+
+func (dealt) write(x *Run, area []byte) {
+	g, src, stride := x.group, &x.call.Src, strideFor(x.length)
+	for reader := 0; reader < len(g.members) && len(area) > 0; reader++ {
+		if reader != g.rank {
+			hw.Copy(area[seat(g.rank, reader)*stride:], cut(src.Part(reader), x.at, x.length))
+		}
+	}
+}
+
+func (dealt) read(x *Run) error {
+	g, stride := x.group, strideFor(x.length)
+	for i := range int(x.sources.count) {
+		source := x.sources.at(i)
+		if source == g.rank {
+			continue
+		}
+		piece := g.area(source, stride*(len(g.members)-1))[seat(source, g.rank)*stride:][:x.length]
+		if err := x.take(source, piece, layout.Sig(g.flag(source, g.step).sig), true); err != nil {
 			return err
 		}
-		for i := range b.members {
-			if i != b.rank {
-				hw.Copy(dst[i*block+at:], b.area(i, b.step, length)[offset:][:n])
-			}
+	}
+	return nil
+}
+
+// labelled is dealt for the v forms. Each part follows a label, and the flag's size says how far apart these are.
+type labelled struct{}
+
+type label struct {
+	size int
+	sig  layout.Sig
+}
+
+const labelBytes = 16
+
+func (labelled) plan(x *Run) {
+	if x.planMove(); x.readers.count == 0 {
+		return
+	}
+	g, longest := x.group, 0
+	for reader := range g.members {
+		if reader != g.rank {
+			longest = max(longest, x.pieceOf(x.call.Src.Size(reader)))
+		}
+	}
+	x.size = strideFor(labelBytes + longest)
+	x.bytes = x.size * (len(g.members) - 1)
+}
+
+func (labelled) write(x *Run, area []byte) {
+	g, src := x.group, &x.call.Src
+	for reader := 0; reader < len(g.members) && len(area) > 0; reader++ {
+		if reader == g.rank {
+			continue
+		}
+		place, size := area[seat(g.rank, reader)*x.size:], src.Size(reader)
+		layout.Elements[label](place)[0] = label{size, src.Item(reader).Sig()}
+		src.Pack(reader, place[labelBytes:][:x.pieceOf(size)], 0)
+	}
+}
+
+func (labelled) read(x *Run) error {
+	g := x.group
+	for i := range int(x.sources.count) {
+		source := x.sources.at(i)
+		if source == g.rank {
+			continue
+		}
+		stride, size := int(g.flag(source, g.step).size), x.call.Dst.Size(x.partFrom(source))
+		n, bytes := x.pieceOf(size), stride*(len(g.members)-1)
+		if stride < labelBytes+n || bytes > g.room {
+			return ch3.Disagreement(source)
+		}
+		place := g.area(source, bytes)[seat(source, g.rank)*stride:]
+		l := layout.Elements[label](place)[0]
+		if l.size != size {
+			return ch3.Disagreement(source)
+		}
+		if err := x.take(source, place[labelBytes:][:n], l.sig, true); err != nil {
+			return err
 		}
 	}
 	return nil

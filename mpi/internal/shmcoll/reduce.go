@@ -4,231 +4,265 @@ import (
 	"math/bits"
 
 	"github.com/nempi/nempi/internal/hw"
-	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/internal/scratch"
+	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
-// wholeBytes is the most that a member reads and combines by itself. Past it,
-// sharing out the work repays the second step.
-const wholeBytes = 16 << 10
+var (
+	// wholeBytes is the most that a member reads and combines by itself. Past it,
+	// sharing out the work repays the second step.
+	wholeBytes = knob("WB", 16<<10)
+	pairShare  = knob("PS", 32<<10)
+)
 
-// Up to chainMembers, every right branch of the tree is one rank, so it is a chain.
-const chainMembers = 3
+const (
+	// flatMembers bounds the lines that each member reads in a step of a barrier,
+	// a short reduction or a scan. More members work in tiers.
+	flatMembers = 64
 
-func (b *Group) reducesWhole(bytes int) bool {
-	return bytes <= b.room && bytes*len(b.members) <= wholeBytes
+	// leastShare keeps a share of a long reduction worth the flag that comes with it.
+	leastShare = 512
+)
+
+// A barrier is a reduction of nothing.
+func (x *Run) chooseReduction() bool {
+	g, c := x.group, x.call
+	size, bytes := len(g.members), len(c.Src.Mem)
+	x.agreeOn(bytes)
+	switch {
+	case size > flatMembers:
+		// As many blocks as each has leaves, or half as many.
+		x.width = 1 << (bits.Len(uint(size)) / 2)
+		if bytes <= g.room && (bytes*x.width <= wholeBytes || !g.Streams()) {
+			x.algorithm, x.steps = tiers{}, 2
+			return true
+		}
+	case bytes <= g.room && (bytes*size <= wholeBytes || !g.Streams()):
+		x.algorithm, x.piece = whole{}, bytes
+		return true
+	case size == 2 && c.Root != spec.Everyone:
+		x.algorithm = whole{}
+		return x.inPieces(bytes, x.elements(min(g.room, pairPiece)))
+	}
+	x.algorithm, x.width = shares{}, min(size, g.room/leastShare)
+	most := x.elements(g.room / x.width &^ (hw.Line - 1))
+	if size == 2 {
+		x.algorithm, most = answers{}, x.elements(min(g.room, pairShare))
+	}
+	if !g.Streams() || most == 0 {
+		return false
+	}
+	rounds, elemSize := ceilDiv(bytes, x.width*most), c.Elem().Size()
+	x.piece, x.steps = ceilDiv(bytes/elemSize, x.width*rounds)*elemSize, rounds+1
+	return true
 }
 
-// share is the part of an area that is for one member, in whole cache lines.
-func (b *Group) share() int { return b.room / len(b.members) &^ (hw.Line - 1) }
-
-// Reduces reports whether Reduce is the faster way for that many bytes, in
-// elements of elemSize. A nil group is never.
-func (b *Group) Reduces(bytes, elemSize int) bool {
-	return b != nil && (b.reducesWhole(bytes) || b.streams() && elemSize <= b.share())
+// elements returns the length of the whole elements in n bytes. Members whose elements differ would cut other pieces.
+func (x *Run) elements(n int) int {
+	size := x.call.Elem().Size()
+	x.agreeOn(size)
+	return n - n%size
 }
 
-// Reduce combines every member's src into the root's dst, or into Everyone's.
-// dst may be src, and is not used elsewhere than at the root.
-//
-// It combines in the one order that every reduction in nempi uses. With p the
-// greatest power of two that is at most the size, the first size-p pairs of
-// ranks are combined, and the p results that are left form a balanced tree.
-func Reduce[T any](b *Group, dst, src []T, op func(dst, src []T), elem *layout.Type, root int) error {
-	from := layout.Bytes(src)
-	if err := b.enter(reduce, root, len(from), elem); err != nil {
-		return err
+// whole has every member that gets the result combine all the operands.
+type whole struct{}
+
+func (whole) plan(x *Run) {
+	g, c := x.group, x.call
+	x.at = x.index * x.piece
+	x.length = min(x.piece, len(c.Src.Mem)-x.at)
+	if c.Listens(g.rank) {
+		x.sources, x.combines = g.everyone(), x.length > 0
 	}
-	defer b.leave()
-	if !b.reducesWhole(len(from)) {
-		return reduceInShares(b, layout.Bytes(dst), from, op, root)
+	if c.Root == spec.Everyone {
+		x.readers, x.bytes = g.everyone(), x.length
+	} else if c.Root != g.rank {
+		x.readers, x.bytes = only(c.Root), x.length
 	}
-	if err := b.advance(); err != nil {
-		return err
-	}
-	hw.Copy(b.area(b.rank, b.step, len(from)), from)
-	if !b.listens(root) {
-		b.publish(false)
-		return nil
-	}
-	if err := b.meet(); err != nil || len(from) == 0 {
-		return err
-	}
-	if &dst[0] == &src[0] {
-		from = b.setAside(from)
-	}
-	if len(b.members) > chainMembers {
-		t := tree[T]{group: b, op: op, step: b.step, length: len(from), own: from}
-		t.combine(layout.Bytes(dst))
-		return nil
-	}
-	for i := range b.members {
-		operand := from
-		if i != b.rank {
-			operand = b.area(i, b.step, len(from))
-		}
-		if i == 0 {
-			copy(dst, layout.Elements[T](operand))
-		} else {
-			op(dst, layout.Elements[T](operand))
-		}
+}
+
+func (whole) write(x *Run, area []byte) { hw.Copy(area, x.call.Src.Mem[x.at:][:len(area)]) }
+
+func (whole) read(x *Run) error {
+	if c := x.call; x.combines {
+		t := tree{x: x, order: balanced, own: c.Src.Mem[x.at:][:x.length], bytes: x.length}
+		t.onlyReader = c.Root != spec.Everyone || len(x.group.members) == 2
+		t.combine(c.Dst.Mem[x.at:][:x.length])
 	}
 	return nil
 }
 
-func (b *Group) listens(root int) bool { return root == Everyone || root == b.rank }
+// tiers cuts the tree of a short reduction into blocks of width leaves. In the first
+// step each block's lowest member combines the block, and in the second the blocks' results meet.
+type tiers struct{}
 
-// setAside returns this rank's published operand in memory that its result will not overwrite.
-func (b *Group) setAside(operand []byte) []byte {
-	if len(operand) > inlineBytes {
-		return b.area(b.rank, b.step, len(operand))
+func (tiers) plan(x *Run) {
+	g, c := x.group, x.call
+	leaves := 1 << (bits.Len(uint(len(g.members))) - 1)
+	leaders := spaced(0, x.width, leaves/x.width)
+	leaders.pairs = int32(len(g.members) - leaves)
+	block := max(g.rank/2, g.rank-int(leaders.pairs)) / x.width
+	leader := leaders.at(block)
+	x.length = len(c.Src.Mem)
+	switch {
+	case x.index == 0 && g.rank == leader:
+		x.sources = spaced(leader, 1, leaders.at(block+1)-leader)
+	case x.index == 0:
+		x.readers = only(leader)
+	case g.rank == leader && c.Root == spec.Everyone:
+		x.readers = g.everyone()
+	case g.rank == leader:
+		x.readers = only(c.Root)
 	}
-	return append(layout.Bytes(b.operand[:])[:0], operand...)
+	if x.index == 1 && c.Listens(g.rank) {
+		x.sources = leaders
+	}
+	if x.combines = x.sources.count > 0 && x.length > 0; x.readers.count > 0 {
+		x.bytes = x.length
+	}
 }
 
-// reduceInShares streams long data in rounds, each split into a share for every
-// member to combine. In one step a member writes the others' shares of a round
-// and, in the place of its own, its result for the round before.
-//
-// Two members that both listen answer in place instead: each writes its result
-// over the share that it has just read, in the other's area. So each writes only
-// lines that are already in its cache, and half as many cross between the cores.
-func reduceInShares[T any](b *Group, dst, src []byte, op func(dst, src []T), root int) error {
-	size, elemSize, stride := len(b.members), b.elem.Size(), b.share()
-	inPlace, other := size == 2 && root == Everyone, 1-b.rank
-	b.what += uint64(elemSize) * perElemByte // members whose elements differ would cut other shares
-	combining := false
-	defer func() {
-		// The Op has panicked, in a step that the others wait for. They get an
-		// error there, so everyone stays in step.
-		if combining {
-			b.what = ^b.what
-			b.publish(false)
-		}
-	}()
-	count := len(src) / elemSize
-	rounds := ceilDiv(count, size*(stride/elemSize))
-	share := ceilDiv(count, size*rounds) * elemSize
-	part := func(mem []byte, round, member int) []byte {
-		at := min((round*size+member)*share, len(mem))
-		return mem[at:min(at+share, len(mem))]
+// operand returns what this member has to combine: its own in the first step, and then its result so far.
+func (x *Run) operand(first bool) []byte {
+	if first {
+		return x.call.Src.Mem[x.at:][:x.length]
 	}
-	for round := 0; round <= rounds; round++ {
-		if err := b.advance(); err != nil {
-			return err
-		}
-		area := b.area(b.rank, b.step, b.room)
-		for i := range size {
-			if i != b.rank {
-				hw.Copy(area[i*stride:], part(src, round, i))
-			}
-		}
-		if round > 0 {
-			own := part(src, round-1, b.rank)
-			t := tree[T]{group: b, op: op, step: b.step - 1, length: b.room, offset: b.rank * stride, own: own}
-			combining = true
-			if inPlace {
-				t.answer(part(dst, round-1, b.rank))
-			} else {
-				t.combine(area[b.rank*stride:][:len(own)])
-			}
-			combining = false
-		}
-		if err := b.meet(); err != nil {
-			return err
-		}
-		switch {
-		case round == 0:
-		case inPlace:
-			to := part(dst, round-1, other)
-			hw.Copy(to, b.area(b.rank, b.step-1, b.room)[other*stride:][:len(to)])
-		case b.listens(root):
-			for i := range size {
-				to := part(dst, round-1, i)
-				hw.Copy(to, b.area(i, b.step, b.room)[i*stride:][:len(to)])
-			}
-		}
+	return memory(&x.group.partial, x.length)
+}
+
+func (tiers) write(x *Run, area []byte) { hw.Copy(area, x.operand(x.index == 0)[:len(area)]) }
+
+func (tiers) read(x *Run) error {
+	g := x.group
+	t := tree{x: x, order: balanced, own: x.operand(x.index == 0), bytes: x.length}
+	switch {
+	case x.sources.count == 0:
+	case x.index == 0:
+		t.combine(x.operand(false))
+	default:
+		t.combine(x.call.Dst.Mem)
+		// Each leader has heard its block, so every member has finished with the steps before these two.
+		g.released = max(g.released, g.step-2)
 	}
 	return nil
 }
 
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
+// shares streams long data in rounds, each split into a share for every one of the
+// first width members to combine. In one step a member writes the others' shares of
+// a round and, in the place of its own, its result for the round before.
+type shares struct{}
 
-// A tree combines what the members wrote in one step.
-type tree[T any] struct {
-	group          *Group
-	op             func(dst, src []T)
-	step           uint64
-	length, offset int    // of each area, and of the operand in it
-	own            []byte // this rank's operand, which need not be in its area
-	pairs          int    // how many of the first leaves are two ranks
+func (x *Run) shareOf(mem []byte, round, member int) []byte {
+	return cut(mem, (round*x.width+member)*x.piece, x.piece)
 }
 
-func (t *tree[T]) combine(dst []byte) {
-	if len(dst) == 0 {
-		return
+// result returns where this member's result for a round goes.
+func (x *Run) result(round int) []byte {
+	g, c := x.group, x.call
+	if c.Listens(g.rank) {
+		return x.shareOf(c.Dst.Mem, round, g.rank)
 	}
-	size := len(t.group.members)
-	depth := bits.Len(uint(size)) - 1
-	t.pairs = size - 1<<depth
-	if size <= chainMembers {
-		t.branch(dst, nil, 0, 1<<depth)
-		return
-	}
-	if depth*len(dst) <= len(t.group.spare)*8 {
-		t.branch(dst, layout.Bytes(t.group.spare[:]), 0, 1<<depth)
-		return
-	}
-	spare := scratch.Get(depth * len(dst))
-	defer spare.Put()
-	t.branch(dst, spare.Bytes, 0, 1<<depth)
+	return memory(&g.partial, len(x.shareOf(c.Src.Mem, round, g.rank)))
 }
 
-// answer combines two members' operands into dst, which may be this rank's
-// operand, and over the other member's.
-func (t *tree[T]) answer(dst []byte) {
-	if len(dst) == 0 {
-		return
+func (shares) plan(x *Run) {
+	g := x.group
+	x.length = wholeLines(x.piece)
+	x.bytes, x.readers = x.width*x.length, spaced(0, 1, x.width)
+	if g.rank < x.width {
+		x.readers, x.combines = g.everyone(), x.index+1 < x.steps
 	}
-	theirs := t.operand(1-t.group.rank, len(dst))
-	if t.group.rank == 1 {
-		t.apply(theirs, t.own)
+	x.sources = x.readers
+}
+
+func (shares) write(x *Run, area []byte) {
+	for i := range x.width {
+		if i != x.group.rank {
+			hw.Copy(area[i*x.length:], x.shareOf(x.call.Src.Mem, x.index, i))
+		} else if x.index > 0 {
+			hw.Copy(area[i*x.length:], x.result(x.index-1))
+		}
+	}
+}
+
+func (shares) read(x *Run) error {
+	g, c := x.group, x.call
+	for i := 0; i < x.width && x.index > 0 && c.Listens(g.rank); i++ {
+		if to := x.shareOf(c.Dst.Mem, x.index-1, i); i != g.rank {
+			hw.Copy(to, g.area(i, x.bytes)[i*x.length:][:len(to)])
+		}
+	}
+	if x.combines {
+		t := tree{x: x, order: balanced, own: x.shareOf(c.Src.Mem, x.index, g.rank), bytes: x.bytes, offset: g.rank * x.length, onlyReader: vacateShares}
+		t.combine(x.result(x.index))
+	}
+	return nil
+}
+
+var vacateShares = knob("VS", 1) == 1
+
+// answers is shares for an Allreduce of two. Each writes its result over the share
+// that it has just read, in the other's area. So each writes only lines that are
+// already in its cache, and half as many cross between the cores.
+type answers struct{}
+
+func (answers) plan(x *Run) {
+	x.readers, x.sources = x.group.everyone(), x.group.everyone()
+	x.bytes, x.combines = x.piece, x.index+1 < x.steps
+}
+
+func (answers) write(x *Run, area []byte) {
+	hw.Copy(area, x.shareOf(x.call.Src.Mem, x.index, 1-x.group.rank))
+	x.areas[x.index%2] = area
+}
+
+func (answers) read(x *Run) error {
+	g, c := x.group, x.call
+	if x.index > 0 {
+		to := x.shareOf(c.Dst.Mem, x.index-1, 1-g.rank)
+		hw.Copy(to, x.areas[(x.index-1)%2][:len(to)])
+	}
+	dst, own := x.shareOf(c.Dst.Mem, x.index, g.rank), x.shareOf(c.Src.Mem, x.index, g.rank)
+	theirs := g.area(1-g.rank, x.bytes)[:len(dst)]
+	switch {
+	case len(dst) == 0:
+	case g.rank == 1:
+		c.Op.Apply(theirs, own)
 		hw.Copy(dst, theirs)
-		return
-	}
-	if &dst[0] != &t.own[0] {
-		hw.Copy(dst, t.own)
-	}
-	t.apply(dst, theirs)
-	hw.Copy(theirs, dst)
-}
-
-// branch combines count leaves, from first on, into dst.
-func (t *tree[T]) branch(dst, spare []byte, first, count int) {
-	n := len(dst)
-	if count == 1 {
-		rank := first + min(first, t.pairs)
-		hw.Copy(dst, t.operand(rank, n))
-		if first < t.pairs {
-			t.apply(dst, t.operand(rank+1, n))
+	default:
+		if &dst[0] != &own[0] {
+			hw.Copy(dst, own)
 		}
-		return
+		c.Op.Apply(dst, theirs)
+		hw.Copy(theirs, dst)
 	}
-	half := count / 2
-	t.branch(dst, spare, first, half)
-	if right := first + half; half == 1 && right >= t.pairs {
-		t.apply(dst, t.operand(right+t.pairs, n))
-	} else {
-		t.branch(spare[:n], spare[n:], right, half)
-		t.apply(dst, spare[:n])
-	}
+	return nil
 }
 
-func (t *tree[T]) operand(rank, n int) []byte {
-	if rank == t.group.rank {
-		return t.own
+func (x *Run) chooseReduceScatter() bool {
+	x.algorithm, x.width = scattered{}, x.longest(&x.call.Src)
+	x.agreeOn(x.width)
+	piece := x.share()
+	if len(x.group.members) == 2 {
+		piece = min(piece, pairPiece)
 	}
-	return t.group.area(rank, t.step, t.length)[t.offset:][:n]
+	if x.width > piece {
+		piece = x.elements(piece)
+	}
+	return x.inPieces(x.width, piece)
 }
 
-func (t *tree[T]) apply(dst, src []byte) { t.op(layout.Elements[T](dst), layout.Elements[T](src)) }
+// scattered deals the operands as Alltoall would, and each member combines those that it gets.
+type scattered struct{ dealt }
+
+func (scattered) plan(x *Run) {
+	x.planMove()
+	x.planDealing(x.width)
+	x.combines = x.at < len(x.call.Dst.Mem)
+}
+
+func (scattered) read(x *Run) error {
+	c, stride := x.call, strideFor(x.length)
+	t := tree{x: x, order: balanced, own: cut(c.Src.Part(x.group.rank), x.at, x.length), bytes: x.bytes, stride: stride, onlyReader: true}
+	t.combine(cut(c.Dst.Mem, x.at, x.length))
+	return nil
+}

@@ -1,223 +1,196 @@
 package shmcoll
 
 import (
-	"cmp"
-	"context"
-	"sync"
-	"sync/atomic"
-
 	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/internal/errs"
-	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/internal/race"
+	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/list"
 	"github.com/nempi/nempi/shmseg"
 )
 
 // A Group is one rank's end of a communicator's slots. Every member must run the
-// same collectives on it, in the same order. Their errors give only the cause.
+// same collectives on it, in the same order, and takes every step of each. The
+// engine's lock guards it.
 //
 // Publishing step k says two things: my data for k is ready, and I have finished
-// reading everyone's data for k-1. So a member may write for k, over its data
-// for k-2, once everyone has published k-1.
+// reading for every step before k. So a member may write over its flag and its
+// data for k once those that read them have published k+1.
 type Group struct {
-	table   *Table
-	channel *ch3.Channel
-	members []member
-	// others is members without this rank. A line that another core has read may
-	// have moved there, so a rank never reads back what it has published.
-	others []member
-	rank   int
-	slot   int
-	room   int // the most bytes that any member can write in one step
+	table    *Table
+	channel  *ch3.Channel
+	bell     shmseg.Bell
+	wakeList *wakeList
+	members  []member
+	rank     int
+	slot     int
+	room     int // the most bytes that any member can write in one step
 
-	closed atomic.Bool // set without mu, so that Close never waits for a collective
+	queue  list.List[Run] // the collectives that have begun; only the first takes steps
+	closed bool
 
-	mu      sync.Mutex // held for a whole collective, its Op included; no other lock is held meanwhile
-	serial  uint64     // a hash of the communicator, and of how many collectives it has begun
-	step    uint64
-	reached uint64  // a step that everyone is known to have published
-	awaited arrival // here, so that waiting allocates nothing
+	step     uint64       // the last that this rank has published
+	released uint64       // its steps up to this one have been read
+	readers  [depth]ranks // of each later one, those not yet seen to have read it
+	awaited  ranks        // those that it is waiting for,
+	awaiting uint64       // and the step that they must publish
 
-	// The collective in progress.
-	what    uint64
-	length  int
-	elem    *layout.Type
-	operand [inlineBytes / 8]uint64 // a short one of this rank's, while its result overwrites it
-	spare   [16]uint64              // for the partial results of a short reduction
+	// Data goes into one half of the slot, step after step, and then into the other.
+	half, used int
+	at         int       // where the latest is
+	lastIn     [2]uint64 // the last step with data in each half
+
+	partial, spare []byte // for a reduction's results so far
 }
 
 type member struct {
-	flags *[flagsPerSlot]flag
-	data  []byte // one half for even steps, and one for odd
-	bell  shmseg.Bell
+	data      []byte
+	seen      uint64 // a step that it is known to have published
+	local     int32
+	firstFlag int32
 }
 
-// An arrival is the condition that some members have published a step.
-type arrival struct {
-	members []member // those not yet seen to have
-	step    uint64
-	own     *shmseg.Bell
+// ranks are count members, evenly spaced. With pairs, they are evenly spaced among the
+// leaves of a reduction, whose first pairs leaves have two members and are led by the lower.
+type ranks struct{ first, stride, count, pairs int32 }
+
+func spaced(first, stride, count int) ranks {
+	return ranks{first: int32(first), stride: int32(stride), count: int32(count)}
 }
 
-// Holds implements progress.Condition.
-func (a *arrival) Holds() bool {
-	for len(a.members) > 0 {
-		if a.members[0].flags[a.step%flagsPerSlot].step.Load() < a.step { // pairs with the Store in raise
+func only(rank int) ranks { return spaced(rank, 1, 1) }
+
+func (g *Group) everyone() ranks { return spaced(0, 1, len(g.members)) }
+
+func (r *ranks) at(i int) int {
+	leaf := r.first + int32(i)*r.stride
+	return int(leaf + min(leaf, r.pairs))
+}
+
+func (g *Group) flag(member int, step uint64) *flag { return g.table.flag(&g.members[member], step) }
+
+// missing drops from r the members that have published a step, and returns the
+// first that has not, or nil. A rank never looks at its own flags: a line that
+// another core has read may have moved there.
+func (g *Group) missing(r *ranks, step uint64) *member {
+	for ; r.count > 0; r.first, r.count = r.first+r.stride, r.count-1 {
+		rank := r.at(0)
+		m := &g.members[rank]
+		if m.seen >= step || rank == g.rank {
+			continue
+		}
+		seen := g.table.flag(m, step).step.Load() // pairs with the Store in raise
+		if seen < step {
+			return m
+		}
+		m.seen = seen
+	}
+	return nil
+}
+
+// arrived reports whether all of r have published a step. If not, and this rank is
+// about to sleep, the first that has not will wake it.
+func (g *Group) arrived(r *ranks, step uint64) bool {
+	for m := g.missing(r, step); m != nil; {
+		g.awaited, g.awaiting = *r, step
+		if !g.bell.Armed() {
 			return false
 		}
-		a.members = a.members[1:]
+		g.table.wakeLists[m.local].add(g.table.local)
+		asked := m
+		if m = g.missing(r, step); m == asked {
+			return false
+		}
 	}
 	return true
 }
 
 // runningElsewhere reports whether every member that is still awaited is on another core.
-func (a *arrival) runningElsewhere() bool {
-	for i := range a.members {
-		if m := &a.members[i]; !m.bell.Apart(a.own) && m.flags[a.step%flagsPerSlot].step.Load() < a.step {
+func (g *Group) runningElsewhere() bool {
+	for r := g.awaited; ; r.first, r.count = r.first+r.stride, r.count-1 {
+		m := g.missing(&r, g.awaiting)
+		if m == nil {
+			return true
+		}
+		if bell := g.table.Bell(int(m.local)); !bell.Apart(&g.bell) {
+			return false
+		}
+	}
+}
+
+// release reports whether this rank's steps up to last have been read.
+func (g *Group) release(last uint64) bool {
+	for ; g.released < last; g.released++ {
+		step := g.released + 1
+		readers := &g.readers[step%depth]
+		// A reader that is seen to be well on spares the next several looks.
+		if ahead := step + depth/2; ahead <= g.step {
+			g.missing(readers, ahead)
+		}
+		if !g.arrived(readers, step+1) {
 			return false
 		}
 	}
 	return true
 }
 
-// A kind tells collectives apart, so that ranks in different ones get an error.
-type kind uint64
-
-const (
-	barrier kind = iota + 1
-	bcast
-	reduce
-	allgather
-	alltoall
-)
-
-// Everyone is the root that gives a reduction's result to every member.
-const Everyone = -1
-
-// Each of these odd numbers spreads one count over the 64 bits of a stamp.
-const (
-	perStep       = 0x9e3779b97f4a7c15
-	perCollective = 0xbf58476d1ce4e5b9
-	perContext    = 0x94d049bb133111eb
-	perElemByte   = 0xd6e8feb86659fd93
-)
-
-// enter starts a collective. Unless it fails, the caller must leave.
-func (b *Group) enter(k kind, root, bytes int, elem *layout.Type) error {
-	if !b.closed.Load() { // a refusal must not wait for a collective that Close has let finish
-		b.mu.Lock()
-		if !b.closed.Load() && !b.channel.Engine().Refuses() {
-			b.order()
-			b.serial += perCollective
-			b.what, b.length, b.elem = b.serial+(uint64(bytes)<<12|uint64(root+1)<<4|uint64(k)), bytes, elem
-			return nil
-		}
-		b.mu.Unlock()
+// reserve returns the next step's flag and n bytes for its data, unless they are still being read.
+func (g *Group) reserve(n int) (f *flag, area []byte) {
+	step := g.step + 1
+	if step > g.released+depth && !g.release(step-depth) {
+		return nil, nil
 	}
-	return cmp.Or(b.channel.Err(), errs.New(errs.Closed, "the communicator has been freed"))
-}
-
-func (b *Group) leave() {
-	b.order()
-	b.mu.Unlock()
-}
-
-// order shows the race detector that a collective comes between the rank's other
-// calls, by taking their lock: it cannot see order that passes through another process.
-func (b *Group) order() {
-	if race.Enabled {
-		_ = b.channel.Err()
-	}
-}
-
-// stamp differs from step to step, so that a flag which Close has only
-// renumbered is never taken for a collective. By the serial, a member that
-// an error has put out of step takes no other collective's data for its own.
-func (b *Group) stamp() uint64 { return b.what + b.step*perStep }
-
-// advance starts the next step, once this rank may write for it.
-func (b *Group) advance() error {
-	if b.reached < b.step {
-		if err := b.awaitEveryone(); err != nil {
-			return err
-		}
-	}
-	b.step++
-	return nil
-}
-
-// area returns the n bytes that a member writes in a step.
-func (b *Group) area(member int, step uint64, n int) []byte {
-	m := &b.members[member]
+	own := &g.members[g.rank]
+	f = g.table.flag(own, step)
 	if n <= inlineBytes {
-		return m.flags[step%flagsPerSlot].inline[:n]
+		return f, f.inline[:n]
 	}
-	return m.data[int(step%2)*len(m.data)/2:][:n]
-}
-
-// publish ends this rank's writing for the step. The last member to publish
-// wakes the others, and so does one whose data they wait for alone.
-func (b *Group) publish(awaitedAlone bool) {
-	b.members[b.rank].flags[b.step%flagsPerSlot].raise(b.step, b.stamp(), uint64(b.elem.Sig()))
-	// Everyone stores before looking, so at least the last one sees them all.
-	b.awaited.members, b.awaited.step = b.others, b.step
-	if b.awaited.Holds() {
-		b.reached = b.step
-	}
-	if awaitedAlone || b.reached == b.step {
-		b.ringAll()
-	}
-}
-
-func (f *flag) raise(step, stamp, sig uint64) {
-	f.what, f.sig = stamp, sig
-	f.step.Store(step)
-}
-
-func (b *Group) ringAll() {
-	for i := range b.others {
-		b.others[i].bell.Ring()
-	}
-}
-
-func (b *Group) await(members []member) error {
-	b.awaited.members, b.awaited.step = members, b.step
-	if b.awaited.Holds() {
-		return nil
-	}
-	return b.channel.Await(context.Background(), &b.awaited, b.awaited.runningElsewhere)
-}
-
-func (b *Group) awaitEveryone() error {
-	if b.reached < b.step {
-		if err := b.await(b.others); err != nil {
-			return err
+	// The current half has data of a later step than the other's, so this never
+	// waits for the readers of the last step, who may be waiting for this one.
+	// Turning as soon as it is free keeps the lines in use few.
+	if other := 1 - g.half; g.used+n > g.room || g.used > 0 && g.lastIn[other] <= g.released {
+		if !g.release(g.lastIn[other]) {
+			return nil, nil
 		}
-		b.reached = b.step
+		g.half, g.used = other, 0
 	}
-	return nil
+	at := g.half*g.room + g.used
+	g.used, g.lastIn[g.half], g.at = g.used+wholeLines(n), step, at
+	return f, own.data[at : at+n]
 }
 
-// meet publishes, and returns once everyone's data for the step may be read.
-func (b *Group) meet() error {
-	b.publish(false)
-	err := b.awaitEveryone()
-	for i := 0; i < len(b.members) && err == nil; i++ {
-		if i != b.rank {
-			err = b.agrees(i)
-		}
-	}
-	return err
+func wholeLines(n int) int { return (n + hw.Line - 1) &^ (hw.Line - 1) }
+
+// publish ends this rank's writing for the step that it has reserved.
+func (g *Group) publish(f *flag, what, sig uint64, size int, readers ranks) {
+	g.step++
+	g.readers[g.step%depth] = readers
+	f.what, f.sig, f.at, f.size = what+g.step*perStep, sig, uint32(g.at), uint32(size)
+	g.raise(f)
 }
 
-// agrees checks that a member which has published the step is in the same collective.
-func (b *Group) agrees(member int) error {
-	f := &b.members[member].flags[b.step%flagsPerSlot]
-	if f.what == b.stamp() && (layout.Sig(f.sig) == b.elem.Sig() || b.elem.Accepts(layout.Sig(f.sig), b.length)) {
-		return nil
+func (g *Group) raise(f *flag) {
+	f.step.Store(g.step)
+	if g.wakeList.filled.Load() != 0 { // pairs with the Store in add
+		g.table.wake()
 	}
-	if f.what != b.stamp() {
-		return errs.New(errs.Arg, "rank %d passed another root or length, or is in another collective, or has left this one; run with mpirun -check to see which", member)
+}
+
+// area returns the n bytes that a member has written in the current step, where n is at most room.
+func (g *Group) area(member, n int) []byte {
+	m := &g.members[member]
+	f := g.table.flag(m, g.step)
+	if n <= inlineBytes {
+		return f.inline[:n]
 	}
-	return errs.New(errs.TypeMismatch, "rank %d passed %v, and this rank %s", member, layout.Sig(f.sig), b.elem.Name())
+	return m.data[min(int(f.at), len(m.data)-n):][:n]
+}
+
+// heardEveryone notes that all the members have published the current step, and so have read those before it.
+func (g *Group) heardEveryone() { g.released = g.step - 1 }
+
+// memory returns n bytes of *kept, which it grows if it must.
+func memory(kept *[]byte, n int) []byte {
+	if len(*kept) < n {
+		*kept = make([]byte, wholeLines(n))
+	}
+	return (*kept)[:n]
 }

@@ -1,17 +1,19 @@
-// Package shmcoll runs the common collectives through shared memory, for a
-// communicator whose ranks are all on one host.
+// Package shmcoll runs collectives through shared memory, for a communicator
+// whose ranks are all on one host.
 //
-// Each member has a slot of its own. A collective is one or more steps:
+// Each member has a slot of its own (table.go). A collective is one or more steps:
 // a member writes its data, publishes the step's number, waits for the numbers
 // of those it listens to, and reads their data in place (step.go). So a barrier
-// or a small reduction costs one exchange of cache lines, whatever the size, and
-// on an oversubscribed host one turn of each rank.
+// or a small reduction costs one exchange of cache lines, and on an oversubscribed
+// host one turn of each rank. A Run takes a collective through its steps
+// (run.go), and an algorithm says what each one holds (move.go, reduce.go, scan.go).
 //
 // A rank has a fixed table of slots. A communicator that cannot get one on
 // every member has no Group, and uses messages.
 package shmcoll
 
 import (
+	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,74 +21,125 @@ import (
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/shmseg"
 )
 
 const (
-	// The first slots, of which the world takes one, have room to stream long
-	// data. The others serve only what fits in one step.
-	wideSlots, wideBytes     = 2, 64 << 10
-	narrowSlots, narrowBytes = 30, 2 << 10
+	// The first slots, of which the world takes the widest, have room to stream long
+	// data. The others serve only what fits in one step. Together they fill what the
+	// segment has left.
+	worldBytes               = 64 << 10
+	wideSlots, wideBytes     = 4, 16 << 10
+	narrowSlots, narrowBytes = 27, 2 << 10
+	slots                    = 1 + wideSlots + narrowSlots
 
-	// maxMembers bounds the lines that each member reads in a step. Past it,
-	// the logarithmic algorithms over messages do less work.
-	maxMembers = 64
+	inlineBytes = 32
 
-	inlineBytes = 40
-
-	flagsPerSlot = 2
+	// depth is how many steps a member may be ahead of those that read it. On an
+	// oversubscribed host, that many rooted collectives take one turn of each rank.
+	depth = 16
 )
 
-// A flag is what a member says in one step. Steps use a slot's flags in
-// turn, so that one can be written while another is read.
+// A flag is what a member says in one step. Only that member writes it. Steps use
+// a slot's flags in turn, so that some can be written while others are read.
 //
 //	0   step     the last step published here; it only rises, across communicators too
 //	8   what     the collective, its root and length, mixed with the step and the serial
 //	16  sig      the kinds of the data
-//	24  inline   the data, if it is this short
+//	24  at       where the data is in the slot, unless it is inline
+//	28  size     a length that only the writer knows, in a v form
+//	32  inline   the data, if it is this short
 type flag struct {
 	step      atomic.Uint64
 	what, sig uint64
+	at, size  uint32
 	inline    [inlineBytes]byte
 	_         [hw.Apart - hw.Line]byte
 }
 
-// A shelf is the data of one rank's slots. Only that rank writes it, apart from
-// the answers of reduceInShares.
+// A shelf is the data of one rank's slots, each in two halves. Only that rank
+// publishes there, but a reader that is the only one may write over what it has read.
 type shelf struct {
+	world  [2 * worldBytes]byte
 	wide   [wideSlots][2 * wideBytes]byte
 	narrow [narrowSlots][2 * narrowBytes]byte
 }
 
-// A flagRow is one rank's worth of flags, but not that rank's own: the table is
-// in order of slot, then local rank. So the flags that a step reads share a page, which
-// counts on an oversubscribed host, where every turn starts with a cold TLB.
-type flagRow [wideSlots + narrowSlots][flagsPerSlot]flag
+// A flagRow is one rank's worth of flags, but not that rank's own: the table is in
+// order of slot, then step, then local rank. So the flags that a step reads share a
+// page, which counts on an oversubscribed host, where every turn starts with a cold TLB.
+type flagRow [slots * depth]flag
 
-func (t *Table) flags(local, slot int) *[flagsPerSlot]flag {
-	i := slot*len(t.rows) + local
-	return &t.rows[i/len(flagRow{})][i%len(flagRow{})]
+// A wakeList has the ranks that sleep until its own rank next publishes a step.
+// They add themselves, and it takes them out.
+type wakeList struct {
+	filled atomic.Uint32
+	_      [hw.Apart - 4]byte
+	ranks  [job.MaxNeighbours / 64]atomic.Uint64 // a bit for each local rank
+}
+
+// add is for a rank whose bell is armed, and which will look at the flag once more.
+// Both sides write before they read, so one of them always sees the other.
+func (w *wakeList) add(local int) {
+	w.ranks[local/64].Or(1 << (local % 64))
+	w.filled.Store(1)
+}
+
+// wake rings those that are on this rank's list, after it has published.
+func (t *Table) wake() {
+	w := &t.wakeLists[t.local]
+	w.filled.Store(0)
+	for i := range (len(t.wakeLists) + 63) / 64 {
+		for word := w.ranks[i].Swap(0); word != 0; word &= word - 1 {
+			bell := t.segment.Bell(i*64 + bits.TrailingZeros64(word))
+			bell.Ring()
+		}
+	}
 }
 
 // A Table hands out one rank's slots. It is safe from any goroutine.
 type Table struct {
-	place   *job.Place
-	segment *shmseg.Segment
-	shelves shmseg.Table[shelf]
-	rows    shmseg.Table[flagRow]
+	place     *job.Place
+	local     int
+	segment   *shmseg.Segment
+	shelves   shmseg.Table[shelf]
+	flags     []flag
+	wakeLists shmseg.Table[wakeList]
 
-	mu      sync.Mutex
-	taken   [wideSlots + narrowSlots]bool
-	closing []*Group // closed here, and perhaps still read by a slower member
+	mu        sync.Mutex
+	taken     [slots]bool
+	lastSteps [slots]uint64 // that each has published
+	closing   []*Group      // closed here, and perhaps still read by a slower member
 }
 
 // NewTable carves the slots out of the segment.
 func NewTable(p *job.Place, segment *shmseg.Segment) *Table {
-	return &Table{place: p, segment: segment, shelves: shmseg.Carve[shelf](segment), rows: shmseg.Carve[flagRow](segment)}
+	t := &Table{place: p, local: p.OwnLocalRank(), segment: segment, shelves: shmseg.Carve[shelf](segment)}
+	t.flags = layout.Elements[flag](layout.Bytes(shmseg.Carve[flagRow](segment)))
+	t.wakeLists = shmseg.Carve[wakeList](segment)
+	return t
 }
 
 // Bell returns the bell of the rank with that local rank.
 func (t *Table) Bell(local int) shmseg.Bell { return t.segment.Bell(local) }
+
+func (t *Table) flag(m *member, step uint64) *flag {
+	return &t.flags[int(m.firstFlag)+int(step%depth)*len(t.shelves)]
+}
+
+func (t *Table) member(local, slot int) member {
+	m := member{local: int32(local), firstFlag: int32(slot*depth*len(t.shelves) + local)}
+	switch s := &t.shelves[local]; {
+	case slot == 0:
+		m.data = s.world[:]
+	case slot <= wideSlots:
+		m.data = s.wide[slot-1][:]
+	default:
+		m.data = s.narrow[slot-1-wideSlots][:]
+	}
+	return m
+}
 
 // An Offer is a slot that a rank has set aside for a new communicator. It holds
 // no pointers, so the members can exchange theirs. The zero Offer is none.
@@ -100,24 +153,17 @@ type Offer struct {
 func (t *Table) Offer() Offer {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.closing = slices.DeleteFunc(t.closing, func(b *Group) bool {
-		everyone := arrival{members: b.members, step: b.step}
-		if !everyone.Holds() {
-			return false
-		}
-		t.taken[b.slot] = false
-		return true
+	t.closing = slices.DeleteFunc(t.closing, func(g *Group) bool {
+		everyone := g.everyone()
+		t.taken[g.slot] = g.missing(&everyone, g.step) != nil
+		return !t.taken[g.slot]
 	})
 	slot := slices.Index(t.taken[:], false)
 	if slot < 0 {
 		return Offer{}
 	}
 	t.taken[slot] = true
-	o := Offer{Slot: int64(slot + 1)}
-	for i := range flagsPerSlot {
-		o.Step = max(o.Step, t.flags(t.place.OwnLocalRank(), slot)[i].step.Load())
-	}
-	return o
+	return Offer{Slot: int64(slot + 1), Step: t.lastSteps[slot]}
 }
 
 // Withdraw frees the slot of an offer that no communicator will use.
@@ -129,66 +175,50 @@ func (t *Table) Withdraw(o Offer) {
 	}
 }
 
-// Open returns the group of the channel with that context, whose member i is rank
-// ranks[i] of the job and made offer(i). Where there can be none, it withdraws
-// this rank's offer and returns nil, on every member alike.
-func (t *Table) Open(channel *ch3.Channel, context uint64, ranks []int32, offer func(member int) Offer) *Group {
-	own := offer(channel.Rank())
-	if len(ranks) < 2 || len(ranks) > maxMembers {
-		t.Withdraw(own)
-		return nil
-	}
-	b := &Group{table: t, channel: channel, rank: channel.Rank(), slot: int(own.Slot - 1), room: wideBytes, members: make([]member, len(ranks))}
+// Open returns the group of a channel, whose member i made offer(i). Where there
+// can be none, it withdraws this rank's offer and returns nil, on every member alike.
+func (t *Table) Open(channel *ch3.Channel, offer func(member int) Offer) *Group {
+	own, ranks := offer(channel.Rank()), channel.Members()
 	for i, rank := range ranks {
-		o := offer(i)
-		local, near := t.place.LocalRank(int(rank))
-		if !near || o.Slot == 0 {
+		if _, near := t.place.LocalRank(int(rank)); len(ranks) < 2 || !near || offer(i).Slot == 0 {
 			t.Withdraw(own)
 			return nil
 		}
-		b.members[i] = t.member(local, int(o.Slot-1))
-		b.room = min(b.room, len(b.members[i].data)/2)
-		b.step = max(b.step, o.Step)
 	}
-	b.others = slices.Concat(b.members[:b.rank], b.members[b.rank+1:])
-	b.reached, b.serial, b.awaited.own = b.step, context*perContext, &b.members[b.rank].bell
-	return b
+	g := &Group{
+		table: t, channel: channel, bell: t.Bell(t.local), wakeList: &t.wakeLists[t.local],
+		rank: channel.Rank(), slot: int(own.Slot - 1), room: worldBytes, members: make([]member, len(ranks)),
+	}
+	for i, rank := range ranks {
+		o := offer(i)
+		local, _ := t.place.LocalRank(int(rank))
+		g.members[i] = t.member(local, int(o.Slot-1))
+		g.room = min(g.room, len(g.members[i].data)/2)
+		g.step = max(g.step, o.Step)
+	}
+	g.released = g.step
+	return g
 }
 
-func (t *Table) member(local, slot int) member {
-	s := &t.shelves[local]
-	m := member{flags: t.flags(local, slot), bell: t.segment.Bell(local)}
-	if slot < wideSlots {
-		m.data = s.wide[slot][:]
-	} else {
-		m.data = s.narrow[slot-wideSlots][:]
-	}
-	return m
+// Close gives the slot back, once every member has closed. It does not wait: the
+// collectives that have begun go on to their ends. No more may begin.
+func (g *Group) Close() {
+	g.channel.Engine().Locked(func() {
+		g.closed = true
+		g.retireIfIdle()
+	})
 }
 
-// Close gives the slot back, once every member has closed. It does not wait: a
-// collective in progress goes on to its end.
-func (b *Group) Close() {
-	switch {
-	case b.closed.Swap(true):
-	case b.mu.TryLock():
-		b.retire()
-	default:
-		go func() {
-			b.mu.Lock()
-			b.retire()
-		}()
+// retireIfIdle tells the others, once it is so, that this rank will read nothing more.
+func (g *Group) retireIfIdle() {
+	if !g.closed || !g.queue.Empty() {
+		return
 	}
-}
-
-// retire tells the others that this rank will read nothing more, and unlocks b.mu.
-func (b *Group) retire() {
-	defer b.mu.Unlock()
 	// Only the number changes: a slower member may have yet to read the rest.
-	b.step++
-	b.members[b.rank].flags[b.step%flagsPerSlot].step.Store(b.step)
-	b.ringAll()
-	b.table.mu.Lock()
-	defer b.table.mu.Unlock()
-	b.table.closing = append(b.table.closing, b)
+	g.step++
+	g.raise(g.flag(g.rank, g.step))
+	t := g.table
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.closing, t.lastSteps[g.slot] = append(t.closing, g), g.step
 }

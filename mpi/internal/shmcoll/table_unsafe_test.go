@@ -10,14 +10,17 @@ import (
 // A change to any of these figures needs a new protocol number.
 func TestSharedLayout(t *testing.T) {
 	var f *flag
-	assert.Equal(t, []uintptr{0, 8, 16, 24, 64, 128}, []uintptr{
-		unsafe.Offsetof(f.step), unsafe.Offsetof(f.what), unsafe.Offsetof(f.sig), unsafe.Offsetof(f.inline),
+	assert.Equal(t, []uintptr{0, 8, 16, 24, 28, 32, 64, 128}, []uintptr{
+		unsafe.Offsetof(f.step), unsafe.Offsetof(f.what), unsafe.Offsetof(f.sig), unsafe.Offsetof(f.at), unsafe.Offsetof(f.size), unsafe.Offsetof(f.inline),
 		unsafe.Offsetof(f.inline) + unsafe.Sizeof(f.inline), unsafe.Sizeof(*f),
 	})
 	var s *shelf
 	var row *flagRow
-	assert.Equal(t, []uintptr{0, 256 << 10, 376 << 10, 384 << 10}, []uintptr{
+	assert.Equal(t, []uintptr{128 << 10, 256 << 10, 364 << 10, 428 << 10}, []uintptr{
 		unsafe.Offsetof(s.wide), unsafe.Offsetof(s.narrow), unsafe.Sizeof(*s), unsafe.Sizeof(*s) + unsafe.Sizeof(*row),
 	})
-	assert.Equal(t, []uintptr{128 << 10, 4 << 10, 256}, []uintptr{unsafe.Sizeof(s.wide[0]), unsafe.Sizeof(s.narrow[0]), unsafe.Sizeof(row[0])})
+	assert.Equal(t, []uintptr{32 << 10, 4 << 10}, []uintptr{unsafe.Sizeof(s.wide[0]), unsafe.Sizeof(s.narrow[0])})
+	var w *wakeList
+	assert.Equal(t, []uintptr{0, 128, 640}, []uintptr{unsafe.Offsetof(w.filled), unsafe.Offsetof(w.ranks), unsafe.Sizeof(*w)})
+	assert.Equal(t, uintptr(labelBytes), unsafe.Sizeof(label{}))
 }

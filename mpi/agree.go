@@ -1,0 +1,41 @@
+package mpi
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/nempi/nempi/mpi/internal/coll"
+)
+
+// Agree returns nil if err is nil on every rank (MPI_Comm_agree, of the proposal for
+// fault tolerance, is the nearest). It is collective. Otherwise every rank gets an
+// error that is [ErrAborted], names the lowest failing rank and has its text, and that
+// also wraps the caller's own err.
+func (c *Comm) Agree(err error) error {
+	const name = "Agree"
+	if !c.exists() {
+		return errors.Join(c.explain(name, errNoComm), err)
+	}
+	rank, text, _, broken := coll.FirstFailure(c.core(), name, err)
+	switch {
+	case broken != nil:
+		return errors.Join(c.explain(name, broken), err)
+	case rank < 0:
+		return nil
+	}
+	text = fmt.Sprintf("rank %d failed: %s", rank, text)
+	if err != nil && rank != c.Rank() {
+		text += fmt.Sprintf("; and so did this one: %v", err)
+	}
+	return c.explain(name, &disagreed{text, err})
+}
+
+// disagreed is Agree's error. own may be nil.
+type disagreed struct {
+	text string
+	own  error
+}
+
+func (d *disagreed) Error() string        { return d.text }
+func (d *disagreed) Is(target error) bool { return target == ErrAborted }
+func (d *disagreed) Unwrap() error        { return d.own }

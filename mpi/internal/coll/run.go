@@ -1,0 +1,262 @@
+package coll
+
+import (
+	"sync"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/scratch"
+	"github.com/nempi/nempi/mpi/internal/core"
+	"github.com/nempi/nempi/mpi/internal/shmcoll"
+	"github.com/nempi/nempi/mpi/internal/spec"
+)
+
+// A Run is one call of a collective, from New until one of Do, Start and Drop.
+// In between, the caller fills in its Call.
+type Run struct {
+	spec.Call
+	comm     *core.Comm
+	task     ch3.Task
+	explains bool   // its error goes straight to the program
+	serial   uint64 // its place in the communicator's order
+	subset   bool   // it has no such place, and serial is its tag
+
+	steps    []step
+	next, at int // the step to take, and how many of its bytes are done
+	borrowed []*scratch.Block
+	sendMode ch3.Mode // Synchronous shows that an algorithm needs no buffering
+
+	shared          shmcoll.Run
+	sharing, queued bool // it has a step in shared memory; it is in the group's queue
+}
+
+// An action is what a step does.
+type action uint8
+
+const (
+	doSend    action = iota // start to send src
+	doReceive               // start to fill dst
+	doJoin                  // wait for all that have started
+	doCopy                  // dst = src
+	doCombine               // dst = dst ∘ src
+	doShared                // the collective, in shared memory
+	doCall                  // call a function
+)
+
+type step struct {
+	action   action
+	kind     spec.Kind // in the tag, with second
+	second   int32
+	rank     int
+	dst, src layout.Buffer
+	call     func(x *Run, s *step)
+}
+
+const (
+	// workBytes is about what a Run copies or combines while it holds the engine's lock.
+	workBytes = 256 << 10
+
+	// keptSteps bounds the memory of a Run that waits for its next call.
+	keptSteps = 1 << 14
+)
+
+var runs = sync.Pool{New: func() any {
+	x := new(Run)
+	x.task.Steps = (*runner)(x)
+	return x
+}}
+
+// New returns a Run with no root and no buffers, on slices of elem.
+func New(c *core.Comm, name string, kind spec.Kind, elem *layout.Type) *Run {
+	x, _ := runs.Get().(*Run)
+	x.comm, x.task.Name, x.Name, x.Kind, x.Root = c, name, name, kind, spec.Everyone
+	x.Dst.Set(nil, elem)
+	x.Src.Set(nil, elem)
+	return x
+}
+
+// Do runs the collective to its end.
+func (x *Run) Do() error {
+	x.plan()
+	return x.do()
+}
+
+func (x *Run) do() error { return x.comm.PointToPoint().Run(&x.task) }
+
+// Start begins the collective. The request's error names the call.
+func (x *Run) Start() ch3.Request {
+	x.explains = true
+	return x.start()
+}
+
+func (x *Run) start() ch3.Request {
+	x.plan()
+	return x.comm.PointToPoint().Start(&x.task)
+}
+
+// Drop recycles a Run that will not be started.
+func (x *Run) Drop() {
+	for i, block := range x.borrowed {
+		block.Put()
+		x.borrowed[i] = nil
+	}
+	x.forgetSteps()
+	if cap(x.steps) > keptSteps {
+		x.steps = nil
+	}
+	x.Dst.Drop()
+	x.Src.Drop()
+	x.comm, x.Op, x.Detail, x.borrowed = nil, nil, "", x.borrowed[:0]
+	x.Varied, x.explains, x.subset, x.sharing, x.sendMode = false, false, false, false, 0
+	runs.Put(x)
+}
+
+func (x *Run) forgetSteps() {
+	for i := range x.steps {
+		s := &x.steps[i]
+		s.dst.Drop()
+		s.src.Drop()
+		s.call = nil
+	}
+	x.steps, x.next, x.at = x.steps[:0], 0, 0
+}
+
+// add appends a step, for the caller to fill in what its action uses.
+func (x *Run) add(a action) *step {
+	if len(x.steps) == cap(x.steps) {
+		x.steps = append(x.steps, step{})
+	} else {
+		x.steps = x.steps[:len(x.steps)+1]
+	}
+	s := &x.steps[len(x.steps)-1]
+	s.action = a
+	return s
+}
+
+// borrow returns memory that lasts as long as the call.
+func (x *Run) borrow(n int) []byte {
+	block := scratch.Get(n)
+	x.borrowed = append(x.borrowed, block)
+	return block.Bytes
+}
+
+// runner is the Run as the engine sees it.
+type runner Run
+
+// Begin implements ch3.Steps.
+func (x *runner) Begin() error {
+	if !x.subset {
+		x.serial = x.comm.NextSerial()
+	}
+	if x.queued = x.sharing; x.queued {
+		x.shared.Begin(&x.task, x.serial)
+	}
+	return nil
+}
+
+// Advance implements ch3.Steps.
+func (x *runner) Advance() ch3.Next {
+	for budget := workBytes; x.next < len(x.steps) && !x.task.Failed(); {
+		s := &x.steps[x.next]
+		switch s.action {
+		case doSend, doReceive:
+			x.transfer(s)
+		case doJoin:
+			if x.task.Busy() {
+				return ch3.Park
+			}
+		case doCopy, doCombine:
+			if s.action == doCombine && x.Predefined == "" {
+				return ch3.Work
+			}
+			if budget <= 0 {
+				return ch3.Again
+			}
+			budget -= x.compute(s)
+			if x.at < s.dst.Size() {
+				continue
+			}
+			x.at = 0
+		case doShared:
+			if next := x.shared.Advance(); next != ch3.End {
+				return next
+			}
+			x.leaveGroup(nil)
+		case doCall:
+			x.next++
+			s.call((*Run)(x), s) // which may replace the steps
+			continue
+		}
+		x.next++
+	}
+	return ch3.End
+}
+
+func (x *runner) transfer(s *step) {
+	var op ch3.Op
+	channel, tag := x.comm.Collective(), s.kind.Tag(x.serial)|int(s.second)
+	if x.subset {
+		channel, tag = x.comm.Subsets(), int(x.serial)
+	}
+	if s.action == doSend {
+		op.Set(x.Name, s.rank, tag, ch3.Inner|x.sendMode)
+		op.Buf.Set(&s.src)
+	} else {
+		op.Set(x.Name, s.rank, tag, ch3.Inner|ch3.Receive)
+		op.Buf.Set(&s.dst)
+	}
+	x.task.Transfer(channel, &op)
+}
+
+// compute copies or combines up to workBytes, and at least one element. It returns how many.
+func (x *runner) compute(s *step) (n int) {
+	size := 1
+	if s.action == doCombine {
+		size = x.Elem().Size()
+	}
+	if n = s.dst.Size() - x.at; n > workBytes {
+		n = max(workBytes/size, 1) * size
+	}
+	if s.action == doCombine {
+		x.Op.Apply(s.dst.Span()[x.at:][:n], s.src.Span()[x.at:][:n])
+	} else {
+		spec.Copy(&s.dst, &s.src, x.at, n)
+	}
+	x.at += n
+	return n
+}
+
+// Work implements ch3.Steps.
+func (x *runner) Work() {
+	if s := &x.steps[x.next]; s.action == doShared {
+		x.shared.Work()
+	} else {
+		x.Op.Apply(s.dst.Span(), s.src.Span())
+		x.next++
+	}
+}
+
+func (x *runner) leaveGroup(err error) {
+	if x.queued {
+		x.queued = false
+		x.shared.End(err)
+	}
+}
+
+// End implements ch3.Steps.
+func (x *runner) End(err error) error {
+	x.leaveGroup(err)
+	if err != nil && x.explains {
+		err = x.comm.Explain(x.Name, err)
+	}
+	(*Run)(x).Drop()
+	return err
+}
+
+// Awaits implements ch3.Steps.
+func (*runner) Awaits() int { return ch3.AnySource }
+
+// RunningElsewhere implements ch3.Steps. In an exchange of messages, the ranks that share this core have work too.
+func (x *runner) RunningElsewhere() bool {
+	return x.queued && !x.task.Busy() && x.shared.RunningElsewhere()
+}

@@ -1,0 +1,61 @@
+package mpi
+
+import (
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nempi/nempi/internal/layout"
+)
+
+// A predefined Op never blocks, so whoever polls may run it; and -check can tell
+// when ranks pass different ones. Go cannot compare functions, so this file knows
+// them by the name of their code. One that a generic function of the program's has
+// instantiated is a closure of that function, and counts as the program's own.
+
+var predefinedOps = []string{"Sum", "Prod", "Min", "Max", "And", "Or", "Xor", "All", "Any", "MinLoc", "MaxLoc"}
+
+type opName struct {
+	code uintptr
+	name string // empty for the program's own
+}
+
+var (
+	recentOps [256]atomic.Pointer[opName] // direct-mapped; any goroutine may replace an entry
+	everyOp   sync.Map                    // from code to *opName
+)
+
+// predefined returns the name of an Op of this package, and otherwise "".
+func predefined[T any](op Op[T]) string {
+	code := uintptr(reflect.ValueOf(op).UnsafePointer())
+	slot := &recentOps[code/32%uintptr(len(recentOps))]
+	known := slot.Load()
+	if known == nil || known.code != code {
+		known = nameOp(code)
+		slot.Store(known)
+	}
+	return known.name
+}
+
+func nameOp(code uintptr) *opName {
+	if known, found := everyOp.Load(code); found {
+		return known.(*opName)
+	}
+	frame, _ := runtime.CallersFrames([]uintptr{code + 1}).Next()
+	name, ours := strings.CutPrefix(strings.TrimSuffix(frame.Function, "[...]"), reflect.TypeFor[Comm]().PkgPath()+".")
+	// Without a Func, it has been inlined at the start of some other function.
+	if !ours || frame.Func == nil || !slices.Contains(predefinedOps, name) {
+		name = ""
+	}
+	known := &opName{code, name}
+	everyOp.Store(code, known)
+	return known
+}
+
+// onBytes is an Op as a spec.Op.
+type onBytes[T any] Op[T]
+
+func (op onBytes[T]) Apply(dst, src []byte) { op(layout.Elements[T](dst), layout.Elements[T](src)) }
