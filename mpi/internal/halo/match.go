@@ -9,6 +9,7 @@ import (
 
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/coll"
 	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/mpi/internal/observe"
 )
@@ -62,7 +63,7 @@ func match(c *core.Comm, recv, send []Edge, refusal error) (in, out bundles, err
 		e := &send[i]
 		summaries[e.Rank] = append(summaries[e.Rank], summary{tag: e.Tag, index: e.Index, bytes: e.Buf.Size(), sig: e.Buf.Item().Sig()})
 	}
-	sent, err := exchange(c, call, summaries)
+	sent, err := coll.Exchange(c, call, summaries)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -139,7 +140,7 @@ func pair(me, from int, recv bundle, send []summary) error {
 
 // agree gives every rank the fault of the lowest rank that has one. It is collective.
 func agree(c *core.Comm, own error) error {
-	rank, text, kind, err := firstFailure(c, call, own)
+	rank, text, kind, err := coll.FirstFailure(c, call, own)
 	if err != nil || rank < 0 {
 		return err
 	}

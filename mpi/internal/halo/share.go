@@ -33,7 +33,7 @@ func (p *Plan) share(in, out bundles) (shared bool, err error) {
 	if hasRings {
 		asking[p.lowestOnHost()] = []int{part}
 	}
-	parts, err := exchange(p.comm, call, asking)
+	parts, err := coll.Exchange(p.comm, call, asking)
 	if err != nil {
 		return false, err
 	}
@@ -47,7 +47,7 @@ func (p *Plan) share(in, out bundles) (shared bool, err error) {
 			p.region.Seal()
 		}
 	}()
-	granted, err := exchange(p.comm, call, grants)
+	granted, err := coll.Exchange(p.comm, call, grants)
 	if err != nil {
 		return false, err
 	}
@@ -134,7 +134,7 @@ func (p *Plan) connect(in, out bundles, at int) error {
 		offsets[b.rank()] = []int{at}
 		at += ringBytes(b)
 	}
-	offsets, err := exchange(p.comm, call, offsets)
+	offsets, err := coll.Exchange(p.comm, call, offsets)
 	if err != nil {
 		return err
 	}
