@@ -18,6 +18,8 @@ type collectiveTrial struct {
 	path                 string
 	nonblocking, inPlace bool
 	n                    int
+	ragged               bool // uneven parts differ by powers of eight, so that some are short and some long
+	turn                 int  // counts the calls on views, to vary their layouts
 }
 
 // call makes the blocking or the nonblocking call.
@@ -30,7 +32,7 @@ func (t *collectiveTrial) call(blocking func() error, nonblocking func() mpi.Req
 }
 
 func (t *collectiveTrial) expect(name string, root int, want, got []uint64) {
-	colltest.MustEqual(want, got, "%s by %s, length %d, root %d, in place %v", name, t.path, t.n, root, t.inPlace)
+	colltest.MustEqual(want, got, "%s by %s, length %d, root %d, in place %v, nonblocking %v", name, t.path, t.n, root, t.inPlace, t.nonblocking)
 }
 
 // operands returns this rank's input of n elements, and where a result as long goes.
@@ -54,7 +56,20 @@ func (t *collectiveTrial) own(all []uint64, counts []int) []uint64 {
 func (t *collectiveTrial) uneven(seed int) []int {
 	counts := make([]int, t.c.Size())
 	for rank := range counts {
-		counts[rank] = t.n * ((rank + 2*seed + 3) % 4) / 3
+		if t.ragged {
+			counts[rank] = t.n >> (3 * ((rank + 2*seed) % 6))
+		} else {
+			counts[rank] = t.n * ((rank + 2*seed + 3) % 4) / 3
+		}
+	}
+	return counts
+}
+
+// coming returns what each rank has for this one, when each has uneven parts of its own.
+func (t *collectiveTrial) coming() []int {
+	counts := make([]int, t.c.Size())
+	for from := range counts {
+		counts[from] = t.uneven(from)[t.c.Rank()]
 	}
 	return counts
 }
@@ -64,19 +79,19 @@ func (t *collectiveTrial) whole() {
 	t.call(c.Barrier, c.Ibarrier)
 
 	dst, src := t.operands(n)
-	t.call(func() error { return mpi.Allreduce(c, dst, src, colltest.Mix) }, func() mpi.Request { return mpi.Iallreduce(c, dst, src, colltest.Mix) })
+	t.call(func() error { return mpi.Allreduce(c, dst, src, t.Op) }, func() mpi.Request { return mpi.Iallreduce(c, dst, src, t.Op) })
 	t.expect("Allreduce", 0, t.Reduced(n), dst)
 
 	if t.inPlace {
 		dst, src = t.operands(n)
 	}
-	t.call(func() error { return mpi.Scan(c, dst, src, colltest.Compose) }, func() mpi.Request { return mpi.Iscan(c, dst, src, colltest.Compose) })
+	t.call(func() error { return mpi.Scan(c, dst, src, t.ScanOp) }, func() mpi.Request { return mpi.Iscan(c, dst, src, t.ScanOp) })
 	t.expect("Scan", 0, t.Scanned(me, n), dst)
 
 	if t.inPlace {
 		dst, src = t.operands(n)
 	}
-	t.call(func() error { return mpi.Exscan(c, dst, src, colltest.Compose) }, func() mpi.Request { return mpi.Iexscan(c, dst, src, colltest.Compose) })
+	t.call(func() error { return mpi.Exscan(c, dst, src, t.ScanOp) }, func() mpi.Request { return mpi.Iexscan(c, dst, src, t.ScanOp) })
 	t.expect("Exscan", 0, t.Scanned(max(me-1, 0), n), dst) // rank 0's holds its input already
 	if !t.inPlace {
 		t.expect("src after reductions", 0, t.Input(me, n), src)
@@ -86,7 +101,7 @@ func (t *collectiveTrial) whole() {
 func (t *collectiveTrial) wholeFrom(root int) {
 	c, n := t.c, t.n
 	dst, src := t.operands(n)
-	t.call(func() error { return mpi.Reduce(c, dst, src, colltest.Mix, root) }, func() mpi.Request { return mpi.Ireduce(c, dst, src, colltest.Mix, root) })
+	t.call(func() error { return mpi.Reduce(c, dst, src, t.Op, root) }, func() mpi.Request { return mpi.Ireduce(c, dst, src, t.Op, root) })
 	if c.Rank() == root {
 		t.expect("Reduce", root, t.Reduced(n), dst)
 	} else {
@@ -151,10 +166,7 @@ func (t *collectiveTrial) blocks() {
 	t.call(func() error { return mpi.Alltoall(c, dst, src) }, func() mpi.Request { return mpi.Ialltoall(c, dst, src) })
 	t.expect("Alltoall", 0, t.Transposed(me, func(int) []int { return t.Even(n) }), dst)
 
-	sendCounts, recvCounts := t.uneven(me), make([]int, c.Size())
-	for from := range recvCounts {
-		recvCounts[from] = t.uneven(from)[me]
-	}
+	sendCounts, recvCounts := t.uneven(me), t.coming()
 	dst, going := dst[:colltest.Sum(recvCounts)], src[:colltest.Sum(sendCounts)]
 	t.call(func() error { return mpi.Alltoallv(c, dst, recvCounts, going, sendCounts) },
 		func() mpi.Request { return mpi.Ialltoallv(c, dst, recvCounts, going, sendCounts) })
@@ -163,9 +175,23 @@ func (t *collectiveTrial) blocks() {
 	if dst = make([]uint64, n); t.inPlace {
 		dst = src[me%2*me*n:][:n]
 	}
-	t.call(func() error { return mpi.ReduceScatterBlock(c, dst, src, colltest.Mix) },
-		func() mpi.Request { return mpi.IreduceScatterBlock(c, dst, src, colltest.Mix) })
+	t.call(func() error { return mpi.ReduceScatterBlock(c, dst, src, t.Op) },
+		func() mpi.Request { return mpi.IreduceScatterBlock(c, dst, src, t.Op) })
 	t.expect("ReduceScatterBlock", 0, t.Reduced(len(src))[me*n:][:n], dst)
+}
+
+func (t *collectiveTrial) reducedUnevenly(seed int) {
+	c, me, counts := t.c, t.c.Rank(), t.uneven(seed)
+	dst, src := make([]uint64, counts[me]), t.Input(me, colltest.Sum(counts))
+	if t.inPlace {
+		dst = [][]uint64{src[:len(dst)], t.own(src, counts)}[(me+t.turn)%2]
+	}
+	t.call(func() error { return mpi.ReduceScatter(c, dst, src, counts, t.Op) },
+		func() mpi.Request { return mpi.IreduceScatter(c, dst, src, counts, t.Op) })
+	t.expect("ReduceScatter", 0, t.Reduced(len(src))[colltest.Sum(counts[:me]):][:len(dst)], dst)
+	if !t.inPlace {
+		t.expect("src after ReduceScatter", 0, t.Input(me, len(src)), src)
+	}
 }
 
 func (t *collectiveTrial) appended(root int) {
@@ -193,15 +219,11 @@ func (t *collectiveTrial) appended(root int) {
 	}
 	dst, src = operands(counts[me])
 	t.expect("BcastAppend", root, slices.Concat(head, t.Input(root, counts[root])), ok(mpi.BcastAppend(c, dst, src, root)))
-	recvCounts := make([]int, c.Size())
-	for from := range recvCounts {
-		recvCounts[from] = t.uneven(from)[me]
-	}
 	dst, src = operands(colltest.Sum(t.uneven(me)))
-	check("AlltoallAppend", t.Transposed(me, t.uneven), recvCounts)(mpi.AlltoallAppend(c, dst, src, t.uneven(me)))
+	check("AlltoallAppend", t.Transposed(me, t.uneven), t.coming())(mpi.AlltoallAppend(c, dst, src, t.uneven(me)))
 }
 
-// shared-memory groupsOf returns communicators like c with a narrow shared-memory group, and with none.
+// groupsOf returns communicators like c with a narrow shared-memory group, and with none.
 func groupsOf(c *mpi.Comm) (narrow, none *mpi.Comm) {
 	for none = c; (*core.Comm)(none).Group() != nil; {
 		narrow, none = none, ok(none.Dup())
@@ -210,6 +232,41 @@ func groupsOf(c *mpi.Comm) (narrow, none *mpi.Comm) {
 		narrow = c
 	}
 	return narrow, none
+}
+
+// everyPlacement calls the result of prepare, which is given the ranks' hosts, on a communicator of each kind.
+func everyPlacement(t *testing.T, size int, prepare func(hosts []int) func(c *mpi.Comm, path string)) {
+	one, consecutive, interleaved := make([]int, size), make([]int, size), make([]int, size)
+	for rank := range size {
+		consecutive[rank], interleaved[rank] = 2*rank/size, rank%2
+	}
+	for _, place := range []struct {
+		name     string
+		hosts    []int
+		settings job.Settings
+	}{
+		{"one host", one, job.Settings{}}, {"checked", one, job.Settings{Check: true}}, {"tcp", one, job.Settings{TCPOnly: true}},
+		{"consecutive", consecutive, job.Settings{}}, {"interleaved", interleaved, job.Settings{}},
+	} {
+		t.Run(fmt.Sprint(size, " ranks, ", place.name), func(t *testing.T) {
+			main := prepare(place.hosts)
+			colltest.Run(t, core.Local{Size: size, Hosts: place.hosts, Settings: place.settings}, func(comm *core.Comm) {
+				world := (*mpi.Comm)(comm)
+				if main(world, "the world"); place.name == "one host" {
+					dup := ok(world.Dup())
+					narrow, none := groupsOf(world)
+					main(dup, "a Dup")
+					main(narrow, "a narrow group")
+					main(none, "messages")
+				}
+			})
+		})
+	}
+}
+
+// everywhere is everyPlacement for a main that needs no model.
+func everywhere(t *testing.T, size int, main func(c *mpi.Comm)) {
+	everyPlacement(t, size, func([]int) func(*mpi.Comm, string) { return func(c *mpi.Comm, _ string) { main(c) } })
 }
 
 func TestCollectivesMatchTheModel(t *testing.T) {
@@ -221,16 +278,20 @@ func TestCollectivesMatchTheModel(t *testing.T) {
 	for _, size := range colltest.Sizes {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			model := colltest.New(size, max(slices.Max(long), size*longestBlock))
+			models := []*colltest.Model{model, model.By(mpi.Sum)}
 			colltest.Run(t, core.Local{Size: size}, func(world *core.Comm) {
 				wide := (*mpi.Comm)(world)
 				narrow, none := groupsOf(wide)
 				for p, trial := range []collectiveTrial{
 					{c: wide, path: "a wide group"}, {c: narrow, path: "a narrow group"},
-					{c: none, path: "messages"}, {c: wide, path: "requests", nonblocking: true},
+					{c: none, path: "messages"}, {nonblocking: true},
 				} {
-					trial.Model = model
 					for i, n := range slices.Concat(short, long) {
-						trial.n = n
+						// Whoever polls runs a predefined Op, and never the program's own.
+						trial.n, trial.Model = n, models[(i+size+p)%3/2]
+						if trial.nonblocking {
+							trial.c, trial.path = []*mpi.Comm{wide, none}[(i+size/2)%2], []string{"a wide group", "messages"}[(i+size/2)%2]
+						}
 						roots := colltest.Ranks(size)
 						if n != 1 && n != 129 {
 							roots = roots[(i+p)%size:][:1]
@@ -273,7 +334,7 @@ func TestCheckedCollectivesMatchTheModel(t *testing.T) {
 		colltest.Run(t, core.Local{Size: size, Settings: job.Settings{Check: true}}, func(world *core.Comm) {
 			for _, n := range []int{0, 300} {
 				for _, nonblocking := range []bool{false, true} {
-					trial := collectiveTrial{model, ok((*mpi.Comm)(world).Dup()), "checks", nonblocking, nonblocking, n}
+					trial := collectiveTrial{Model: model, c: ok((*mpi.Comm)(world).Dup()), path: "checks", nonblocking: nonblocking, inPlace: nonblocking, n: n}
 					trial.all([]int{size / 2}, true)
 				}
 			}

@@ -69,6 +69,9 @@ func Compose(dst, src []uint64) {
 
 // A Model knows the input of every rank of a job. Only Input's result may be changed.
 type Model struct {
+	// Op and ScanOp are what Reduced and Scanned combine by.
+	Op, ScanOp func(dst, src []uint64)
+
 	pool    []uint64 // rank r's input starts at r*stagger
 	reduced []uint64
 	scanned [][]uint64
@@ -82,7 +85,7 @@ func New(size, longest int) *Model { return NewOn(make([]int, size), longest) }
 // NewOn is New for ranks on the given hosts.
 func NewOn(hosts []int, longest int) *Model {
 	size := len(hosts)
-	m, random := &Model{pool: make([]uint64, longest+size*stagger)}, rand.NewPCG(1, uint64(size))
+	m, random := &Model{Op: Mix, ScanOp: Compose, pool: make([]uint64, longest+size*stagger)}, rand.NewPCG(1, uint64(size))
 	for i := range m.pool {
 		m.pool[i] = random.Uint64() | 1<<32
 	}
@@ -113,6 +116,18 @@ func NewOn(hosts []int, longest int) *Model {
 	return m
 }
 
+// By returns the model of the same inputs under an op that associates.
+func (m *Model) By(op func(dst, src []uint64)) *Model {
+	by := &Model{Op: op, ScanOp: op, pool: m.pool, reduced: m.Input(0, len(m.reduced))}
+	for rank := range m.scanned {
+		if rank > 0 {
+			op(by.reduced, m.pool[rank*stagger:][:len(by.reduced)])
+		}
+		by.scanned = append(by.scanned, slices.Clone(by.reduced))
+	}
+	return by
+}
+
 // mixed combines adjacent pairs: first only enough to leave a power of two, then all.
 func mixed(level [][]uint64) []uint64 {
 	for pairs := len(level) - 1<<(bits.Len(uint(len(level)))-1); len(level) > 1; pairs = len(level) / 2 {
@@ -127,10 +142,10 @@ func mixed(level [][]uint64) []uint64 {
 // Input returns a copy of the first n elements of a rank's input.
 func (m *Model) Input(rank, n int) []uint64 { return slices.Clone(m.pool[rank*stagger:][:n]) }
 
-// Reduced returns every rank's input, combined by Mix.
+// Reduced returns every rank's input, combined by Op.
 func (m *Model) Reduced(n int) []uint64 { return m.reduced[:n] }
 
-// Scanned returns the inputs of ranks 0 to last, combined by Compose.
+// Scanned returns the inputs of ranks 0 to last, combined by ScanOp.
 func (m *Model) Scanned(last, n int) []uint64 { return m.scanned[last][:n] }
 
 // Even returns a count of n for every rank.
