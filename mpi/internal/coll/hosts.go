@@ -44,9 +44,9 @@ func (r *round) tiers(root int) tiers {
 func (r *round) adjacentHosts() bool { return r.hosts != nil && r.hosts.Consecutive() }
 
 // byHost divides mem, which has a block for each rank, host after host, into a part for each host.
-func (r *round) byHost(mem []byte, block int) *spec.Parts {
+func (r *round) byHost(mem []byte, block int) spec.Parts {
 	offsets := r.offsets(len(r.hosts.Lowest()), func(host int) int { return len(r.hosts.On(host)) * block })
-	return &spec.Parts{Mem: mem, Elem: r.elem, Offsets: offsets}
+	return spec.Parts{Mem: mem, Elem: r.elem, Offsets: offsets}
 }
 
 // inHostOrder returns where the blocks of mem may lie host after host: mem itself, if that is the order of the ranks.
@@ -167,7 +167,8 @@ func (r *round) gatherByHosts(dst, src []byte, root int) {
 	case t.far.byTree(block):
 		t.far.gatherByTree(sorted, near.Mem, t.rootHost, func(host int) int { return len(r.hosts.On(host)) * block })
 	default:
-		t.far.moveDirectly(spec.Gather, r.byHost(sorted, block), r.whole(near.Mem), t.rootHost, 0)
+		hosts := r.byHost(sorted, block)
+		t.far.moveDirectly(spec.Gather, &hosts, r.whole(near.Mem), t.rootHost, 0)
 	}
 	r.fromHostOrder(dst, sorted)
 }
@@ -180,7 +181,8 @@ func (r *round) scatterByHosts(dst, src []byte, root int) {
 	case t.far.byTree(block):
 		t.far.scatterByTree(near.Mem, sorted, t.rootHost, func(host int) int { return len(r.hosts.On(host)) * block })
 	default:
-		t.far.moveDirectly(spec.Scatter, r.whole(near.Mem), r.byHost(sorted, block), t.rootHost, 0)
+		hosts := r.byHost(sorted, block)
+		t.far.moveDirectly(spec.Scatter, r.whole(near.Mem), &hosts, t.rootHost, 0)
 	}
 	t.near.scatter(r.whole(dst), &near, t.leader)
 }
