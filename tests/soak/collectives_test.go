@@ -92,7 +92,16 @@ func (l *lane) gather() (op collective) {
 		want = join(l.pattern, counts, 0, 1)
 	}
 	dst, src := landing(len(want)), l.outgoing(counts[c.Rank()], c.Rank())
+	v, onViews := l.views(), l.onViews() && vary
 	switch {
+	case onViews && everywhere:
+		to, from := v.each(dst, counts), v.of(src)
+		op.block = func() error { return mpi.AllgatherView(c, to, from) }
+		op.start = func() mpi.Request { return mpi.IallgatherView(c, to, from) }
+	case onViews:
+		to, from := v.each(dst, counts), v.of(src)
+		op.block = func() error { return mpi.GatherView(c, to, from, root) }
+		op.start = func() mpi.Request { return mpi.IgatherView(c, to, from, root) }
 	case everywhere && vary:
 		op.block = func() error { return mpi.Allgatherv(c, dst, counts, src) }
 		op.start = func() mpi.Request { return mpi.Iallgatherv(c, dst, counts, src) }
@@ -106,7 +115,10 @@ func (l *lane) gather() (op collective) {
 		op.block = func() error { return mpi.Gather(c, dst, src, root) }
 		op.start = func() mpi.Request { return mpi.Igather(c, dst, src, root) }
 	}
-	op.verify = func() { landed(want, dst) }
+	op.verify = func() {
+		v.copyBack()
+		landed(want, dst)
+	}
 	return op
 }
 
@@ -118,14 +130,23 @@ func (l *lane) scatter() (op collective) {
 		src = join(l.outgoing, counts, 0, 1)
 	}
 	want, dst := l.pattern(counts[c.Rank()], c.Rank()), landing(counts[c.Rank()])
-	if vary {
+	v := l.views()
+	switch {
+	case l.onViews() && vary:
+		to, from := v.of(dst), v.each(src, counts)
+		op.block = func() error { return mpi.ScatterView(c, to, from, root) }
+		op.start = func() mpi.Request { return mpi.IscatterView(c, to, from, root) }
+	case vary:
 		op.block = func() error { return mpi.Scatterv(c, dst, src, counts, root) }
 		op.start = func() mpi.Request { return mpi.Iscatterv(c, dst, src, counts, root) }
-	} else {
+	default:
 		op.block = func() error { return mpi.Scatter(c, dst, src, root) }
 		op.start = func() mpi.Request { return mpi.Iscatter(c, dst, src, root) }
 	}
-	op.verify = func() { landed(want, dst) }
+	op.verify = func() {
+		v.copyBack()
+		landed(want, dst)
+	}
 	return op
 }
 
@@ -144,14 +165,23 @@ func (l *lane) alltoall() (op collective) {
 	c, vary := l.c, l.oneIn(2)
 	src, out, want, in := l.exchange(vary)
 	dst := landing(len(want))
-	if vary {
+	v := l.views()
+	switch {
+	case l.onViews() && vary:
+		to, from := v.each(dst, in), v.each(src, out)
+		op.block = func() error { return mpi.AlltoallView(c, to, from) }
+		op.start = func() mpi.Request { return mpi.IalltoallView(c, to, from) }
+	case vary:
 		op.block = func() error { return mpi.Alltoallv(c, dst, in, src, out) }
 		op.start = func() mpi.Request { return mpi.Ialltoallv(c, dst, in, src, out) }
-	} else {
+	default:
 		op.block = func() error { return mpi.Alltoall(c, dst, src) }
 		op.start = func() mpi.Request { return mpi.Ialltoall(c, dst, src) }
 	}
-	op.verify = func() { landed(want, dst) }
+	op.verify = func() {
+		v.copyBack()
+		landed(want, dst)
+	}
 	return op
 }
 
@@ -189,7 +219,7 @@ func (l *lane) fold(f mpi.Op[uint64], n, ranks int) []uint64 {
 
 func (l *lane) reduction() (op collective) {
 	c, me, root := l.c, l.c.Rank(), l.rng.IntN(l.c.Size())
-	f, which, n := pick[mpi.Op[uint64]](l.rng, compose, compose, mpi.Sum, mpi.Xor), l.rng.IntN(6), l.size(maxSize/c.Size())/8
+	f, which, n := pick[mpi.Op[uint64]](l.rng, compose, compose, mpi.Sum, mpi.Xor), l.rng.IntN(7), l.size(maxSize/c.Size())/8
 	if which == 0 {
 		n -= n % c.Size()
 	}
@@ -219,6 +249,25 @@ func (l *lane) reduction() (op collective) {
 		if me == root {
 			want = l.fold(f, n, c.Size())
 		}
+	case 4:
+		counts, left, before := make([]int, c.Size()), n, 0
+		for range counts {
+			some := l.rng.IntN(left + 1)
+			counts[l.rng.IntN(c.Size())] += some
+			left -= some
+		}
+		counts[root] += left
+		for _, count := range counts[:me] {
+			before += count
+		}
+		block = func(c *mpi.Comm, dst, src []uint64, f mpi.Op[uint64]) error {
+			return mpi.ReduceScatter(c, dst, src, counts, f)
+		}
+		start = func(c *mpi.Comm, dst, src []uint64, f mpi.Op[uint64]) mpi.Request {
+			return mpi.IreduceScatter(c, dst, src, counts, f)
+		}
+		dst = dst[:counts[me]]
+		want = l.fold(f, n, c.Size())[before:][:len(dst)]
 	default:
 		want = l.fold(f, n, c.Size())
 	}

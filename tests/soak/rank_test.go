@@ -34,6 +34,7 @@ var kinds = []kind{
 	{"cancel", 2, (*lane).cancel},
 	{"collectives", 8, (*lane).collectives},
 	{"appends", 2, (*lane).appends},
+	{"sparse", 3, (*lane).sparse},
 	{"gob", 1, (*lane).gob},
 	{"regroup", 2, (*lane).regroup},
 	{"puts", 2, (*lane).puts},
@@ -142,7 +143,7 @@ func (l *lane) take(k kind) {
 func (l *lane) regroup() {
 	check(l.c.Free())
 	me, members := l.all.Rank(), l.rng.Perm(l.all.Size())
-	switch l.rng.IntN(6) {
+	switch l.rng.IntN(7) {
 	case 0:
 		l.c = ok(l.all.Dup())
 		slices.Sort(members)
@@ -155,6 +156,10 @@ func (l *lane) regroup() {
 		if os.Getenv("NEMPI_TRANSPORT") == "tcp" {
 			members = []int{me}
 		}
+	case 3:
+		parts := 1 + l.rng.IntN(3)
+		members = slices.DeleteFunc(members, func(r int) bool { return r%parts != me%parts })
+		l.c = ok(l.world.Subset(members, l.number))
 	default:
 		colors := 1 + l.rng.IntN(3)
 		l.c = ok(l.all.Split(me%colors, slices.Index(members, me)))
