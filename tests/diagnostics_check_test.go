@@ -10,6 +10,9 @@ import (
 	"github.com/nempi/nempi/tests/jobtest"
 )
 
+// pastDeadlock is longer than the 1.5 s or so that -check takes to be sure of a deadlock.
+const pastDeadlock = 2500 * time.Millisecond
+
 func sendThenReceive(c *mpi.Comm, size int) error {
 	ok(0, mpi.Send(c, make([]byte, size), 1-c.Rank(), 0))
 	_, err := mpi.Recv(c, make([]byte, size), 1-c.Rank(), 0)
@@ -128,12 +131,31 @@ func TestCheckPassesAProperProgram(t *testing.T) {
 	jobtest.Job{Ranks: 2, Wrap: []string{"-check"}}.Run(t, properUse)
 }
 
+func TestCheckWaitsForACollectiveThatNeedsABusyRank(t *testing.T) {
+	t.Parallel()
+	jobtest.Job{Ranks: 3, Wrap: []string{"-check"}}.Run(t, func(c *mpi.Comm) error {
+		// Rank 0 is in Recv, for rank 1, which waits for the collective, which needs both rank 0 and rank 2.
+		if c.Rank() == 2 {
+			<-time.After(pastDeadlock)
+		}
+		sum := []int{1}
+		r := mpi.Iallreduce(c, sum, sum, func(dst, src []int) { mpi.Sum(dst, src) })
+		if c.Rank() == 0 {
+			await(c, 1)
+		}
+		if ok(r.Wait()); c.Rank() == 1 {
+			signal(c, 0)
+		}
+		must.Equal(3, sum[0])
+		return nil
+	})
+}
+
 func TestCheckWaitsForARankThatIsBusy(t *testing.T) {
 	t.Parallel()
-	const long = 2500 * time.Millisecond // -check takes about 1.5 s to be sure of a deadlock
 	jobtest.Job{Ranks: 4, Wrap: []string{"-check"}}.Run(t, func(c *mpi.Comm) error {
 		// Rank 0 is in no call. Ranks 2 and 3 wait for each other, but a goroutine of 2 is on its way.
-		late := func() { <-time.After(long); signal(c, c.Rank()+1) }
+		late := func() { <-time.After(pastDeadlock); signal(c, c.Rank()+1) }
 		switch c.Rank() {
 		case 0:
 			late()

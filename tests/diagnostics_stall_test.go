@@ -54,6 +54,32 @@ func TestTimeoutSaysWhatEachRankWaitsFor(t *testing.T) {
 		}, `
   ranks 0-1,3: in Barrier at HERE, without rank 2
   rank 2: not waiting in any MPI call`},
+		"other collectives": {5, func(c *mpi.Comm) error {
+			none, dups := make([]mpi.View, 5), []*mpi.Comm{ok(c.Dup()), ok(c.Dup()), ok(c.Dup()), ok(c.Dup()), c}
+			for i := range none {
+				none[i] = mpi.Whole[byte](nil)
+			}
+			var err error
+			switch c := dups[c.Rank()]; c.Rank() {
+			case 0:
+				err = mpi.AlltoallView(c, none, none)
+			case 1:
+				_, err = mpi.Exchange[byte](c, nil)
+			case 2:
+				_, err = c.Subset([]int{2, 0}, 9)
+			case 3:
+				err = c.Agree(nil)
+			case 4:
+				_, err = mpi.IreduceScatter(c, []int{0}, make([]int, 5), []int{1, 1, 1, 1, 1}, mpi.Sum).Wait()
+			}
+			return err
+		}, `
+  rank 0: in AlltoallView at HERE, without ranks 1-4
+  rank 1: in Exchange at HERE.*
+  rank 2: in Subset at HERE.*
+  rank 3: in Agree at HERE.*
+  rank 4: in Wait at HERE, for IreduceScatter without ranks 0-3
+  deadlock: .*`},
 		"stopped": {2, func(c *mpi.Comm) error {
 			if c.Rank() == 1 {
 				ok(0, syscall.Kill(os.Getpid(), syscall.SIGSTOP))

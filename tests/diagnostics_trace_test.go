@@ -42,6 +42,7 @@ func traced(t *testing.T, whole bool, main func(c *mpi.Comm) error) (status int,
 			slices[ev.Cat]++
 			kinds[place{ev.Pid, ev.Ts}] = ev.Cat
 		case "B", "E":
+			slices[ev.Name]++
 			require.Equal(t, ev.Ph == "E", depth[ev.Pid] == 1)
 			depth[ev.Pid] ^= 1
 		case "s", "f":
@@ -78,6 +79,26 @@ func TestTracePairsEveryArrow(t *testing.T) {
 	require.Zero(t, status)
 	require.Equal(t, 2*3*2006, slices["Sendrecv"])
 	require.Equal(t, slices["send"], slices["receive"])
+}
+
+func TestTraceNamesCollectives(t *testing.T) {
+	t.Parallel()
+	status, slices := traced(t, true, func(c *mpi.Comm) error {
+		one, three := mpi.Whole([]int{0}), []mpi.View{mpi.Whole([]int{0}), mpi.Whole([]int{0}), mpi.Whole([]int{0})}
+		ok(0, mpi.GatherView(c, three, one, 0))
+		ok(0, mpi.ScatterView(c, one, three, 0))
+		ok(0, mpi.AllgatherView(c, three, one))
+		ok(0, mpi.AlltoallView(c, three, []mpi.View{one, one, one}))
+		ok(0, mpi.ReduceScatter(c, []int{0}, []int{1, 2, 3}, []int{1, 1, 1}, mpi.Sum))
+		ok(mpi.Exchange(c, map[int][]int{0: {1}}))
+		ok(mpi.Shuffle(c, nil, []int{0, 1, 2}, func(v int) int { return v }))
+		ok(c.Subset([]int{2, 1, 0}, 0))
+		return c.Agree(nil)
+	})
+	require.Zero(t, status)
+	for _, name := range []string{"GatherView", "ScatterView", "AllgatherView", "AlltoallView", "ReduceScatter", "Exchange", "Shuffle", "Subset", "Agree"} {
+		require.GreaterOrEqual(t, slices["wait: "+name], 3, "%s in %v", name, slices)
+	}
 }
 
 func TestTraceOfAFailedJobIsValid(t *testing.T) {
