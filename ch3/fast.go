@@ -55,7 +55,8 @@ func (c *Channel) nextPacket(from int) *nemesis.RingReader {
 	e := c.engine
 	for kept := e.unexpected.Arrived; ; {
 		// Another goroutine may have polled during the last SpinWait. An observer must see every wait.
-		if e.network != nil || e.inbound > 0 || len(e.busy) > 0 || !e.pushing.Empty() || e.refusal != nil || e.unexpected.Arrived != kept {
+		if e.network != nil || e.inbound > 0 || len(e.busy) > 0 || !e.pushing.Empty() || e.tasks.needPolling() ||
+			e.refusal != nil || e.unexpected.Arrived != kept {
 			return nil
 		}
 		reader, idle := e.shm.Ready()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/list"
+	"github.com/nempi/nempi/progress"
 )
 
 // A Task is an operation of several steps, such as a collective. It has no
@@ -29,8 +30,8 @@ type Task struct {
 
 // Steps are what a Task does. Except for Work they run under the lock, on any goroutine.
 type Steps interface {
-	// Begin gives the task its place among the rank's others. If it fails, only End follows.
-	Begin() error
+	// Begin gives the task its place among the rank's others.
+	Begin()
 
 	// Advance does a bounded amount of work. It is not called once the task has failed.
 	Advance() Next
@@ -86,11 +87,25 @@ type tasks struct {
 	workerSoon bool   // one has been started, and has not yet had the lock
 }
 
+func (all *tasks) needPolling() bool { return len(all.active) > 0 || !all.due.Empty() }
+
 // Run takes t to its end, unless c refuses operations.
 func (c *Channel) Run(t *Task) error {
 	e := c.engine
 	e.loop.Lock()
-	h := c.startTask(t, Blocking)
+	next := c.begin(t, true)
+	if e.observer == nil {
+		// The fast path: a task that only watches shared memory, and not for long, needs no request.
+		for pace := (progress.Pace{}); next == Watch && !e.loop.Poll() && e.loop.SpinWait(&pace, t.Steps.RunningElsewhere); {
+			next = t.Steps.Advance()
+		}
+		if next == End && t.latest.slot == nil {
+			err := t.Steps.End(t.err)
+			e.loop.Unlock()
+			return err
+		}
+	}
+	h := c.track(t, next)
 	if !h.pending() && e.observer != nil { // so that it is in the trace
 		e.observer.WaitBegins(c, h.request().op.Call)
 		e.observer.WaitEnds()
@@ -103,27 +118,30 @@ func (c *Channel) Run(t *Task) error {
 // Start begins a Run.
 func (c *Channel) Start(t *Task) Request {
 	c.engine.loop.Lock()
-	h := c.startTask(t, ByHandle)
+	h := c.track(t, c.begin(t, false))
 	c.engine.leaveFlushed()
 	return h
 }
 
-func (c *Channel) startTask(t *Task, m Manner) Request {
-	e, next := c.engine, End
-	t.state, t.blocking, t.claimed, t.err = taskActive, m == Blocking, m == Blocking, c.refusal()
-	if t.err == nil {
-		t.err = t.Steps.Begin()
+// begin takes the first step before anything else is done, as other ranks may be waiting for it.
+func (c *Channel) begin(t *Task, blocking bool) Next {
+	t.state, t.blocking, t.claimed, t.err = taskActive, blocking, blocking, c.refusal()
+	if t.err != nil {
+		return End
 	}
-	// The first step comes before the request, as other ranks may be waiting for it.
-	if t.err == nil {
-		next = t.Steps.Advance()
-	}
+	t.Steps.Begin()
+	return t.Steps.Advance()
+}
+
+// track gives a task that has begun its request.
+func (c *Channel) track(t *Task, next Next) Request {
+	e := c.engine
 	r := e.newRequest()
 	r.enter(stageTask)
 	r.task, r.channel, r.op.Call, r.op.Mode, r.listed, r.known = t, c, t.Name, Inner, true, t.blocking || t.Cancellable
 	t.request = r
 	e.tasks.started.Push(&r.node)
-	if m == ByHandle && e.follows(m) {
+	if !t.blocking && e.follows(ByHandle) {
 		r.follower = e.observer.StartedTask(r.handle(), t.Name)
 		r.watched = true
 	}
@@ -145,7 +163,7 @@ func (e *Engine) advanceTasks() bool {
 	all, kept, before := &e.tasks, 0, e.tasks.moves
 	for i := 0; i < len(all.active); i++ { // one may wake another
 		t, next := all.active[i], End
-		if t.err == nil {
+		if t.err == nil && !t.Cancellable { // which ends as its transfer does
 			t.err = e.refusal
 		}
 		if t.err == nil {

@@ -70,8 +70,8 @@ func (e *Engine) workOff() {
 	e.leaveFlushed()
 }
 
-// ErrPanicked is the error of a task whose Work has not returned.
-var ErrPanicked = errs.New(errs.Aborted, "its Op has panicked")
+// errPanicked is the error of a task whose Work has not returned.
+var errPanicked = errs.New(errs.Aborted, "its Op has panicked")
 
 // work calls a task's Work. If that panics, the lock is left free.
 func (e *Engine) work(t *Task) {
@@ -81,7 +81,7 @@ func (e *Engine) work(t *Task) {
 	defer func() {
 		e.loop.Lock()
 		if !returned {
-			t.Fail(ErrPanicked)
+			t.Fail(errPanicked)
 			t.request.detached, t.request.watched = t.blocking, true // Run will not spend it
 		}
 		e.activate(t)

@@ -23,8 +23,8 @@ func newCollective[T any](c *Comm, name string, kind spec.Kind, dst, src []T) co
 	elem := layout.Elem[T]()
 	x := begin(c, name, kind, elem)
 	if x.err == nil {
-		x.Dst.Set(layout.Bytes(dst), elem)
-		x.Src.Set(layout.Bytes(src), elem)
+		x.Dst.Set(layout.Bytes(dst))
+		x.Src.Set(layout.Bytes(src))
 	}
 	return x
 }

@@ -93,7 +93,7 @@ func TestARankOutOfStepTakesNoDataForAnotherPlace(t *testing.T) {
 	err := core.Local{Size: 3}.Run(func(world *core.Comm) error {
 		c, buf := (*mpi.Comm)(world), make([]int, severalSteps)
 		if c.Rank() == 2 {
-			must.ErrorIs(mpi.Bcast(c, make([]float64, severalSteps), 0), mpi.ErrTypeMismatch)
+			must.ErrorIs(mpi.Bcast(c, buf[1:], 0), mpi.ErrArg)
 		} else if err := mpi.Bcast(c, buf, 0); err != nil {
 			return err
 		}
@@ -123,14 +123,78 @@ func TestAFreedSlotGivesNothingToItsOldCommunicator(t *testing.T) {
 	})
 }
 
-func TestALongReductionRefusesElementsOfAnotherSize(t *testing.T) {
+func TestLongReductionsTakeOtherElementsOfTheSameKinds(t *testing.T) {
+	const n = 3 * 1000
+	for _, size := range []int{2, 3} {
+		colltest.Run(t, core.Local{Size: size}, func(world *core.Comm) {
+			c := (*mpi.Comm)(world)
+			if c.Rank() == 0 {
+				reduceOnes(c, n, 1, mpi.Sum[int], func(v int) int { return v })
+				return
+			}
+			reduceOnes(c, n/3, [3]int{1, 1, 1}, func(dst, src [][3]int) {
+				for i := range dst {
+					mpi.Sum(dst[i][:], src[i][:])
+				}
+			}, func(v [3]int) int { return slices.Max(v[:]) })
+		})
+	}
+}
+
+func reduceOnes[T comparable](c *mpi.Comm, n int, one T, sum mpi.Op[T], count func(T) int) {
+	dst, src := make([]T, n), slices.Repeat([]T{one}, n*c.Size())
+	check := func(want int, err error) {
+		must.NoError(err)
+		must.Len(slices.Compact(slices.Clone(dst)), 1)
+		must.Equal(want, count(dst[0]))
+	}
+	check(c.Size(), errOf(mpi.Iallreduce(c, dst, src[:n], sum).Wait()))
+	check(c.Rank()+1, mpi.Scan(c, dst, src[:n], sum))
+	check(c.Size(), mpi.ReduceScatterBlock(c, dst, src, sum))
+}
+
+func TestALongReductionRefusesElementsThatItWouldCutElsewhere(t *testing.T) {
 	colltest.Run(t, core.Local{Size: 2}, func(world *core.Comm) {
-		c, flat, triples := (*mpi.Comm)(world), make([]int, 3*5001), make([][3]int, 5001)
+		c, flat, sevens := (*mpi.Comm)(world), make([]int, 7*5001), make([][7]int, 5001)
 		if c.Rank() == 0 {
 			must.ErrorIs(mpi.Allreduce(c, flat, flat, mpi.Sum), mpi.ErrArg)
 		} else {
-			must.ErrorIs(mpi.Allreduce(c, triples, triples, func(_, _ [][3]int) {}), mpi.ErrArg)
+			must.ErrorIs(mpi.Allreduce(c, sevens, sevens, func(_, _ [][7]int) {}), mpi.ErrArg)
 		}
+	})
+}
+
+// The root fails in the first of many steps, and no other rank listens to it.
+func TestAGroupStaysInStepWithARootThatHasFailed(t *testing.T) {
+	for _, n := range []int{4 << 10, 100 << 10} {
+		colltest.Run(t, core.Local{Size: 2}, func(world *core.Comm) {
+			c, ones := (*mpi.Comm)(world), slices.Repeat([]int{1}, n)
+			if c.Rank() == 0 {
+				must.ErrorIs(mpi.Bcast(c, make([]float64, n), 1), mpi.ErrTypeMismatch)
+				must.Panics(func() { _ = mpi.Reduce(c, make([]int, n), ones, func(_, _ []int) { panic("op") }, 0) })
+			} else {
+				must.NoError(mpi.Bcast(c, ones, 1))
+				must.NoError(mpi.Reduce(c, nil, ones, mpi.Sum, 0))
+			}
+			must.NoError(mpi.Allreduce(c, ones, ones, mpi.Sum))
+			mustAllBe(2, ones)
+		})
+	}
+}
+
+func TestAShortReductionWhoseOpBlocksHoldsUpNoLaterCollective(t *testing.T) {
+	run(t, 5, func(c *mpi.Comm) error {
+		gate, sum, below := make(chan struct{}), []int{1, 1}, []int{1}
+		op := func(dst, src []int) {
+			<-gate
+			mpi.Sum(dst, src)
+		}
+		requests := []mpi.Request{mpi.Iallreduce(c, sum, sum, op), mpi.Iscan(c, below, below, op)}
+		must.Equal(10, ok(mpi.AllreduceValue(c, c.Rank(), mpi.Sum)))
+		close(gate)
+		must.NoError(mpi.WaitAll(requests...))
+		must.Equal([]int{5, 5, c.Rank() + 1}, append(sum, below...))
+		return nil
 	})
 }
 

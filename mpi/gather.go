@@ -96,7 +96,7 @@ func gathering[T any](c *Comm, name string, dst, src []T, root int) collective {
 	if x.rooted(root) {
 		x.collect(len(dst), len(src))
 	} else {
-		x.Dst.Set(nil, x.Elem())
+		x.Dst.Set(nil)
 	}
 	return x
 }
@@ -106,7 +106,7 @@ func gatheringv[T any](c *Comm, name string, dst []T, counts []int, src []T, roo
 	if x.Varied = true; x.rooted(root) {
 		x.collectBy(len(dst), counts, len(src))
 	} else {
-		x.Dst.Set(nil, x.Elem())
+		x.Dst.Set(nil)
 	}
 	return x
 }
@@ -143,7 +143,7 @@ func scattering[T any](c *Comm, name string, dst, src []T, root int) collective 
 		x.divide(&x.Src, "src", len(src), len(dst))
 		x.apartOrOwn(x.Dst.Mem, &x.Src)
 	} else {
-		x.Src.Set(nil, x.Elem())
+		x.Src.Set(nil)
 	}
 	return x
 }
@@ -155,7 +155,7 @@ func scatteringv[T any](c *Comm, name string, dst, src []T, counts []int, root i
 		x.counted("dst", len(dst), counts)
 		x.apartOrOwn(x.Dst.Mem, &x.Src)
 	} else {
-		x.Src.Set(nil, x.Elem())
+		x.Src.Set(nil)
 	}
 	return x
 }

@@ -30,7 +30,7 @@ var (
 
 // predefined returns the name of an Op of this package, and otherwise "".
 func predefined[T any](op Op[T]) string {
-	code := uintptr(reflect.ValueOf(op).UnsafePointer())
+	code := codeOf(op)
 	slot := &recentOps[code/32%uintptr(len(recentOps))]
 	known := slot.Load()
 	if known == nil || known.code != code {

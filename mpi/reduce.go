@@ -99,7 +99,7 @@ func reducingTo[T any](c *Comm, name string, dst, src []T, op Op[T], root int) c
 	if x.rooted(root) {
 		x.twins(len(dst), len(src))
 	} else {
-		x.Dst.Set(nil, x.Elem())
+		x.Dst.Set(nil)
 	}
 	return x
 }

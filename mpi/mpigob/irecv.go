@@ -75,7 +75,7 @@ const (
 	decoded // or found not to decode
 )
 
-func (r *receive[T]) Begin() error { return nil }
+func (r *receive[T]) Begin() {}
 
 // Advance posts the receive at its first call, which is within Irecv. So receives match in the order of their calls.
 func (r *receive[T]) Advance() ch3.Next {

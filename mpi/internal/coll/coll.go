@@ -24,26 +24,24 @@ func (x *Run) plan() {
 	if x.comm.World().Place().Settings.Check {
 		x.verify()
 	}
-	if x.sharing = x.shared.Choose(x.comm.Group(), &x.Call); x.sharing {
-		x.planShared()
-	} else {
+	x.sharing = x.shared.Choose(x.comm.Group(), &x.Call)
+	if !x.sharing {
 		x.planMessages()
+	} else if x.Varied || len(x.steps) > 0 {
+		x.planAroundShared()
 	}
 }
 
-func (x *Run) planShared() {
-	if x.Kind == spec.ReduceScatter && x.Varied && layout.Overlap(x.Dst.Mem, x.Src.Mem) {
-		// The result would overwrite parts that have yet to be written to the slot.
-		r, dst := x.round(), x.Dst.Mem
-		x.Dst.Set(x.borrow(len(dst)), x.Elem())
-		x.add(doShared)
-		r.copy(dst, x.Dst.Mem)
-		return
-	}
+// planAroundShared is for a collective in shared memory that may have other steps too.
+func (x *Run) planAroundShared() {
+	r := x.round()
 	x.add(doShared)
 	if limit := x.shared.Limit(); limit < math.MaxInt {
-		r := x.round()
 		r.moveDirectly(x.Kind, &x.Dst, &x.Src, x.Root, limit+1)
+	} else if dst := x.Dst.Mem; x.Kind == spec.ReduceScatter && x.Varied && layout.Overlap(dst, x.Src.Mem) {
+		// The result would overwrite parts that have yet to be written to the slot.
+		x.Dst.Mem = x.borrow(len(dst))
+		r.copy(dst, x.Dst.Mem)
 	}
 }
 

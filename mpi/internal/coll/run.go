@@ -15,19 +15,20 @@ import (
 // In between, the caller fills in its Call.
 type Run struct {
 	spec.Call
-	comm     *core.Comm
-	task     ch3.Task
-	explains bool   // its error goes straight to the program
-	serial   uint64 // its place in the communicator's order
-	subset   bool   // it has no such place, and serial is its tag
+	comm        *core.Comm
+	task        ch3.Task
+	nonblocking bool   // and so its error goes straight to the program
+	serial      uint64 // its place in the communicator's order
+	detail      string // what else the ranks must agree on, in words for -check; verify clears it
+	subset      bool   // it has no such place, and serial is its tag
 
 	steps    []step
 	next, at int // the step to take, and how many of its bytes are done
 	borrowed []*scratch.Block
 	sendMode ch3.Mode // Synchronous shows that an algorithm needs no buffering
 
-	shared          shmcoll.Run
-	sharing, queued bool // it has a step in shared memory; it is in the group's queue
+	shared  shmcoll.Run
+	sharing bool // it has a step in shared memory
 }
 
 // An action is what a step does.
@@ -68,10 +69,13 @@ var runs = sync.Pool{New: func() any {
 
 // New returns a Run with no root and no buffers, on slices of elem.
 func New(c *core.Comm, name string, kind spec.Kind, elem *layout.Type) *Run {
-	x, _ := runs.Get().(*Run)
-	x.comm, x.task.Name, x.Name, x.Kind, x.Root = c, name, name, kind, spec.Everyone
-	x.Dst.Set(nil, elem)
-	x.Src.Set(nil, elem)
+	var x *Run
+	if spare := c.TakeSpare(); spare != nil {
+		x = (*Run)(spare.Steps.(*runner))
+	} else {
+		x, _ = runs.Get().(*Run)
+	}
+	x.comm, x.task.Name, x.Name, x.Kind, x.Root, x.Dst.Elem, x.Src.Elem = c, name, name, kind, spec.Everyone, elem, elem
 	return x
 }
 
@@ -85,7 +89,7 @@ func (x *Run) do() error { return x.comm.PointToPoint().Run(&x.task) }
 
 // Start begins the collective. The request's error names the call.
 func (x *Run) Start() ch3.Request {
-	x.explains = true
+	x.nonblocking = true
 	return x.start()
 }
 
@@ -96,6 +100,19 @@ func (x *Run) start() ch3.Request {
 
 // Drop recycles a Run that will not be started.
 func (x *Run) Drop() {
+	if len(x.steps) > 0 || len(x.borrowed) > 0 {
+		x.dropSteps()
+	}
+	x.Dst.Drop()
+	x.Src.Drop()
+	x.Op, x.Varied, x.nonblocking, x.subset, x.sharing = nil, false, false, false, false
+	if !x.comm.KeepSpare(&x.task) {
+		x.comm, x.shared = nil, shmcoll.Run{}
+		runs.Put(x)
+	}
+}
+
+func (x *Run) dropSteps() {
 	for i, block := range x.borrowed {
 		block.Put()
 		x.borrowed[i] = nil
@@ -104,11 +121,7 @@ func (x *Run) Drop() {
 	if cap(x.steps) > keptSteps {
 		x.steps = nil
 	}
-	x.Dst.Drop()
-	x.Src.Drop()
-	x.comm, x.Op, x.Detail, x.borrowed = nil, nil, "", x.borrowed[:0]
-	x.Varied, x.explains, x.subset, x.sharing, x.sendMode = false, false, false, false, 0
-	runs.Put(x)
+	x.borrowed, x.sendMode = x.borrowed[:0], 0
 }
 
 func (x *Run) forgetSteps() {
@@ -144,18 +157,20 @@ func (x *Run) borrow(n int) []byte {
 type runner Run
 
 // Begin implements ch3.Steps.
-func (x *runner) Begin() error {
+func (x *runner) Begin() {
 	if !x.subset {
 		x.serial = x.comm.NextSerial()
 	}
-	if x.queued = x.sharing; x.queued {
-		x.shared.Begin(&x.task, x.serial)
+	if x.sharing {
+		x.shared.Begin(&x.task, x.serial, x.nonblocking)
 	}
-	return nil
 }
 
 // Advance implements ch3.Steps.
 func (x *runner) Advance() ch3.Next {
+	if len(x.steps) == 0 && x.sharing { // then that is its only step
+		return x.shared.Advance()
+	}
 	for budget := workBytes; x.next < len(x.steps) && !x.task.Failed(); {
 		s := &x.steps[x.next]
 		switch s.action {
@@ -181,7 +196,7 @@ func (x *runner) Advance() ch3.Next {
 			if next := x.shared.Advance(); next != ch3.End {
 				return next
 			}
-			x.leaveGroup(nil)
+			x.shared.End()
 		case doCall:
 			x.next++
 			s.call((*Run)(x), s) // which may replace the steps
@@ -228,25 +243,19 @@ func (x *runner) compute(s *step) (n int) {
 
 // Work implements ch3.Steps.
 func (x *runner) Work() {
-	if s := &x.steps[x.next]; s.action == doShared {
+	if len(x.steps) == 0 || x.steps[x.next].action == doShared {
 		x.shared.Work()
-	} else {
-		x.Op.Apply(s.dst.Span(), s.src.Span())
-		x.next++
+		return
 	}
-}
-
-func (x *runner) leaveGroup(err error) {
-	if x.queued {
-		x.queued = false
-		x.shared.End(err)
-	}
+	s := &x.steps[x.next]
+	x.Op.Apply(s.dst.Span(), s.src.Span())
+	x.next++
 }
 
 // End implements ch3.Steps.
 func (x *runner) End(err error) error {
-	x.leaveGroup(err)
-	if err != nil && x.explains {
+	x.shared.End()
+	if err != nil && x.nonblocking {
 		err = x.comm.Explain(x.Name, err)
 	}
 	(*Run)(x).Drop()
@@ -258,5 +267,5 @@ func (*runner) Awaits() int { return ch3.AnySource }
 
 // RunningElsewhere implements ch3.Steps. In an exchange of messages, the ranks that share this core have work too.
 func (x *runner) RunningElsewhere() bool {
-	return x.queued && !x.task.Busy() && x.shared.RunningElsewhere()
+	return !x.task.Busy() && x.shared.RunningElsewhere()
 }

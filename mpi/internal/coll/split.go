@@ -23,7 +23,7 @@ func Split(c *core.Comm, name string, colour, key int) (*core.Comm, error) {
 	return SplitWith(c, name, "", colour, key)
 }
 
-// SplitWith is Split for a call that has a spec.Call's Detail.
+// SplitWith is Split for a call whose ranks must agree on more, which detail puts in words for -check.
 func SplitWith(c *core.Comm, name, detail string, colour, key int) (*core.Comm, error) {
 	world, me := c.World(), c.Collective().Rank()
 	mine := ballot{colour: colour, key: key}
@@ -31,7 +31,7 @@ func SplitWith(c *core.Comm, name, detail string, colour, key int) (*core.Comm, 
 		mine.proposal = world.ProposeContext()
 	}
 	x, ballots := allgathering(c, name, mine)
-	x.Detail = detail
+	x.detail = detail
 	if err := x.Do(); err != nil || colour < 0 {
 		world.Withdraw(mine.proposal)
 		return nil, err

@@ -24,7 +24,7 @@ func allgathering[T any](c *core.Comm, name string, v T) (*Run, []T) {
 	values[me] = v
 	x := New(c, name, spec.Allgather, elem)
 	x.Dst.Mem, x.Dst.Block = layout.Bytes(values), elem.Size()
-	x.Src.Set(x.Dst.Part(me), elem)
+	x.Src.Set(x.Dst.Part(me))
 	return x, values
 }
 
@@ -42,8 +42,8 @@ func allreduce(c *core.Comm, name string, v int, opName string, op intOp) (int, 
 	defer held.Put()
 	value, x := layout.Elements[int](held.Bytes), New(c, name, spec.Allreduce, elem)
 	value[0], x.Op, x.Predefined = v, op, opName
-	x.Dst.Set(held.Bytes, elem)
-	x.Src.Set(held.Bytes, elem)
+	x.Dst.Set(held.Bytes)
+	x.Src.Set(held.Bytes)
 	err := x.Do()
 	return value[0], err
 }
@@ -56,7 +56,7 @@ func Sum(c *core.Comm, name string, v int) (int, error) {
 func bcast[T any](c *core.Comm, name string, buf []T, root int) error {
 	x := New(c, name, spec.Bcast, layout.Elem[T]())
 	x.Root = root
-	x.Dst.Set(layout.Bytes(buf), x.Elem())
+	x.Dst.Set(layout.Bytes(buf))
 	return x.Do()
 }
 

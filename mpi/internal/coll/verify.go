@@ -24,10 +24,10 @@ type word [24]byte
 
 func text(b []byte) string { return string(bytes.TrimRight(b, "\x00")) }
 
-func claimOf(call *spec.Call) claim {
-	c := claim{root: call.Root, detailSum: crc32.ChecksumIEEE([]byte(call.Detail))}
+func claimOf(call *spec.Call, detail string) claim {
+	c := claim{root: call.Root, detailSum: crc32.ChecksumIEEE([]byte(detail))}
 	copy(c.name[:], call.Name)
-	copy(c.detail[:], call.Detail)
+	copy(c.detail[:], detail)
 	if call.Op != nil {
 		copy(c.op[:], call.Predefined)
 	}
@@ -77,7 +77,8 @@ func disagree(format string, args ...any) error {
 func (x *Run) verify() {
 	r := x.round()
 	r.elem, r.kind = layout.Byte, spec.Check
-	claims := share(&r, claimOf(&x.Call))
+	claims := share(&r, claimOf(&x.Call, x.detail))
+	x.detail = ""
 	r.then(func(*Run, *step) { x.task.Fail(compare(claims)) }, nil, 0)
 	if x.Varied {
 		x.verifyParts(&r)

@@ -18,7 +18,8 @@ type Comm struct {
 	members                           []int32 // each one's rank in the job; never written, so shared
 	hosts                             *Hosts  // shared likewise
 	group                             *shmcoll.Group
-	serial                            uint64 // how many collectives it has begun; guarded by the engine's lock
+	serial                            uint64                   // how many collectives it has begun; guarded by the engine's lock
+	spare                             atomic.Pointer[ch3.Task] // that of a collective which has ended, for the next
 	exchanges                         atomic.Uint64
 }
 
@@ -101,6 +102,18 @@ func (c *Comm) NextSerial() uint64 {
 
 // NextExchange is NextSerial for a collective that sends its own messages, and needs no lock.
 func (c *Comm) NextExchange() uint64 { return c.exchanges.Add(1) }
+
+// TakeSpare returns the task that KeepSpare has kept, or nil. Both take a nil c,
+// and cost a quarter of what a sync.Pool does.
+func (c *Comm) TakeSpare() *ch3.Task {
+	if c == nil {
+		return nil
+	}
+	return c.spare.Swap(nil)
+}
+
+// KeepSpare reports whether it has kept t.
+func (c *Comm) KeepSpare(t *ch3.Task) bool { return c != nil && c.spare.CompareAndSwap(nil, t) }
 
 // Explain names the call in an error that involves no one peer.
 func (c *Comm) Explain(call string, cause error) error {

@@ -31,7 +31,7 @@ type remainder struct {
 type steps Plan
 
 // Begin implements ch3.Steps.
-func (s *steps) Begin() error {
+func (s *steps) Begin() {
 	left := &s.left
 	s.running = true
 	left.transfers, left.receives, left.own, left.ownOffset = true, s.receives, s.own, 0
@@ -44,7 +44,6 @@ func (s *steps) Begin() error {
 		r.rewind()
 		left.readers = append(left.readers, r)
 	}
-	return nil
 }
 
 // Advance implements ch3.Steps. What others wait for comes first.

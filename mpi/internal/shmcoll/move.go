@@ -27,7 +27,7 @@ func (x *Run) chooseMove() bool {
 	if c.Varied && c.Kind != spec.Allgather {
 		return x.chooseShortParts()
 	}
-	x.algorithm = common{}
+	x.algorithm = new(common)
 	switch c.Kind {
 	case spec.Bcast:
 		bytes, x.sig = c.Dst.Size(0), c.Dst.Item(0).Sig()
@@ -39,7 +39,7 @@ func (x *Run) chooseMove() bool {
 	case spec.Gather:
 		bytes = c.Src.Block
 	default:
-		x.algorithm, bytes, piece = dealt{}, c.Dst.Block, x.share()
+		x.algorithm, bytes, piece = new(dealt), c.Dst.Block, x.share()
 	}
 	if c.Kind != spec.Bcast && c.Kind != spec.Allgather && bytes > longPart {
 		return false
@@ -93,9 +93,9 @@ func seat(writer, reader int) int {
 func (x *Run) chooseShortParts() bool {
 	x.agreeOn(-1)
 	if x.call.Kind == spec.Gather {
-		x.algorithm, x.piece, x.sig = common{}, min(x.group.room, pairPiece), x.call.Src.Item(0).Sig()
+		x.algorithm, x.piece, x.sig = new(common), min(x.group.room, pairPiece), x.call.Src.Item(0).Sig()
 	} else {
-		x.algorithm, x.piece = labelled{}, min(x.share()-labelBytes, pairPiece)
+		x.algorithm, x.piece = new(labelled), min(x.share()-labelBytes, pairPiece)
 	}
 	return x.piece >= 0
 }
@@ -145,7 +145,7 @@ func (x *Run) partFrom(source int) int {
 // copyOwn moves what a member has for itself, while its flag travels.
 func (x *Run) copyOwn() {
 	me, c := x.group.rank, x.call
-	if c.Kind < spec.Gather || !c.Listens(me) {
+	if !c.Listens(me) {
 		return
 	}
 	to, from := x.partFrom(me), me
@@ -175,8 +175,13 @@ func (x *Run) take(source int, piece []byte, sig layout.Sig, onlyReader bool) er
 	return nil
 }
 
+// moving is what the algorithms of this file share: no step combines.
+type moving struct{}
+
+func (*moving) combine(*Run) {}
+
 // common is the algorithm of Bcast, Gather and Allgather: a writer has one part, for all its readers.
-type common struct{}
+type common struct{ moving }
 
 func (x *Run) commonPart() *spec.Parts {
 	if x.call.Kind == spec.Bcast {
@@ -185,42 +190,31 @@ func (x *Run) commonPart() *spec.Parts {
 	return &x.call.Src
 }
 
-func (common) plan(x *Run) {
+func (*common) plan(x *Run) {
 	if x.planMove(); x.readers.count > 0 {
 		size := x.commonPart().Size(0)
 		x.bytes, x.size = x.pieceOf(size), min(size, math.MaxInt32)
 	}
 }
 
-func (common) write(x *Run, area []byte) {
+func (*common) write(x *Run, area []byte) {
 	if len(area) > 0 {
 		x.commonPart().Pack(0, area, x.at)
 	}
 }
 
-func (common) read(x *Run) error {
-	g := x.group
-	onlyReader := x.call.Kind == spec.Gather || len(g.members) == 2
-	for i := range int(x.sources.count) {
-		source := x.sources.at(i)
-		if source == g.rank {
-			continue
-		}
-		f, size := g.flag(source, g.step), x.call.Dst.Size(x.partFrom(source))
-		if int(f.size) != min(size, math.MaxInt32) {
-			return ch3.Disagreement(source)
-		}
-		if err := x.take(source, g.area(source, x.pieceOf(size)), layout.Sig(f.sig), onlyReader); err != nil {
-			return err
-		}
+func (*common) hear(x *Run, source int, f *flag) error {
+	g, size := x.group, x.call.Dst.Size(x.partFrom(source))
+	if int(f.size) != min(size, math.MaxInt32) {
+		return ch3.Disagreement(source)
 	}
-	return nil
+	return x.take(source, g.area(source, x.pieceOf(size)), layout.Sig(f.sig), x.call.Kind == spec.Gather || len(g.members) == 2)
 }
 
 // dealt is the algorithm of Scatter and Alltoall: a writer has a block for each reader.
-type dealt struct{}
+type dealt struct{ moving }
 
-func (dealt) plan(x *Run) {
+func (*dealt) plan(x *Run) {
 	x.planMove()
 	x.planDealing(x.call.Dst.Block)
 }
@@ -232,7 +226,9 @@ func (x *Run) planDealing(longest int) {
 	}
 }
 
-func (dealt) write(x *Run, area []byte) {
+func (*dealt) write(x *Run, area []byte) { x.deal(area) }
+
+func (x *Run) deal(area []byte) {
 	g, src, stride := x.group, &x.call.Src, strideFor(x.length)
 	for reader := 0; reader < len(g.members) && len(area) > 0; reader++ {
 		if reader != g.rank {
@@ -241,23 +237,14 @@ func (dealt) write(x *Run, area []byte) {
 	}
 }
 
-func (dealt) read(x *Run) error {
+func (*dealt) hear(x *Run, source int, f *flag) error {
 	g, stride := x.group, strideFor(x.length)
-	for i := range int(x.sources.count) {
-		source := x.sources.at(i)
-		if source == g.rank {
-			continue
-		}
-		piece := g.area(source, stride*(len(g.members)-1))[seat(source, g.rank)*stride:][:x.length]
-		if err := x.take(source, piece, layout.Sig(g.flag(source, g.step).sig), true); err != nil {
-			return err
-		}
-	}
-	return nil
+	piece := g.area(source, stride*(len(g.members)-1))[seat(source, g.rank)*stride:][:x.length]
+	return x.take(source, piece, layout.Sig(f.sig), true)
 }
 
 // labelled is dealt for the v forms. Each part follows a label, and the flag's size says how far apart these are.
-type labelled struct{}
+type labelled struct{ moving }
 
 type label struct {
 	size int
@@ -266,7 +253,7 @@ type label struct {
 
 const labelBytes = 16
 
-func (labelled) plan(x *Run) {
+func (*labelled) plan(x *Run) {
 	if x.planMove(); x.readers.count == 0 {
 		return
 	}
@@ -280,7 +267,7 @@ func (labelled) plan(x *Run) {
 	x.bytes = x.size * (len(g.members) - 1)
 }
 
-func (labelled) write(x *Run, area []byte) {
+func (*labelled) write(x *Run, area []byte) {
 	g, src := x.group, &x.call.Src
 	for reader := 0; reader < len(g.members) && len(area) > 0; reader++ {
 		if reader == g.rank {
@@ -292,26 +279,16 @@ func (labelled) write(x *Run, area []byte) {
 	}
 }
 
-func (labelled) read(x *Run) error {
-	g := x.group
-	for i := range int(x.sources.count) {
-		source := x.sources.at(i)
-		if source == g.rank {
-			continue
-		}
-		stride, size := int(g.flag(source, g.step).size), x.call.Dst.Size(x.partFrom(source))
-		n, bytes := x.pieceOf(size), stride*(len(g.members)-1)
-		if stride < labelBytes+n || bytes > g.room {
-			return ch3.Disagreement(source)
-		}
-		place := g.area(source, bytes)[seat(source, g.rank)*stride:]
-		l := layout.Elements[label](place)[0]
-		if l.size != size {
-			return ch3.Disagreement(source)
-		}
-		if err := x.take(source, place[labelBytes:][:n], l.sig, true); err != nil {
-			return err
-		}
+func (*labelled) hear(x *Run, source int, f *flag) error {
+	g, stride, size := x.group, int(f.size), x.call.Dst.Size(x.partFrom(source))
+	n, bytes := x.pieceOf(size), stride*(len(g.members)-1)
+	if stride < labelBytes+n || bytes > g.room {
+		return ch3.Disagreement(source)
 	}
-	return nil
+	place := g.area(source, bytes)[seat(source, g.rank)*stride:]
+	l := layout.Elements[label](place)[0]
+	if l.size != size {
+		return ch3.Disagreement(source)
+	}
+	return x.take(source, place[labelBytes:][:n], l.sig, true)
 }

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
@@ -33,40 +34,65 @@ func (x *Run) chooseReduction() bool {
 		// As many blocks as each has leaves, or half as many.
 		x.width = 1 << (bits.Len(uint(size)) / 2)
 		if bytes <= g.room && (bytes*x.width <= wholeBytes || !g.Streams()) {
-			x.algorithm, x.steps = tiers{}, 2
+			x.algorithm, x.steps = new(tiers), 2
 			return true
 		}
 	case bytes <= g.room && (bytes*size <= wholeBytes || !g.Streams()):
-		x.algorithm, x.piece = whole{}, bytes
+		x.algorithm, x.piece = new(whole), bytes
 		return true
 	case size == 2 && c.Root != spec.Everyone:
-		x.algorithm = whole{}
+		x.algorithm = new(whole)
 		return x.inPieces(bytes, x.elements(min(g.room, pairPiece)))
 	}
-	x.algorithm, x.width = shares{}, min(size, g.room/leastShare)
-	most := x.elements(g.room / x.width &^ (hw.Line - 1))
+	x.algorithm, x.width = new(shares), min(size, g.room/leastShare)
+	most := g.room / x.width &^ (hw.Line - 1)
 	if size == 2 {
-		x.algorithm, most = answers{}, x.elements(min(g.room, pairShare))
+		x.algorithm, most = new(answers), min(g.room, pairShare)
 	}
+	most = x.elements(most)
 	if !g.Streams() || most == 0 {
 		return false
 	}
-	rounds, elemSize := ceilDiv(bytes, x.width*most), c.Elem().Size()
-	x.piece, x.steps = ceilDiv(bytes/elemSize, x.width*rounds)*elemSize, rounds+1
+	rounds, unit := ceilDiv(bytes, x.width*most), x.unit(most)
+	x.piece, x.steps = ceilDiv(bytes, x.width*rounds*unit)*unit, rounds+1
 	return true
 }
 
-// elements returns the length of the whole elements in n bytes. Members whose elements differ would cut other pieces.
+// commonUnit is a whole number of cache lines, and of most elements. Members that cut
+// their data at its multiples may differ in their element, as [3]float64 and float64 do.
+const commonUnit = 3 * hw.Line
+
+// unit returns what the pieces of a reduction are multiples of, if they may be n bytes long.
+func (x *Run) unit(n int) int {
+	if size := x.call.Elem().Size(); n < commonUnit || commonUnit%size != 0 {
+		return size
+	}
+	return commonUnit
+}
+
+// elements returns the longest such piece.
 func (x *Run) elements(n int) int {
-	size := x.call.Elem().Size()
-	x.agreeOn(size)
-	return n - n%size
+	unit := x.unit(n)
+	x.agreeOn(unit)
+	return n - n%unit
+}
+
+// combining is what the algorithms that only combine share.
+type combining struct{}
+
+func (*combining) hear(x *Run, source int, f *flag) error { return x.checkKinds(source, f) }
+
+func (x *Run) checkKinds(source int, f *flag) error {
+	if layout.Sig(f.sig) == x.sig {
+		return nil
+	}
+	return spec.Match(source, layout.Sig(f.sig), x.call.Elem(), len(x.call.Src.Mem))
 }
 
 // whole has every member that gets the result combine all the operands.
-type whole struct{}
+type whole struct{ combining }
 
-func (whole) plan(x *Run) {
+func (*whole) plan(x *Run) {
 	g, c := x.group, x.call
 	x.at = x.index * x.piece
 	x.length = min(x.piece, len(c.Src.Mem)-x.at)
@@ -80,27 +106,24 @@ func (whole) plan(x *Run) {
 	}
 }
 
-func (whole) write(x *Run, area []byte) { hw.Copy(area, x.call.Src.Mem[x.at:][:len(area)]) }
+func (*whole) write(x *Run, area []byte) { hw.Copy(area, x.call.Src.Mem[x.at:][:len(area)]) }
 
-func (whole) read(x *Run) error {
-	if c := x.call; x.combines {
-		t := tree{x: x, order: balanced, own: c.Src.Mem[x.at:][:x.length], bytes: x.length}
-		t.onlyReader = c.Root != spec.Everyone || len(x.group.members) == 2
-		t.combine(c.Dst.Mem[x.at:][:x.length])
-	}
-	return nil
+func (*whole) combine(x *Run) {
+	c := x.call
+	t := tree{x: x, own: c.Src.Mem[x.at:][:x.length], bytes: x.length, onlyReader: c.Root != spec.Everyone || len(x.group.members) == 2}
+	t.combine(c.Dst.Mem[x.at:][:x.length])
 }
 
 // tiers cuts the tree of a short reduction into blocks of width leaves. In the first
 // step each block's lowest member combines the block, and in the second the blocks' results meet.
-type tiers struct{}
+type tiers struct{ combining }
 
-func (tiers) plan(x *Run) {
+func (*tiers) plan(x *Run) {
 	g, c := x.group, x.call
 	leaves := 1 << (bits.Len(uint(len(g.members))) - 1)
 	leaders := spaced(0, x.width, leaves/x.width)
-	leaders.pairs = int32(len(g.members) - leaves)
-	block := max(g.rank/2, g.rank-int(leaders.pairs)) / x.width
+	leaders.pairs = len(g.members) - leaves
+	block := max(g.rank/2, g.rank-leaders.pairs) / x.width
 	leader := leaders.at(block)
 	x.length = len(c.Src.Mem)
 	switch {
@@ -114,7 +137,7 @@ func (tiers) plan(x *Run) {
 		x.readers = only(c.Root)
 	}
 	if x.index == 1 && c.Listens(g.rank) {
-		x.sources = leaders
+		x.sources, x.relayed = leaders, true
 	}
 	if x.combines = x.sources.count > 0 && x.length > 0; x.readers.count > 0 {
 		x.bytes = x.length
@@ -129,21 +152,15 @@ func (x *Run) operand(first bool) []byte {
 	return memory(&x.group.partial, x.length)
 }
 
-func (tiers) write(x *Run, area []byte) { hw.Copy(area, x.operand(x.index == 0)[:len(area)]) }
+func (*tiers) write(x *Run, area []byte) { hw.Copy(area, x.operand(x.index == 0)[:len(area)]) }
 
-func (tiers) read(x *Run) error {
-	g := x.group
-	t := tree{x: x, order: balanced, own: x.operand(x.index == 0), bytes: x.length}
-	switch {
-	case x.sources.count == 0:
-	case x.index == 0:
+func (*tiers) combine(x *Run) {
+	t := tree{x: x, own: x.operand(x.index == 0), bytes: x.length}
+	if x.index == 0 {
 		t.combine(x.operand(false))
-	default:
+	} else {
 		t.combine(x.call.Dst.Mem)
-		// Each leader has heard its block, so every member has finished with the steps before these two.
-		g.released = max(g.released, g.step-2)
 	}
-	return nil
 }
 
 // shares streams long data in rounds, each split into a share for every one of the
@@ -164,7 +181,7 @@ func (x *Run) result(round int) []byte {
 	return memory(&g.partial, len(x.shareOf(c.Src.Mem, round, g.rank)))
 }
 
-func (shares) plan(x *Run) {
+func (*shares) plan(x *Run) {
 	g := x.group
 	x.length = wholeLines(x.piece)
 	x.bytes, x.readers = x.width*x.length, spaced(0, 1, x.width)
@@ -174,7 +191,7 @@ func (shares) plan(x *Run) {
 	x.sources = x.readers
 }
 
-func (shares) write(x *Run, area []byte) {
+func (*shares) write(x *Run, area []byte) {
 	for i := range x.width {
 		if i != x.group.rank {
 			hw.Copy(area[i*x.length:], x.shareOf(x.call.Src.Mem, x.index, i))
@@ -184,18 +201,19 @@ func (shares) write(x *Run, area []byte) {
 	}
 }
 
-func (shares) read(x *Run) error {
+func (*shares) hear(x *Run, source int, f *flag) error {
 	g, c := x.group, x.call
-	for i := 0; i < x.width && x.index > 0 && c.Listens(g.rank); i++ {
-		if to := x.shareOf(c.Dst.Mem, x.index-1, i); i != g.rank {
-			hw.Copy(to, g.area(i, x.bytes)[i*x.length:][:len(to)])
-		}
+	if source < x.width && x.index > 0 && c.Listens(g.rank) {
+		to := x.shareOf(c.Dst.Mem, x.index-1, source)
+		hw.Copy(to, g.area(source, x.bytes)[source*x.length:][:len(to)])
 	}
-	if x.combines {
-		t := tree{x: x, order: balanced, own: x.shareOf(c.Src.Mem, x.index, g.rank), bytes: x.bytes, offset: g.rank * x.length, onlyReader: vacateShares}
-		t.combine(x.result(x.index))
-	}
-	return nil
+	return x.checkKinds(source, f)
+}
+
+func (*shares) combine(x *Run) {
+	me := x.group.rank
+	t := tree{x: x, own: x.shareOf(x.call.Src.Mem, x.index, me), bytes: x.bytes, offset: me * x.length, onlyReader: vacateShares}
+	t.combine(x.result(x.index))
 }
 
 var vacateShares = knob("VS", 1) == 1
@@ -205,22 +223,26 @@ var vacateShares = knob("VS", 1) == 1
 // already in its cache, and half as many cross between the cores.
 type answers struct{}
 
-func (answers) plan(x *Run) {
+func (*answers) plan(x *Run) {
 	x.readers, x.sources = x.group.everyone(), x.group.everyone()
 	x.bytes, x.combines = x.piece, x.index+1 < x.steps
 }
 
-func (answers) write(x *Run, area []byte) {
+func (*answers) write(x *Run, area []byte) {
 	hw.Copy(area, x.shareOf(x.call.Src.Mem, x.index, 1-x.group.rank))
 	x.areas[x.index%2] = area
 }
 
-func (answers) read(x *Run) error {
-	g, c := x.group, x.call
+func (*answers) hear(x *Run, source int, f *flag) error {
 	if x.index > 0 {
-		to := x.shareOf(c.Dst.Mem, x.index-1, 1-g.rank)
+		to := x.shareOf(x.call.Dst.Mem, x.index-1, source)
 		hw.Copy(to, x.areas[(x.index-1)%2][:len(to)])
 	}
+	return x.checkKinds(source, f)
+}
+
+func (*answers) combine(x *Run) {
+	g, c := x.group, x.call
 	dst, own := x.shareOf(c.Dst.Mem, x.index, g.rank), x.shareOf(c.Src.Mem, x.index, g.rank)
 	theirs := g.area(1-g.rank, x.bytes)[:len(dst)]
 	switch {
@@ -235,11 +257,10 @@ func (answers) read(x *Run) error {
 		c.Op.Apply(dst, theirs)
 		hw.Copy(theirs, dst)
 	}
-	return nil
 }
 
 func (x *Run) chooseReduceScatter() bool {
-	x.algorithm, x.width = scattered{}, x.longest(&x.call.Src)
+	x.algorithm, x.width = new(scattered), x.longest(&x.call.Src)
 	x.agreeOn(x.width)
 	piece := x.share()
 	if len(x.group.members) == 2 {
@@ -252,17 +273,18 @@ func (x *Run) chooseReduceScatter() bool {
 }
 
 // scattered deals the operands as Alltoall would, and each member combines those that it gets.
-type scattered struct{ dealt }
+type scattered struct{ combining }
 
-func (scattered) plan(x *Run) {
+func (*scattered) write(x *Run, area []byte) { x.deal(area) }
+
+func (*scattered) plan(x *Run) {
 	x.planMove()
 	x.planDealing(x.width)
 	x.combines = x.at < len(x.call.Dst.Mem)
 }
 
-func (scattered) read(x *Run) error {
+func (*scattered) combine(x *Run) {
 	c, stride := x.call, strideFor(x.length)
-	t := tree{x: x, order: balanced, own: cut(c.Src.Part(x.group.rank), x.at, x.length), bytes: x.bytes, stride: stride, onlyReader: true}
+	t := tree{x: x, own: cut(c.Src.Part(x.group.rank), x.at, x.length), bytes: x.bytes, stride: stride, onlyReader: true}
 	t.combine(cut(c.Dst.Mem, x.at, x.length))
-	return nil
 }

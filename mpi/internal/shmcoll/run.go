@@ -1,8 +1,6 @@
 package shmcoll
 
 import (
-	"errors"
-
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/list"
@@ -15,8 +13,10 @@ type algorithm interface {
 	plan(x *Run)
 	// write fills this member's area.
 	write(x *Run, area []byte)
-	// read uses the sources' areas. It alone calls the Op.
-	read(x *Run) error
+	// hear takes what a source has written, other than this member, unless that is to be combined.
+	hear(x *Run, source int, f *flag) error
+	// combine follows, in a step that combines. It alone calls the Op.
+	combine(x *Run)
 }
 
 // A step is what an algorithm has planned.
@@ -24,7 +24,9 @@ type step struct {
 	bytes            int // that this member writes
 	size             int // for its flag
 	readers, sources ranks
-	combines         bool // read calls the Op
+	combines         bool
+	relayed          bool // the sources have heard everyone else in the step before
+	heard, others    int  // how many sources have been gone through, and how many of those were not this member
 	at, length       int  // which bytes of the data it is about
 }
 
@@ -36,6 +38,7 @@ const (
 	phasePlanning               // nothing
 	phaseWriting                // room
 	phaseListening              // its sources
+	phaseCopying                // nothing: its operands are being copied out of the group
 	phaseWorking                // the program's Op
 )
 
@@ -47,6 +50,9 @@ type Run struct {
 	algorithm algorithm
 	inQueue   list.Node[Run]
 
+	queued, nonblocking bool
+	copies              copies
+
 	what uint64 // a hash of all that the members must agree on
 	sig  layout.Sig
 
@@ -56,13 +62,12 @@ type Run struct {
 	index, steps int
 	phase        phase
 	step
-	unheard ranks
-	areas   [2][]byte // this member's in the last two steps, where the other answers
+	areas [2][]byte // this member's in the last two steps, where the other answers
 }
 
 // Each of these odd numbers spreads one count over the 64 bits of a flag's what. By
 // the serial, a member that an error has put out of step takes no other collective's
-// data for its own; by the step, a flag that Close has only renumbered is none.
+// data for its own; by the step, a flag that has only been skipped is none.
 const (
 	perStep       = 0x9e3779b97f4a7c15
 	perCollective = 0xbf58476d1ce4e5b9
@@ -117,7 +122,8 @@ func cut(mem []byte, at, n int) []byte { return mem[min(at, len(mem)):min(at+n, 
 
 // Begin queues x behind its group's other collectives. It must then be advanced
 // by task, and ended. serial counts the communicator's collectives.
-func (x *Run) Begin(task *ch3.Task, serial uint64) {
+func (x *Run) Begin(task *ch3.Task, serial uint64, nonblocking bool) {
+	x.queued, x.nonblocking = true, nonblocking
 	x.task, x.index, x.phase, x.inQueue.Owner = task, 0, phaseQueued, x
 	x.what += serial*perCollective + x.group.channel.Context()*perContext
 	x.group.queue.Push(&x.inQueue)
@@ -142,25 +148,22 @@ func (x *Run) Advance() ch3.Next {
 			return ch3.Watch
 		}
 		x.algorithm.write(x, area)
-		g.publish(f, x.what, uint64(x.sig), x.size, x.readers)
-		x.unheard, x.phase = x.sources, phaseListening
-		x.copyOwn()
+		g.publish(f, x.what, uint64(x.sig), x.size, &x.readers)
+		x.phase = phaseListening
+		if x.call.Kind >= spec.Gather {
+			x.copyOwn()
+		}
 		fallthrough
 	case phaseListening:
-		if !g.arrived(&x.unheard, g.step) {
-			return ch3.Watch
+		if next := x.listen(); next != ch3.Again {
+			return next
 		}
-		err := x.checkSources()
-		if err == nil && x.combines && x.call.Predefined == "" {
-			x.phase = phaseWorking
+		if x.combines && x.call.Predefined == "" {
+			x.prepareWork()
 			return ch3.Work
 		}
-		if err == nil {
-			err = x.algorithm.read(x)
-		}
-		if err != nil {
-			x.task.Fail(err)
-			return ch3.End
+		if x.combines {
+			x.algorithm.combine(x)
 		}
 	}
 	x.index, x.phase = x.index+1, phasePlanning
@@ -170,49 +173,93 @@ func (x *Run) Advance() ch3.Next {
 	return ch3.End
 }
 
-// Work is the read of a step that calls the program's Op. It needs no lock: until
-// this member publishes again, the areas stay as they are, and no other Run has the group.
-func (x *Run) Work() { _ = x.algorithm.read(x) } // only moves can fail
-
-// checkSources returns an error unless all that this member listens to are in the same collective.
-func (x *Run) checkSources() error {
+// listen hears the sources that have published the step. It returns Again once that is all of them.
+func (x *Run) listen() ch3.Next {
 	g := x.group
-	for i := range int(x.sources.count) {
-		source := x.sources.at(i)
+	for ; x.heard < x.sources.count; x.heard++ {
+		source := x.sources.at(x.heard)
 		if source == g.rank {
 			continue
 		}
-		f := g.flag(source, g.step)
+		m := &g.members[source]
+		f := g.flag(m)
+		if f.step.Load() < g.step && g.waitsFor(m, g.step) { // pairs with the Store in raise
+			return ch3.Watch
+		}
 		if f.what != x.what+g.step*perStep {
-			return ch3.Disagreement(source)
-		}
-		if sig := layout.Sig(f.sig); x.call.Op != nil && sig != x.sig {
-			if err := spec.Match(source, sig, x.call.Elem(), len(x.call.Src.Mem)); err != nil {
-				return err
+			if x.index == 0 { // then the members may not agree on how many follow
+				x.steps = 1
 			}
+			x.task.Fail(ch3.Disagreement(source))
+			return ch3.End
 		}
+		if err := x.algorithm.hear(x, source, f); err != nil {
+			x.task.Fail(err)
+			return ch3.End
+		}
+		x.others++
 	}
-	if int(x.sources.count) == len(g.members) {
-		g.heardEveryone()
+	if x.others == len(g.members)-1 {
+		g.released = g.step - 1
+	} else if x.relayed {
+		g.released = max(g.released, g.step-2)
 	}
-	return nil
+	return ch3.Again
+}
+
+// prepareWork comes before the program's Op, which may block. If the program is free to
+// start other collectives meanwhile, and this is the last step, it takes the operands and leaves.
+func (x *Run) prepareWork() {
+	if x.nonblocking && x.index+1 == x.steps {
+		x.phase = phaseCopying
+		x.algorithm.combine(x)
+		x.leave()
+	}
+	x.phase = phaseWorking
+}
+
+// Work combines with the program's Op. It needs no lock: until this member
+// publishes again, the areas stay as they are, and no other Run has the group.
+func (x *Run) Work() {
+	if x.queued {
+		x.algorithm.combine(x)
+	} else {
+		x.copies.combine()
+	}
 }
 
 // RunningElsewhere is as in progress.Goal.
-func (x *Run) RunningElsewhere() bool { return x.group.runningElsewhere() }
+func (x *Run) RunningElsewhere() bool {
+	switch g := x.group; {
+	case !x.queued:
+	case x.phase == phaseWriting:
+		return g.runningElsewhere(g.readers[(g.released+1)%depth], g.released+2)
+	case x.phase == phaseListening:
+		return g.runningElsewhere(x.sources, g.step)
+	}
+	return false
+}
 
-// End gives the group to the next collective. err is why x has not finished, if it has not.
-func (x *Run) End(err error) {
+// End gives the group to the next collective, whether or not x has finished. It may be called again.
+func (x *Run) End() {
+	if x.queued {
+		x.leave()
+	} else {
+		x.copies.drop()
+	}
+}
+
+func (x *Run) leave() {
 	g := x.group
-	if err != nil && errors.Is(err, ch3.ErrPanicked) && x.index+1 < x.steps {
-		// The others wait for the next step. They get an error there, and so stay in step.
-		if f, _ := g.reserve(0); f != nil {
-			g.publish(f, ^x.what, 0, 0, x.readers)
-		}
+	// One that has failed stays in step with the others, and those that listen to it fail too.
+	if left := x.steps - x.index; x.phase > phaseWriting {
+		g.skip(left - 1)
+	} else if x.phase != phaseQueued && left > 0 {
+		g.skip(left)
 	}
 	first := g.queue.First() == x
 	g.queue.Remove(&x.inQueue)
-	x.group = nil
+	x.queued = false
 	if next := g.queue.First(); next == nil {
 		g.retireIfIdle()
 	} else if first {

@@ -11,7 +11,7 @@ const longScanWidth = 4
 
 // scan multiplies, in each step, the run of ranks that a member's value covers by width, a
 // power of two. That gives the bits of doubling. Long data takes those steps for each piece.
-type scan struct{}
+type scan struct{ combining }
 
 func (x *Run) chooseScan() bool {
 	g, c := x.group, x.call
@@ -19,7 +19,7 @@ func (x *Run) chooseScan() bool {
 	if size > 2 && c.ScansByChain(size) {
 		return false
 	}
-	x.algorithm, x.width = scan{}, flatMembers
+	x.algorithm, x.width = new(scan), flatMembers
 	if bytes*min(size, flatMembers) > wholeBytes {
 		x.width = longScanWidth
 	}
@@ -43,7 +43,7 @@ func (x *Run) level() (first, last bool) {
 	return level == 0, level == x.levels-1
 }
 
-func (scan) plan(x *Run) {
+func (*scan) plan(x *Run) {
 	g, stride := x.group, 1
 	for range x.index % x.levels {
 		stride *= x.width
@@ -64,20 +64,17 @@ func (scan) plan(x *Run) {
 	}
 }
 
-func (scan) write(x *Run, area []byte) {
+func (*scan) write(x *Run, area []byte) {
 	first, _ := x.level()
 	hw.Copy(area, x.operand(first)[:len(area)])
 }
 
-func (scan) read(x *Run) error {
+func (*scan) combine(x *Run) {
 	first, last := x.level()
-	t := tree{x: x, order: doubling, own: x.operand(first), bytes: x.length, onlyReader: len(x.group.members) == 2}
-	switch {
-	case !x.combines:
-	case last:
+	t := tree{x: x, scans: true, own: x.operand(first), bytes: x.length, onlyReader: len(x.group.members) == 2}
+	if last {
 		t.combine(x.call.Dst.Mem[x.at:][:x.length])
-	default:
+	} else {
 		t.combine(x.operand(false))
 	}
-	return nil
 }

@@ -28,10 +28,9 @@ type Group struct {
 	closed bool
 
 	step     uint64       // the last that this rank has published
+	row      []flag       // the table's flags from that step's on
 	released uint64       // its steps up to this one have been read
 	readers  [depth]ranks // of each later one, those not yet seen to have read it
-	awaited  ranks        // those that it is waiting for,
-	awaiting uint64       // and the step that they must publish
 
 	// Data goes into one half of the slot, step after step, and then into the other.
 	half, used int
@@ -50,22 +49,21 @@ type member struct {
 
 // ranks are count members, evenly spaced. With pairs, they are evenly spaced among the
 // leaves of a reduction, whose first pairs leaves have two members and are led by the lower.
-type ranks struct{ first, stride, count, pairs int32 }
+type ranks struct{ first, stride, count, pairs int }
 
-func spaced(first, stride, count int) ranks {
-	return ranks{first: int32(first), stride: int32(stride), count: int32(count)}
-}
+func spaced(first, stride, count int) ranks { return ranks{first: first, stride: stride, count: count} }
 
 func only(rank int) ranks { return spaced(rank, 1, 1) }
 
 func (g *Group) everyone() ranks { return spaced(0, 1, len(g.members)) }
 
 func (r *ranks) at(i int) int {
-	leaf := r.first + int32(i)*r.stride
-	return int(leaf + min(leaf, r.pairs))
+	leaf := r.first + i*r.stride
+	return leaf + min(leaf, r.pairs)
 }
 
-func (g *Group) flag(member int, step uint64) *flag { return g.table.flag(&g.members[member], step) }
+// flag returns a member's for the current step.
+func (g *Group) flag(m *member) *flag { return &g.row[m.firstFlag] }
 
 // missing drops from r the members that have published a step, and returns the
 // first that has not, or nil. A rank never looks at its own flags: a line that
@@ -86,46 +84,38 @@ func (g *Group) missing(r *ranks, step uint64) *member {
 	return nil
 }
 
-// arrived reports whether all of r have published a step. If not, and this rank is
-// about to sleep, the first that has not will wake it.
-func (g *Group) arrived(r *ranks, step uint64) bool {
-	for m := g.missing(r, step); m != nil; {
-		g.awaited, g.awaiting = *r, step
-		if !g.bell.Armed() {
+// waitsFor reports whether a member has yet to publish a step, which its flag has
+// just not shown. If so, and this rank is about to sleep, that member will wake it.
+func (g *Group) waitsFor(m *member, step uint64) bool {
+	if !g.bell.Armed() {
+		return true
+	}
+	g.table.wakeLists[m.local].add(g.table.local)
+	return g.table.flag(m, step).step.Load() < step
+}
+
+// runningElsewhere reports whether all of r that have not published a step are on other cores.
+func (g *Group) runningElsewhere(r ranks, step uint64) bool {
+	for m := g.missing(&r, step); m != nil; m = g.missing(&r, step) {
+		if bell := g.table.Bell(int(m.local)); !bell.Apart(&g.bell) {
 			return false
 		}
-		g.table.wakeLists[m.local].add(g.table.local)
-		asked := m
-		if m = g.missing(r, step); m == asked {
-			return false
-		}
+		r.first, r.count = r.first+r.stride, r.count-1
 	}
 	return true
 }
 
-// runningElsewhere reports whether every member that is still awaited is on another core.
-func (g *Group) runningElsewhere() bool {
-	for r := g.awaited; ; r.first, r.count = r.first+r.stride, r.count-1 {
-		m := g.missing(&r, g.awaiting)
-		if m == nil {
-			return true
-		}
-		if bell := g.table.Bell(int(m.local)); !bell.Apart(&g.bell) {
-			return false
-		}
-	}
-}
-
 // release reports whether this rank's steps up to last have been read.
 func (g *Group) release(last uint64) bool {
-	for ; g.released < last; g.released++ {
+	// Members that are seen to be well on spare the next several looks.
+	if everyone, on := g.everyone(), g.step-depth/4; last < on && on < g.step && len(g.members) <= flatMembers && g.missing(&everyone, on) == nil {
+		g.released = max(g.released, on-1)
+	}
+	for g.released < last {
 		step := g.released + 1
-		readers := &g.readers[step%depth]
-		// A reader that is seen to be well on spares the next several looks.
-		if ahead := step + depth/2; ahead <= g.step {
-			g.missing(readers, ahead)
-		}
-		if !g.arrived(readers, step+1) {
+		if m := g.missing(&g.readers[step%depth], step+1); m == nil {
+			g.released = step
+		} else if g.waitsFor(m, step+1) {
 			return false
 		}
 	}
@@ -160,11 +150,27 @@ func (g *Group) reserve(n int) (f *flag, area []byte) {
 func wholeLines(n int) int { return (n + hw.Line - 1) &^ (hw.Line - 1) }
 
 // publish ends this rank's writing for the step that it has reserved.
-func (g *Group) publish(f *flag, what, sig uint64, size int, readers ranks) {
+func (g *Group) publish(f *flag, what, sig uint64, size int, readers *ranks) {
 	g.step++
-	g.readers[g.step%depth] = readers
 	f.what, f.sig, f.at, f.size = what+g.step*perStep, sig, uint32(g.at), uint32(size)
 	g.raise(f)
+	g.readers[g.step%depth], g.row = *readers, g.table.row(g.step)
+	if PF {
+		// Owning the next flag's line by the time that it is written saves its readers a round trip.
+		hw.PrefetchToWrite(&g.table.flag(&g.members[g.rank], g.step+1).inline[0])
+	}
+}
+
+var PF = knob("PF", 1) == 1
+
+// skip passes over n steps, without waiting for room. Only the flags' numbers
+// change, as a slower member may have yet to read the rest.
+func (g *Group) skip(n int) {
+	g.step += uint64(max(n-depth, 0))
+	for range min(n, depth) {
+		g.step++
+		g.raise(g.table.flag(&g.members[g.rank], g.step))
+	}
 }
 
 func (g *Group) raise(f *flag) {
@@ -177,15 +183,12 @@ func (g *Group) raise(f *flag) {
 // area returns the n bytes that a member has written in the current step, where n is at most room.
 func (g *Group) area(member, n int) []byte {
 	m := &g.members[member]
-	f := g.table.flag(m, g.step)
+	f := g.flag(m)
 	if n <= inlineBytes {
 		return f.inline[:n]
 	}
 	return m.data[min(int(f.at), len(m.data)-n):][:n]
 }
-
-// heardEveryone notes that all the members have published the current step, and so have read those before it.
-func (g *Group) heardEveryone() { g.released = g.step - 1 }
 
 // memory returns n bytes of *kept, which it grows if it must.
 func memory(kept *[]byte, n int) []byte {

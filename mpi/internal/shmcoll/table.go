@@ -124,6 +124,9 @@ func NewTable(p *job.Place, segment *shmseg.Segment) *Table {
 // Bell returns the bell of the rank with that local rank.
 func (t *Table) Bell(local int) shmseg.Bell { return t.segment.Bell(local) }
 
+// row returns the flags from those of a step on. A member's is at its firstFlag.
+func (t *Table) row(step uint64) []flag { return t.flags[int(step%depth)*len(t.shelves):] }
+
 func (t *Table) flag(m *member, step uint64) *flag {
 	return &t.flags[int(m.firstFlag)+int(step%depth)*len(t.shelves)]
 }
@@ -214,9 +217,7 @@ func (g *Group) retireIfIdle() {
 	if !g.closed || !g.queue.Empty() {
 		return
 	}
-	// Only the number changes: a slower member may have yet to read the rest.
-	g.step++
-	g.raise(g.flag(g.rank, g.step))
+	g.skip(1)
 	t := g.table
 	t.mu.Lock()
 	defer t.mu.Unlock()

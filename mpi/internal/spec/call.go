@@ -82,9 +82,6 @@ type Call struct {
 	Op Op // nil unless it is a reduction
 	// Predefined is the name of an Op of package mpi. Any other may block, or call the library.
 	Predefined string
-
-	// Detail is what else the ranks must agree on, in words for -check.
-	Detail string
 }
 
 // Elem returns the element of a call on slices.

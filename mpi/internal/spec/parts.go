@@ -18,8 +18,8 @@ type Parts struct {
 	Views []layout.Buffer
 }
 
-// Set makes p all of mem, a slice of elem.
-func (p *Parts) Set(mem []byte, elem *layout.Type) { p.Mem, p.Elem, p.Block = mem, elem, len(mem) }
+// Set makes p all of mem.
+func (p *Parts) Set(mem []byte) { p.Mem, p.Block = mem, len(mem) }
 
 // Drop lets go of the program's memory, and keeps its own for the next call.
 func (p *Parts) Drop() {
@@ -27,7 +27,7 @@ func (p *Parts) Drop() {
 		clear(p.Views)
 		p.Views = p.Views[:0]
 	}
-	p.Mem, p.Offsets = nil, p.Offsets[:0]
+	p.Mem, p.Block, p.Offsets = nil, 0, p.Offsets[:0]
 }
 
 // Offset returns where a part starts in Mem. i may be one past the last.
