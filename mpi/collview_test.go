@@ -8,6 +8,7 @@ import (
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/internal/coll/colltest"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // layOut copies data into new memory, in one of four layouts of Ts, with zeros in the gaps.
@@ -190,6 +191,9 @@ func TestCollectivesOfUnevenPartsMatchTheModel(t *testing.T) {
 	// In elements. From 257 on, some parts are past what a narrow group moves; from 2049, a wide one.
 	lengths := []int{0, 1, 6, 257, 2049, 8193}
 	for _, size := range []int{1, 2, 3, 6} {
+		if size > 3 && (testing.Short() || jobtest.Race()) {
+			break
+		}
 		everyPlacement(t, size, func(hosts []int) func(*mpi.Comm, string) {
 			model := colltest.NewOn(hosts, size*slices.Max(lengths))
 			models := []*colltest.Model{model, model.By(mpi.Sum)}
