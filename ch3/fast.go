@@ -134,3 +134,30 @@ func (e *Engine) take(op *Op, status *Status, h *nemesis.Header, message []byte)
 	}
 	return true
 }
+
+// The rest is for a fast path of the layer above, which watches shared memory.
+
+// LockIfPlain takes the lock, and keeps it if a blocking operation may start and needs no observer.
+func (c *Channel) LockIfPlain() bool {
+	c.engine.loop.Lock()
+	plain := c.plain(Blocking)
+	if !plain {
+		c.engine.loop.Unlock()
+	}
+	return plain
+}
+
+// Spin is the loop's SpinWait, if the rank has nothing else to do. An observer must see every wait.
+func (c *Channel) Spin(pace *progress.Pace, runningElsewhere func() bool) bool {
+	e := c.engine
+	return e.observer == nil && e.loop.SpinWait(pace, runningElsewhere) && (pace.Spins()%spinsPerPoll != 0 || !e.loop.Poll())
+}
+
+// Lock takes the lock.
+func (c *Channel) Lock() { c.engine.loop.Lock() }
+
+// Unlock releases the lock.
+func (c *Channel) Unlock() { c.engine.loop.Unlock() }
+
+// spinsPerPoll has Spin's caller look at its memory more often, and delays a packet by a tenth of a microsecond.
+const spinsPerPoll = 4

@@ -91,19 +91,26 @@ func (all *tasks) needPolling() bool { return len(all.active) > 0 || !all.due.Em
 
 // Run takes t to its end, unless c refuses operations.
 func (c *Channel) Run(t *Task) error {
+	c.engine.loop.Lock()
+	return c.finishTask(t, c.begin(t, true))
+}
+
+// Resume is Run for a task that a fast path has begun. The caller holds the lock, and loses it.
+func (c *Channel) Resume(t *Task) error {
+	t.state, t.blocking, t.claimed, t.err = taskActive, true, true, nil
+	return c.finishTask(t, t.Steps.Advance())
+}
+
+// finishTask waits for a task, and unlocks. One that only watches shared memory, and not for long, needs no request.
+func (c *Channel) finishTask(t *Task, next Next) error {
 	e := c.engine
-	e.loop.Lock()
-	next := c.begin(t, true)
-	if e.observer == nil {
-		// The fast path: a task that only watches shared memory, and not for long, needs no request.
-		for pace := (progress.Pace{}); next == Watch && !e.loop.Poll() && e.loop.SpinWait(&pace, t.Steps.RunningElsewhere); {
-			next = t.Steps.Advance()
-		}
-		if next == End && t.latest.slot == nil {
-			err := t.Steps.End(t.err)
-			e.loop.Unlock()
-			return err
-		}
+	for pace := (progress.Pace{}); next == Watch && c.Spin(&pace, t.Steps.RunningElsewhere); {
+		next = t.Steps.Advance()
+	}
+	if next == End && t.latest.slot == nil && e.observer == nil {
+		err := t.Steps.End(t.err)
+		e.loop.Unlock()
+		return err
 	}
 	h := c.track(t, next)
 	if !h.pending() && e.observer != nil { // so that it is in the trace

@@ -6,13 +6,25 @@ import (
 )
 
 // Barrier returns once every rank has called it (MPI_Barrier).
-func (c *Comm) Barrier() error { return begin(c, "Barrier", spec.Barrier, layout.Byte).do() }
+func (c *Comm) Barrier() error {
+	if done, err := short[byte](c, "Barrier", spec.Barrier, nil, nil, 0, nil, spec.Everyone); done {
+		return err
+	}
+	return begin(c, "Barrier", spec.Barrier, layout.Byte).do()
+}
 
 // Ibarrier starts a [Comm.Barrier] (MPI_Ibarrier).
 func (c *Comm) Ibarrier() Request { return begin(c, "Ibarrier", spec.Barrier, layout.Byte).start() }
 
 // Bcast copies the root's buf to every other rank's, which is as long (MPI_Bcast).
-func Bcast[T any](c *Comm, buf []T, root int) error { return bcasting(c, "Bcast", buf, root).do() }
+func Bcast[T any](c *Comm, buf []T, root int) error { return bcast(c, "Bcast", buf, root) }
+
+func bcast[T any](c *Comm, name string, buf []T, root int) error {
+	if done, err := short(c, name, spec.Bcast, buf, buf, len(buf), nil, root); done {
+		return err
+	}
+	return bcasting(c, name, buf, root).do()
+}
 
 // Ibcast starts a [Bcast] (MPI_Ibcast).
 func Ibcast[T any](c *Comm, buf []T, root int) Request {

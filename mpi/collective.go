@@ -6,6 +6,7 @@ import (
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/coll"
+	"github.com/nempi/nempi/mpi/internal/shmcoll"
 	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
@@ -135,4 +136,19 @@ func (x collective) drop() error {
 	err := x.comm.explain(x.Name, x.err)
 	x.Drop()
 	return err
+}
+
+// short tries the fast path of a blocking call whose parts have n elements, and reports whether that has ended the call.
+func short[T any](c *Comm, name string, kind spec.Kind, dst, src []T, n int, op Op[T], root int) (bool, error) {
+	var s shmcoll.Short
+	s.Kind, s.Root, s.Dst, s.Src, s.Elem = kind, root, layout.Bytes(dst), layout.Bytes(src), layout.Elem[T]()
+	s.Block = n * s.Elem.Size()
+	if op != nil {
+		s.Op = onBytes[T](op)
+	}
+	outcome := c.core().TryShort(&s)
+	if outcome == shmcoll.Published {
+		return true, c.explain(name, coll.Resume(c.core(), name, &s))
+	}
+	return outcome == shmcoll.Finished, nil
 }

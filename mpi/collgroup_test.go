@@ -206,3 +206,27 @@ func TestEmptyCollectivesMatchAnyKind(t *testing.T) {
 		return mpi.Bcast[int](c, nil, 0)
 	})
 }
+
+// A blocking call takes the fast path, and a nonblocking one does not. In a program they
+// may not meet, but a blocking one takes either path, by what else its rank is doing.
+func TestTheFastPathMeetsTheGeneralOne(t *testing.T) {
+	for _, size := range []int{2, 3, 5} {
+		model := colltest.New(size, size*256)
+		colltest.Run(t, core.Local{Size: size}, func(world *core.Comm) {
+			trial := collectiveTrial{Model: model, c: (*mpi.Comm)(world), path: "both paths"}
+			for general := range 2 {
+				trial.nonblocking = trial.c.Rank()%2 == general
+				for _, trial.n = range []int{0, 1, 5, 256} {
+					for _, trial.inPlace = range []bool{false, true} {
+						trial.whole()
+						trial.blocks()
+						for root := range size {
+							trial.wholeFrom(root)
+							trial.blocksFrom(root)
+						}
+					}
+				}
+			}
+		})
+	}
+}

@@ -22,7 +22,7 @@ func hold[T any](v T) ([]T, *scratch.Block) {
 // AllreduceValue is [Allreduce] of one value (MPI_Allreduce with a count of 1).
 func AllreduceValue[T any](c *Comm, v T, op Op[T]) (T, error) {
 	buf, held := hold(v)
-	err := reducing(c, "AllreduceValue", spec.Allreduce, buf, buf, op).do()
+	err := reduce(c, "AllreduceValue", spec.Allreduce, buf, buf, op)
 	v = buf[0]
 	held.Put()
 	return v, err
@@ -32,7 +32,7 @@ func AllreduceValue[T any](c *Comm, v T, op Op[T]) (T, error) {
 func BcastValue[T any](c *Comm, v T, root int) (T, error) {
 	buf, held := hold(v)
 	defer held.Put()
-	err := bcasting(c, "BcastValue", buf, root).do()
+	err := bcast(c, "BcastValue", buf, root)
 	return buf[0], err
 }
 
@@ -41,7 +41,7 @@ func BcastValue[T any](c *Comm, v T, root int) (T, error) {
 func ExscanValue[T any](c *Comm, v T, op Op[T]) (T, error) {
 	buf, held := hold(v)
 	defer held.Put()
-	err := reducing(c, "ExscanValue", spec.Exscan, buf, buf, op).do()
+	err := reduce(c, "ExscanValue", spec.Exscan, buf, buf, op)
 	if c.Rank() == 0 {
 		clear(buf)
 	}

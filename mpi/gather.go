@@ -8,6 +8,9 @@ import (
 // Gather puts rank r's src in block r of the root's dst (MPI_Gather). The root's
 // src may be its own block. dst is ignored on the other ranks.
 func Gather[T any](c *Comm, dst, src []T, root int) error {
+	if done, err := short(c, "Gather", spec.Gather, dst, src, len(src), nil, root); done {
+		return err
+	}
 	return gathering(c, "Gather", dst, src, root).do()
 }
 
@@ -30,6 +33,9 @@ func Igatherv[T any](c *Comm, dst []T, counts []int, src []T, root int) Request 
 // Scatter puts block r of the root's src in rank r's dst (MPI_Scatter). The
 // root's dst may be its own block. src is ignored on the other ranks.
 func Scatter[T any](c *Comm, dst, src []T, root int) error {
+	if done, err := short(c, "Scatter", spec.Scatter, dst, src, len(dst), nil, root); done {
+		return err
+	}
 	return scattering(c, "Scatter", dst, src, root).do()
 }
 
@@ -52,6 +58,9 @@ func Iscatterv[T any](c *Comm, dst, src []T, counts []int, root int) Request {
 // Allgather puts rank r's src in block r of every rank's dst (MPI_Allgather).
 // src may be this rank's own block.
 func Allgather[T any](c *Comm, dst, src []T) error {
+	if done, err := short(c, "Allgather", spec.Allgather, dst, src, len(src), nil, spec.Everyone); done {
+		return err
+	}
 	return allgathering(c, "Allgather", dst, src).do()
 }
 
@@ -73,7 +82,12 @@ func Iallgatherv[T any](c *Comm, dst []T, counts []int, src []T) Request {
 
 // Alltoall puts block j of rank i's src in block i of rank j's dst
 // (MPI_Alltoall). dst and src are equally long, and may not overlap.
-func Alltoall[T any](c *Comm, dst, src []T) error { return transposing(c, "Alltoall", dst, src).do() }
+func Alltoall[T any](c *Comm, dst, src []T) error {
+	if done, err := short(c, "Alltoall", spec.Alltoall, dst, src, len(src)/max(c.Size(), 1), nil, spec.Everyone); done {
+		return err
+	}
+	return transposing(c, "Alltoall", dst, src).do()
+}
 
 // Ialltoall starts an [Alltoall] (MPI_Ialltoall).
 func Ialltoall[T any](c *Comm, dst, src []T) Request {

@@ -1,10 +1,15 @@
 package mpi
 
-import "github.com/nempi/nempi/mpi/internal/spec"
+import (
+	"github.com/nempi/nempi/mpi/internal/spec"
+)
 
 // Reduce combines every rank's src in rank order, into the root's dst
 // (MPI_Reduce). dst may be src, and is ignored on the other ranks.
 func Reduce[T any](c *Comm, dst, src []T, op Op[T], root int) error {
+	if done, err := short(c, "Reduce", spec.Reduce, dst, src, len(src), op, root); done {
+		return err
+	}
 	return reducingTo(c, "Reduce", dst, src, op, root).do()
 }
 
@@ -16,7 +21,7 @@ func Ireduce[T any](c *Comm, dst, src []T, op Op[T], root int) Request {
 // Allreduce combines every rank's src in rank order, into every rank's dst
 // (MPI_Allreduce). dst may be src.
 func Allreduce[T any](c *Comm, dst, src []T, op Op[T]) error {
-	return reducing(c, "Allreduce", spec.Allreduce, dst, src, op).do()
+	return reduce(c, "Allreduce", spec.Allreduce, dst, src, op)
 }
 
 // Iallreduce starts an [Allreduce] (MPI_Iallreduce).
@@ -26,7 +31,7 @@ func Iallreduce[T any](c *Comm, dst, src []T, op Op[T]) Request {
 
 // Scan combines the src of ranks 0 to r, into rank r's dst (MPI_Scan). dst may be src.
 func Scan[T any](c *Comm, dst, src []T, op Op[T]) error {
-	return reducing(c, "Scan", spec.Scan, dst, src, op).do()
+	return reduce(c, "Scan", spec.Scan, dst, src, op)
 }
 
 // Iscan starts a [Scan] (MPI_Iscan).
@@ -37,7 +42,7 @@ func Iscan[T any](c *Comm, dst, src []T, op Op[T]) Request {
 // Exscan combines the src of ranks 0 to r-1, into rank r's dst (MPI_Exscan). It
 // leaves rank 0's dst alone. dst may be src.
 func Exscan[T any](c *Comm, dst, src []T, op Op[T]) error {
-	return reducing(c, "Exscan", spec.Exscan, dst, src, op).do()
+	return reduce(c, "Exscan", spec.Exscan, dst, src, op)
 }
 
 // Iexscan starts an [Exscan] (MPI_Iexscan).
@@ -86,6 +91,14 @@ func (x *collective) twins(dstLength, srcLength int) {
 	} else if !sameOrApart(x.Dst.Mem, x.Src.Mem) {
 		x.refuse("dst overlaps src, and is not the same slice")
 	}
+}
+
+// reduce runs a reduction that has no root, and whose result is as long as src.
+func reduce[T any](c *Comm, name string, kind spec.Kind, dst, src []T, op Op[T]) error {
+	if done, err := short(c, name, kind, dst, src, len(src), op, spec.Everyone); done {
+		return err
+	}
+	return reducing(c, name, kind, dst, src, op).do()
 }
 
 func reducing[T any](c *Comm, name string, kind spec.Kind, dst, src []T, op Op[T]) collective {

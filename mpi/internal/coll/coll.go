@@ -13,8 +13,6 @@
 package coll
 
 import (
-	"math"
-
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/spec"
 )
@@ -25,23 +23,22 @@ func (x *Run) plan() {
 		x.verify()
 	}
 	x.sharing = x.shared.Choose(x.comm.Group(), &x.Call)
-	if !x.sharing {
+	least, leftOut := x.shared.LeftOut()
+	switch dst := x.Dst.Mem; {
+	case !x.sharing:
 		x.planMessages()
-	} else if x.Varied || len(x.steps) > 0 {
-		x.planAroundShared()
-	}
-}
-
-// planAroundShared is for a collective in shared memory that may have other steps too.
-func (x *Run) planAroundShared() {
-	r := x.round()
-	x.add(doShared)
-	if limit := x.shared.Limit(); limit < math.MaxInt {
-		r.moveDirectly(x.Kind, &x.Dst, &x.Src, x.Root, limit+1)
-	} else if dst := x.Dst.Mem; x.Kind == spec.ReduceScatter && x.Varied && layout.Overlap(dst, x.Src.Mem) {
+	case leftOut:
+		r := x.round()
+		x.add(doShared)
+		r.moveDirectly(x.Kind, &x.Dst, &x.Src, x.Root, least)
+	case x.Kind == spec.ReduceScatter && x.Varied && layout.Overlap(dst, x.Src.Mem):
 		// The result would overwrite parts that have yet to be written to the slot.
+		r := x.round()
 		x.Dst.Mem = x.borrow(len(dst))
+		x.add(doShared)
 		r.copy(dst, x.Dst.Mem)
+	case len(x.steps) > 0:
+		x.add(doShared)
 	}
 }
 

@@ -255,9 +255,10 @@ func TestAlgorithmsKeepTheirBounds(t *testing.T) {
 func onBytes(c *core.Comm, kind spec.Kind, root, dst, src, block int) *Run {
 	x := New(c, kind.String(), kind, layout.Byte)
 	if root != spec.Everyone && root != c.Collective().Rank() {
-		if kind == spec.Reduce || kind == spec.Gather {
+		switch kind {
+		case spec.Reduce, spec.Gather:
 			dst = 0
-		} else if kind == spec.Scatter {
+		case spec.Scatter:
 			src = 0
 		}
 	}

@@ -7,12 +7,12 @@ import (
 
 const (
 	// leaderBlock is the longest block of a Gather or a Scatter that goes through
-	// leaders. Past it, the network's time goes on the bytes and not on the messages.
-	leaderBlock = 16 << 10
+	// leaders. Past it, their copies cost more than the messages that they save.
+	leaderBlock = 4 << 10
 
 	// leaderBytes is the most that one host may have for another in an Alltoall
-	// through leaders. Past it, their copies cost more than the messages that they save.
-	leaderBytes = 64 << 10
+	// through leaders. BenchmarkLeaders shows where both lie.
+	leaderBytes = 32 << 10
 )
 
 // tiers is a round cut in two: one among the ranks of this host, and one among

@@ -22,9 +22,10 @@ func crossing(t *testing.T, hosts []int, kind spec.Kind, root, dst, src int) (me
 	colltest.Run(t, core.Local{Size: len(hosts), Hosts: hosts}, func(c *core.Comm) {
 		engine, me := c.Collective().Engine(), c.Collective().Rank()
 		block := min(dst, src)
-		if kind == spec.Alltoall {
+		switch kind {
+		case spec.Alltoall:
 			block /= len(hosts)
-		} else if kind == spec.Bcast {
+		case spec.Bcast:
 			block = dst
 		}
 		succeed(onBytes(c, kind, root, dst, src, block).Do())

@@ -87,6 +87,16 @@ func (x *Run) Do() error {
 
 func (x *Run) do() error { return x.comm.PointToPoint().Run(&x.task) }
 
+// Resume finishes a collective that the fast path has left at shmcoll.Published.
+func Resume(c *core.Comm, name string, s *shmcoll.Short) error {
+	x := New(c, name, s.Kind, s.Elem)
+	x.Root, x.Op, x.Predefined, x.sharing = s.Root, s.Op, "", true
+	x.Dst.Mem, x.Dst.Block, x.Src.Mem, x.Src.Block = s.Dst, s.Block, s.Src, s.Block
+	x.shared.Choose(c.Group(), &x.Call)
+	x.shared.Resume(&x.task)
+	return c.PointToPoint().Resume(&x.task)
+}
+
 // Start begins the collective. The request's error names the call.
 func (x *Run) Start() ch3.Request {
 	x.nonblocking = true
@@ -107,7 +117,8 @@ func (x *Run) Drop() {
 	x.Src.Drop()
 	x.Op, x.Varied, x.nonblocking, x.subset, x.sharing = nil, false, false, false, false
 	if !x.comm.KeepSpare(&x.task) {
-		x.comm, x.shared = nil, shmcoll.Run{}
+		x.comm = nil
+		x.shared.Forget()
 		runs.Put(x)
 	}
 }

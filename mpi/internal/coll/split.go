@@ -36,7 +36,7 @@ func SplitWith(c *core.Comm, name, detail string, colour, key int) (*core.Comm, 
 		world.Withdraw(mine.proposal)
 		return nil, err
 	}
-	var ranks []int
+	ranks := make([]int, 0, len(ballots))
 	for rank, b := range ballots {
 		if b.colour == colour {
 			ranks = append(ranks, rank)

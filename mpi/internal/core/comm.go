@@ -100,6 +100,14 @@ func (c *Comm) NextSerial() uint64 {
 	return c.serial
 }
 
+// TryShort is the group's fast path, if there is a group.
+func (c *Comm) TryShort(s *shmcoll.Short) shmcoll.Outcome {
+	if c == nil || c.group == nil {
+		return shmcoll.Untouched
+	}
+	return c.group.TryShort(s, &c.serial)
+}
+
 // NextExchange is NextSerial for a collective that sends its own messages, and needs no lock.
 func (c *Comm) NextExchange() uint64 { return c.exchanges.Add(1) }
 

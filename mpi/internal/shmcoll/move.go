@@ -12,18 +12,13 @@ import (
 // This file has the collectives that only move data. They differ in who writes and
 // who reads, and in whether a writer has one part for all or one for each reader.
 
-var (
-	// pairPiece lets the reader of long data start while its writer goes on.
-	pairPiece = knob("PP", 16<<10)
-
-	// From these lengths of a part, messages are faster: their pipeline has more room.
-	longBcastOfTwo = knob("LB", 1<<30)
-	longPart       = knob("LP", 64<<10)
-)
+// Past these, messages are faster than a step for each share of the room: their
+// pipeline has more of it, and one pair does not wait for another.
+const longestAlltoall, mostScatterSteps = 64 << 10, 2
 
 func (x *Run) chooseMove() bool {
 	g, c := x.group, x.call
-	size, bytes, piece := len(g.members), 0, g.room
+	bytes, piece := 0, g.room
 	if c.Varied && c.Kind != spec.Allgather {
 		return x.chooseShortParts()
 	}
@@ -31,21 +26,15 @@ func (x *Run) chooseMove() bool {
 	switch c.Kind {
 	case spec.Bcast:
 		bytes, x.sig = c.Dst.Size(0), c.Dst.Item(0).Sig()
-		if size == 2 && bytes > longBcastOfTwo {
-			return false
-		}
 	case spec.Allgather:
 		bytes, x.sig = x.longest(&c.Dst), c.Src.Item(0).Sig()
 	case spec.Gather:
 		bytes = c.Src.Block
 	default:
-		x.algorithm, bytes, piece = new(dealt), c.Dst.Block, x.share()
+		x.algorithm, bytes, piece = new(dealt), c.Dst.Block, g.share
 	}
-	if c.Kind != spec.Bcast && c.Kind != spec.Allgather && bytes > longPart {
+	if c.Kind == spec.Alltoall && bytes > longestAlltoall || c.Kind == spec.Scatter && bytes > mostScatterSteps*piece {
 		return false
-	}
-	if size == 2 {
-		piece = min(piece, pairPiece)
 	}
 	x.agreeOn(bytes)
 	return x.inPieces(bytes, piece)
@@ -63,9 +52,9 @@ func (x *Run) longest(p *spec.Parts) (bytes int) {
 	return bytes
 }
 
-// share is the room for each reader, in an area that has a part for every other member.
-func (x *Run) share() int {
-	share := x.group.room / (len(x.group.members) - 1)
+// shareOfRoom is the room for each reader, in an area that has a part for every other member.
+func (g *Group) shareOfRoom() int {
+	share := g.room / (len(g.members) - 1)
 	if share < hw.Line {
 		return share &^ 7
 	}
@@ -89,46 +78,50 @@ func seat(writer, reader int) int {
 }
 
 // chooseShortParts is for the v forms in which only the two ends know a part's length.
-// They take one step. A part that is longer than Limit is left out, for the caller to send.
+// They take one step, and leave out the parts that are longer than a piece.
 func (x *Run) chooseShortParts() bool {
+	g, c := x.group, x.call
 	x.agreeOn(-1)
-	if x.call.Kind == spec.Gather {
-		x.algorithm, x.piece, x.sig = new(common), min(x.group.room, pairPiece), x.call.Src.Item(0).Sig()
+	if c.Kind == spec.Gather {
+		x.algorithm, x.piece, x.sig = new(common), g.room, c.Src.Item(0).Sig()
 	} else {
-		x.algorithm, x.piece = new(labelled), min(x.share()-labelBytes, pairPiece)
+		x.algorithm, x.piece = new(labelled), g.share-labelBytes
 	}
+	x.leavesOut = c.Src.Longest() > x.piece || c.Dst.Longest() > x.piece
 	return x.piece >= 0
 }
 
-// Limit returns the length of the longest part that x moves.
-func (x *Run) Limit() int {
-	if x.call.Varied && x.call.Op == nil && x.call.Kind != spec.Allgather {
-		return x.piece
+// LeftOut reports whether x leaves some of this member's parts for the caller to send, and from which length.
+func (x *Run) LeftOut() (least int, some bool) { return x.piece + 1, x.leavesOut }
+
+// sides returns who reads this member's data and whose it reads, in a collective that has no tiers.
+func (g *Group) sides(kind spec.Kind, root int) (readers, sources ranks) {
+	switch inward := kind == spec.Gather || kind == spec.Reduce; {
+	case kind == spec.Scan:
+		return spaced(g.rank+1, 1, len(g.members)-g.rank-1), spaced(0, 1, g.rank+1)
+	case kind == spec.Exscan:
+		return spaced(g.rank+1, 1, len(g.members)-g.rank-1), spaced(0, 1, g.rank)
+	case root == spec.Everyone:
+		return g.everyone(), g.everyone()
+	case inward && g.rank == root:
+		return ranks{}, g.everyone()
+	case inward:
+		return only(root), ranks{}
+	case g.rank == root:
+		return g.everyone(), ranks{}
 	}
-	return math.MaxInt
+	return ranks{}, only(root)
 }
 
-// planMove sets who reads whom.
-func (x *Run) planMove() {
-	g, c := x.group, x.call
+// planPiece is the start of every plan in which a step moves a piece.
+func (x *Run) planPiece() {
 	x.at = x.index * x.piece
-	switch isRoot := g.rank == c.Root; {
-	case c.Root == spec.Everyone:
-		x.readers, x.sources = g.everyone(), g.everyone()
-	case c.Kind == spec.Gather && isRoot:
-		x.sources = g.everyone()
-	case c.Kind == spec.Gather:
-		x.readers = only(c.Root)
-	case isRoot:
-		x.readers = g.everyone()
-	default:
-		x.sources = only(c.Root)
-	}
+	x.readers, x.sources = x.group.sides(x.call.Kind, x.call.Root)
 }
 
 // pieceOf returns how many bytes of a part go in this step.
 func (x *Run) pieceOf(size int) int {
-	if size > x.piece && x.steps == 1 { // past Limit
+	if size > x.piece && x.steps == 1 { // it is left out
 		return 0
 	}
 	return max(min(size-x.at, x.piece), 0)
@@ -167,7 +160,7 @@ func (x *Run) take(source int, piece []byte, sig layout.Sig, onlyReader bool) er
 	}
 	switch {
 	case len(piece) == 0:
-	case onlyReader && len(piece) > hw.Line:
+	case onlyReader && len(piece) > vacateBytes:
 		dst.Drain(part, piece, x.at)
 	default:
 		dst.Unpack(part, piece, x.at)
@@ -191,7 +184,7 @@ func (x *Run) commonPart() *spec.Parts {
 }
 
 func (*common) plan(x *Run) {
-	if x.planMove(); x.readers.count > 0 {
+	if x.planPiece(); x.readers.count > 0 {
 		size := x.commonPart().Size(0)
 		x.bytes, x.size = x.pieceOf(size), min(size, math.MaxInt32)
 	}
@@ -215,7 +208,7 @@ func (*common) hear(x *Run, source int, f *flag) error {
 type dealt struct{ moving }
 
 func (*dealt) plan(x *Run) {
-	x.planMove()
+	x.planPiece()
 	x.planDealing(x.call.Dst.Block)
 }
 
@@ -243,7 +236,7 @@ func (*dealt) hear(x *Run, source int, f *flag) error {
 	return x.take(source, piece, layout.Sig(f.sig), true)
 }
 
-// labelled is dealt for the v forms. Each part follows a label, and the flag's size says how far apart these are.
+// labelled is dealt for the v forms. Each part has a label at the end of its seat, and the flag's size says how far apart the seats are.
 type labelled struct{ moving }
 
 type label struct {
@@ -253,8 +246,10 @@ type label struct {
 
 const labelBytes = 16
 
+func labelOf(place []byte) *label { return &layout.Elements[label](place[len(place)-labelBytes:])[0] }
+
 func (*labelled) plan(x *Run) {
-	if x.planMove(); x.readers.count == 0 {
+	if x.planPiece(); x.readers.count == 0 {
 		return
 	}
 	g, longest := x.group, 0
@@ -273,9 +268,9 @@ func (*labelled) write(x *Run, area []byte) {
 		if reader == g.rank {
 			continue
 		}
-		place, size := area[seat(g.rank, reader)*x.size:], src.Size(reader)
-		layout.Elements[label](place)[0] = label{size, src.Item(reader).Sig()}
-		src.Pack(reader, place[labelBytes:][:x.pieceOf(size)], 0)
+		place, size := area[seat(g.rank, reader)*x.size:][:x.size], src.Size(reader)
+		src.Pack(reader, place[:x.pieceOf(size)], 0)
+		*labelOf(place) = label{size, src.Item(reader).Sig()}
 	}
 }
 
@@ -285,10 +280,10 @@ func (*labelled) hear(x *Run, source int, f *flag) error {
 	if stride < labelBytes+n || bytes > g.room {
 		return ch3.Disagreement(source)
 	}
-	place := g.area(source, bytes)[seat(source, g.rank)*stride:]
-	l := layout.Elements[label](place)[0]
+	place := g.area(source, bytes)[seat(source, g.rank)*stride:][:stride]
+	l := *labelOf(place)
 	if l.size != size {
 		return ch3.Disagreement(source)
 	}
-	return x.take(source, place[labelBytes:][:n], l.sig, true)
+	return x.take(source, place[:n], l.sig, true)
 }

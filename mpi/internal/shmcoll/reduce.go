@@ -8,14 +8,15 @@ import (
 	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
-var (
-	// wholeBytes is the most that a member reads and combines by itself. Past it,
-	// sharing out the work repays the second step.
-	wholeBytes = knob("WB", 16<<10)
-	pairShare  = knob("PS", 32<<10)
-)
-
 const (
+	// wholeBytes is the most that each member reads and combines by itself. Past it,
+	// sharing out the work repays the second step.
+	wholeBytes = 16 << 10
+
+	// rootedBytes is the most that a root does, while the others go on. Past it, it
+	// falls behind what they could do together. Between two there is nothing to gain.
+	rootedBytes = 512 << 10
+
 	// flatMembers bounds the lines that each member reads in a step of a barrier,
 	// a short reduction or a scan. More members work in tiers.
 	flatMembers = 64
@@ -23,6 +24,10 @@ const (
 	// leastShare keeps a share of a long reduction worth the flag that comes with it.
 	leastShare = 512
 )
+
+func (g *Group) reducesWhole(bytes int) bool {
+	return bytes <= g.room && (bytes*len(g.members) <= wholeBytes || !g.Streams())
+}
 
 // A barrier is a reduction of nothing.
 func (x *Run) chooseReduction() bool {
@@ -37,17 +42,17 @@ func (x *Run) chooseReduction() bool {
 			x.algorithm, x.steps = new(tiers), 2
 			return true
 		}
-	case bytes <= g.room && (bytes*size <= wholeBytes || !g.Streams()):
+	case g.reducesWhole(bytes):
 		x.algorithm, x.piece = new(whole), bytes
 		return true
-	case size == 2 && c.Root != spec.Everyone:
+	case c.Root != spec.Everyone && (size == 2 || bytes*size <= rootedBytes):
 		x.algorithm = new(whole)
-		return x.inPieces(bytes, x.elements(min(g.room, pairPiece)))
+		return x.inPieces(bytes, g.room)
 	}
 	x.algorithm, x.width = new(shares), min(size, g.room/leastShare)
 	most := g.room / x.width &^ (hw.Line - 1)
 	if size == 2 {
-		x.algorithm, most = new(answers), min(g.room, pairShare)
+		x.algorithm, most = new(answers), min(g.room, pairPiece)
 	}
 	most = x.elements(most)
 	if !g.Streams() || most == 0 {
@@ -93,16 +98,11 @@ func (x *Run) checkKinds(source int, f *flag) error {
 type whole struct{ combining }
 
 func (*whole) plan(x *Run) {
-	g, c := x.group, x.call
-	x.at = x.index * x.piece
-	x.length = min(x.piece, len(c.Src.Mem)-x.at)
-	if c.Listens(g.rank) {
-		x.sources, x.combines = g.everyone(), x.length > 0
-	}
-	if c.Root == spec.Everyone {
-		x.readers, x.bytes = g.everyone(), x.length
-	} else if c.Root != g.rank {
-		x.readers, x.bytes = only(c.Root), x.length
+	x.planPiece()
+	x.length = min(x.piece, len(x.call.Src.Mem)-x.at)
+	x.combines = x.sources.count > 0 && x.length > 0
+	if x.readers.count > 0 {
+		x.bytes = x.length
 	}
 }
 
@@ -110,8 +110,8 @@ func (*whole) write(x *Run, area []byte) { hw.Copy(area, x.call.Src.Mem[x.at:][:
 
 func (*whole) combine(x *Run) {
 	c := x.call
-	t := tree{x: x, own: c.Src.Mem[x.at:][:x.length], bytes: x.length, onlyReader: c.Root != spec.Everyone || len(x.group.members) == 2}
-	t.combine(c.Dst.Mem[x.at:][:x.length])
+	t := tree{own: c.Src.Mem[x.at:][:x.length], bytes: x.length, onlyReader: c.Root != spec.Everyone || len(x.group.members) == 2}
+	x.combine(&t, c.Dst.Mem[x.at:][:x.length])
 }
 
 // tiers cuts the tree of a short reduction into blocks of width leaves. In the first
@@ -155,11 +155,11 @@ func (x *Run) operand(first bool) []byte {
 func (*tiers) write(x *Run, area []byte) { hw.Copy(area, x.operand(x.index == 0)[:len(area)]) }
 
 func (*tiers) combine(x *Run) {
-	t := tree{x: x, own: x.operand(x.index == 0), bytes: x.length}
+	t := tree{own: x.operand(x.index == 0), bytes: x.length}
 	if x.index == 0 {
-		t.combine(x.operand(false))
+		x.combine(&t, x.operand(false))
 	} else {
-		t.combine(x.call.Dst.Mem)
+		x.combine(&t, x.call.Dst.Mem)
 	}
 }
 
@@ -212,11 +212,9 @@ func (*shares) hear(x *Run, source int, f *flag) error {
 
 func (*shares) combine(x *Run) {
 	me := x.group.rank
-	t := tree{x: x, own: x.shareOf(x.call.Src.Mem, x.index, me), bytes: x.bytes, offset: me * x.length, onlyReader: vacateShares}
-	t.combine(x.result(x.index))
+	t := tree{own: x.shareOf(x.call.Src.Mem, x.index, me), bytes: x.bytes, offset: me * x.length, onlyReader: true}
+	x.combine(&t, x.result(x.index))
 }
-
-var vacateShares = knob("VS", 1) == 1
 
 // answers is shares for an Allreduce of two. Each writes its result over the share
 // that it has just read, in the other's area. So each writes only lines that are
@@ -230,13 +228,13 @@ func (*answers) plan(x *Run) {
 
 func (*answers) write(x *Run, area []byte) {
 	hw.Copy(area, x.shareOf(x.call.Src.Mem, x.index, 1-x.group.rank))
-	x.areas[x.index%2] = area
+	x.group.areas[x.index%2] = area
 }
 
 func (*answers) hear(x *Run, source int, f *flag) error {
 	if x.index > 0 {
 		to := x.shareOf(x.call.Dst.Mem, x.index-1, source)
-		hw.Copy(to, x.areas[(x.index-1)%2][:len(to)])
+		hw.Copy(to, x.group.areas[(x.index-1)%2][:len(to)])
 	}
 	return x.checkKinds(source, f)
 }
@@ -262,14 +260,7 @@ func (*answers) combine(x *Run) {
 func (x *Run) chooseReduceScatter() bool {
 	x.algorithm, x.width = new(scattered), x.longest(&x.call.Src)
 	x.agreeOn(x.width)
-	piece := x.share()
-	if len(x.group.members) == 2 {
-		piece = min(piece, pairPiece)
-	}
-	if x.width > piece {
-		piece = x.elements(piece)
-	}
-	return x.inPieces(x.width, piece)
+	return x.inPieces(x.width, x.group.share)
 }
 
 // scattered deals the operands as Alltoall would, and each member combines those that it gets.
@@ -278,13 +269,13 @@ type scattered struct{ combining }
 func (*scattered) write(x *Run, area []byte) { x.deal(area) }
 
 func (*scattered) plan(x *Run) {
-	x.planMove()
+	x.planPiece()
 	x.planDealing(x.width)
 	x.combines = x.at < len(x.call.Dst.Mem)
 }
 
 func (*scattered) combine(x *Run) {
 	c, stride := x.call, strideFor(x.length)
-	t := tree{x: x, own: cut(c.Src.Part(x.group.rank), x.at, x.length), bytes: x.bytes, stride: stride, onlyReader: true}
-	t.combine(cut(c.Dst.Mem, x.at, x.length))
+	t := tree{own: cut(c.Src.Part(x.group.rank), x.at, x.length), bytes: x.bytes, stride: stride, onlyReader: true}
+	x.combine(&t, cut(c.Dst.Mem, x.at, x.length))
 }

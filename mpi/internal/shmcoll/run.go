@@ -7,6 +7,15 @@ import (
 	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
+const (
+	// pairPiece lets the one reader of long data start while its writer goes on. Among
+	// more members a piece is as long as can be, as each step may cost a turn of them all.
+	pairPiece = 32 << 10
+
+	// vacateBytes is the length past which the only reader of some data gains by hw.Vacate.
+	vacateBytes = 2 << 10
+)
+
 // An algorithm says what a member does in each step of a Run.
 type algorithm interface {
 	// plan fills in x.step for step x.index.
@@ -50,8 +59,10 @@ type Run struct {
 	algorithm algorithm
 	inQueue   list.Node[Run]
 
-	queued, nonblocking bool
-	copies              copies
+	queued      bool // it has its place in the group
+	holds       bool // which is that of the fast path, ahead of the queue
+	nonblocking bool
+	copies      *copies // made on first use
 
 	what uint64 // a hash of all that the members must agree on
 	sig  layout.Sig
@@ -59,10 +70,10 @@ type Run struct {
 	piece        int // the most bytes of a part that go in one step
 	width        int // its algorithm says of what
 	levels       int // the steps that a scan takes for each piece
+	leavesOut    bool
 	index, steps int
 	phase        phase
-	step
-	areas [2][]byte // this member's in the last two steps, where the other answers
+	*step        // the group's, as only its first Run has one
 }
 
 // Each of these odd numbers spreads one count over the 64 bits of a flag's what. By
@@ -75,8 +86,16 @@ const (
 	perNumber     = 0xd6e8feb86659fd93
 )
 
+func identity(kind spec.Kind, root int) uint64 { return uint64(root+1)<<8 | uint64(kind) }
+
+func mix(what uint64, number int) uint64 { return (what ^ what>>29 + uint64(number)) * perNumber }
+
+func (g *Group) salt(serial uint64) uint64 {
+	return serial*perCollective + g.channel.Context()*perContext
+}
+
 // agreeOn adds to what the members must agree on.
-func (x *Run) agreeOn(number int) { x.what = (x.what ^ x.what>>29 + uint64(number)) * perNumber }
+func (x *Run) agreeOn(number int) { x.what = mix(x.what, number) }
 
 // Choose prepares x for a call, and reports whether g, which may be nil, is the
 // faster way for it. Every member gets the same answer. It needs no lock.
@@ -84,8 +103,8 @@ func (x *Run) Choose(g *Group, call *spec.Call) bool {
 	if g == nil {
 		return false
 	}
-	x.group, x.call, x.sig, x.steps = g, call, call.Elem().Sig(), 1
-	x.what = uint64(call.Root+1)<<8 | uint64(call.Kind)
+	x.group, x.call, x.sig, x.steps, x.leavesOut = g, call, call.Elem().Sig(), 1, false
+	x.step, x.what = &g.current, identity(call.Kind, call.Root)
 	switch call.Kind {
 	case spec.Barrier, spec.Reduce, spec.Allreduce:
 		return x.chooseReduction()
@@ -99,13 +118,20 @@ func (x *Run) Choose(g *Group, call *spec.Call) bool {
 	return x.chooseMove()
 }
 
-// inPieces has x take a step for every piece of that many bytes, and reports
+// inPieces has x take a step for every piece of that many bytes, or of fewer, and reports
 // whether its group has the room to stream them, if they are several.
 func (x *Run) inPieces(bytes, piece int) bool {
-	if x.piece = piece; bytes <= piece {
+	if len(x.group.members) == 2 {
+		piece = min(piece, pairPiece)
+	}
+	if bytes > piece && x.call.Op != nil {
+		piece = x.elements(piece)
+	}
+	x.piece = piece
+	if bytes <= piece {
 		return true
 	}
-	if piece <= 0 || !x.group.Streams() {
+	if piece == 0 || !x.group.Streams() {
 		return false
 	}
 	x.steps = ceilDiv(bytes, piece)
@@ -125,7 +151,7 @@ func cut(mem []byte, at, n int) []byte { return mem[min(at, len(mem)):min(at+n, 
 func (x *Run) Begin(task *ch3.Task, serial uint64, nonblocking bool) {
 	x.queued, x.nonblocking = true, nonblocking
 	x.task, x.index, x.phase, x.inQueue.Owner = task, 0, phaseQueued, x
-	x.what += serial*perCollective + x.group.channel.Context()*perContext
+	x.what += x.group.salt(serial)
 	x.group.queue.Push(&x.inQueue)
 }
 
@@ -134,12 +160,12 @@ func (x *Run) Advance() ch3.Next {
 	g := x.group
 	switch x.phase {
 	case phaseQueued:
-		if g.queue.First() != x {
+		if g.held || g.queue.First() != x {
 			return ch3.Park
 		}
 		fallthrough
 	case phasePlanning:
-		x.step, x.phase = step{}, phaseWriting
+		*x.step, x.phase = step{}, phaseWriting
 		x.algorithm.plan(x)
 		fallthrough
 	case phaseWriting:
@@ -182,7 +208,7 @@ func (x *Run) listen() ch3.Next {
 			continue
 		}
 		m := &g.members[source]
-		f := g.flag(m)
+		f := g.flag(m, g.step)
 		if f.step.Load() < g.step && g.waitsFor(m, g.step) { // pairs with the Store in raise
 			return ch3.Watch
 		}
@@ -211,6 +237,9 @@ func (x *Run) listen() ch3.Next {
 // start other collectives meanwhile, and this is the last step, it takes the operands and leaves.
 func (x *Run) prepareWork() {
 	if x.nonblocking && x.index+1 == x.steps {
+		if x.copies == nil {
+			x.copies = new(copies)
+		}
 		x.phase = phaseCopying
 		x.algorithm.combine(x)
 		x.leave()
@@ -230,21 +259,14 @@ func (x *Run) Work() {
 
 // RunningElsewhere is as in progress.Goal.
 func (x *Run) RunningElsewhere() bool {
-	switch g := x.group; {
-	case !x.queued:
-	case x.phase == phaseWriting:
-		return g.runningElsewhere(g.readers[(g.released+1)%depth], g.released+2)
-	case x.phase == phaseListening:
-		return g.runningElsewhere(x.sources, g.step)
-	}
-	return false
+	return x.queued && x.phase == phaseListening && x.group.runningElsewhere(x.readers, x.sources)
 }
 
 // End gives the group to the next collective, whether or not x has finished. It may be called again.
 func (x *Run) End() {
 	if x.queued {
 		x.leave()
-	} else {
+	} else if x.copies != nil {
 		x.copies.drop()
 	}
 }
@@ -257,12 +279,32 @@ func (x *Run) leave() {
 	} else if x.phase != phaseQueued && left > 0 {
 		g.skip(left)
 	}
-	first := g.queue.First() == x
-	g.queue.Remove(&x.inQueue)
 	x.queued = false
-	if next := g.queue.First(); next == nil {
-		g.retireIfIdle()
-	} else if first {
-		next.task.Wake()
+	if x.holds {
+		x.holds = false
+		g.letGo()
+		return
+	}
+	g.queue.Remove(&x.inQueue)
+	g.passOn()
+}
+
+// letGo ends the fast path's hold on the group.
+func (g *Group) letGo() {
+	g.held = false
+	if g.closed || !g.queue.Empty() {
+		g.passOn()
 	}
 }
+
+// passOn gives the group to its next collective, or its slot back.
+func (g *Group) passOn() {
+	if next := g.queue.First(); next != nil {
+		next.task.Wake()
+	} else {
+		g.retireIfIdle()
+	}
+}
+
+// Forget lets go of the group, once x has ended.
+func (x *Run) Forget() { x.group, x.step = nil, nil }

@@ -23,11 +23,8 @@ func (x *Run) chooseScan() bool {
 	if bytes*min(size, flatMembers) > wholeBytes {
 		x.width = longScanWidth
 	}
-	piece := min(g.room, pairPiece)
-	if x.agreeOn(bytes); bytes > piece {
-		piece = x.elements(piece)
-	}
-	if !x.inPieces(bytes, piece) {
+	x.agreeOn(bytes)
+	if !x.inPieces(bytes, g.room) {
 		return false
 	}
 	x.levels = 1
@@ -71,10 +68,10 @@ func (*scan) write(x *Run, area []byte) {
 
 func (*scan) combine(x *Run) {
 	first, last := x.level()
-	t := tree{x: x, scans: true, own: x.operand(first), bytes: x.length, onlyReader: len(x.group.members) == 2}
+	t := tree{scans: true, own: x.operand(first), bytes: x.length, onlyReader: len(x.group.members) == 2}
 	if last {
-		t.combine(x.call.Dst.Mem[x.at:][:x.length])
+		x.combine(&t, x.call.Dst.Mem[x.at:][:x.length])
 	} else {
-		t.combine(x.operand(false))
+		x.combine(&t, x.operand(false))
 	}
 }

@@ -16,6 +16,8 @@ import (
 // data for k once those that read them have published k+1.
 type Group struct {
 	table    *Table
+	flags    []flag // the table's
+	locals   int    // how many ranks that has
 	channel  *ch3.Channel
 	bell     shmseg.Bell
 	wakeList *wakeList
@@ -23,26 +25,32 @@ type Group struct {
 	rank     int
 	slot     int
 	room     int // the most bytes that any member can write in one step
+	share    int // see shareOfRoom
 
-	queue  list.List[Run] // the collectives that have begun; only the first takes steps
-	closed bool
+	queue    list.List[Run] // the collectives that have begun; only the first takes steps
+	held     bool           // the fast path has begun one that is ahead of them
+	heldWhat uint64         // its what, for the Run that resumes it
+	closed   bool
 
-	step     uint64       // the last that this rank has published
-	row      []flag       // the table's flags from that step's on
-	released uint64       // its steps up to this one have been read
-	readers  [depth]ranks // of each later one, those not yet seen to have read it
+	step     uint64  // the last that this rank has published
+	released uint64  // its steps up to this one have been read
+	readers  []ranks // of each later one, those not yet seen to have read it
 
 	// Data goes into one half of the slot, step after step, and then into the other.
 	half, used int
 	at         int       // where the latest is
 	lastIn     [2]uint64 // the last step with data in each half
 
-	partial, spare []byte // for a reduction's results so far
+	// For the collective that is taking its steps.
+	current        step
+	areas          [2][]byte // this member's in the last two steps, where the other answers
+	partial, spare []byte    // for a reduction's results so far
 }
 
 type member struct {
 	data      []byte
 	seen      uint64 // a step that it is known to have published
+	depth     uint32 // a power of two
 	local     int32
 	firstFlag int32
 }
@@ -62,8 +70,13 @@ func (r *ranks) at(i int) int {
 	return leaf + min(leaf, r.pairs)
 }
 
-// flag returns a member's for the current step.
-func (g *Group) flag(m *member) *flag { return &g.row[m.firstFlag] }
+func (g *Group) flag(m *member, step uint64) *flag {
+	return &g.flags[int(m.firstFlag)+int(uint32(step)&(m.depth-1))*g.locals]
+}
+
+func (g *Group) depth() uint64 { return uint64(len(g.readers)) }
+
+func (g *Group) readersOf(step uint64) *ranks { return &g.readers[step&(g.depth()-1)] }
 
 // missing drops from r the members that have published a step, and returns the
 // first that has not, or nil. A rank never looks at its own flags: a line that
@@ -75,7 +88,7 @@ func (g *Group) missing(r *ranks, step uint64) *member {
 		if m.seen >= step || rank == g.rank {
 			continue
 		}
-		seen := g.table.flag(m, step).step.Load() // pairs with the Store in raise
+		seen := g.flag(m, step).step.Load() // pairs with the Store in raise
 		if seen < step {
 			return m
 		}
@@ -91,31 +104,45 @@ func (g *Group) waitsFor(m *member, step uint64) bool {
 		return true
 	}
 	g.table.wakeLists[m.local].add(g.table.local)
-	return g.table.flag(m, step).step.Load() < step
+	return g.flag(m, step).step.Load() < step
 }
 
-// runningElsewhere reports whether all of r that have not published a step are on other cores.
-func (g *Group) runningElsewhere(r ranks, step uint64) bool {
-	for m := g.missing(&r, step); m != nil; m = g.missing(&r, step) {
+// runningElsewhere reports whether a wait for the current step's sources is worth a spin on an
+// oversubscribed host. It is if everyone waits for everyone, and those that have not published
+// are on other cores: the ranks of this core then have nothing to do either.
+func (g *Group) runningElsewhere(readers, sources ranks) bool {
+	if readers.count < len(g.members) || sources.count < len(g.members) {
+		return false
+	}
+	for m := g.missing(&sources, g.step); m != nil; m = g.missing(&sources, g.step) {
 		if bell := g.table.Bell(int(m.local)); !bell.Apart(&g.bell) {
 			return false
 		}
-		r.first, r.count = r.first+r.stride, r.count-1
+		sources.first, sources.count = sources.first+1, sources.count-1
 	}
 	return true
 }
 
+func (g *Group) hasBeenRead(step uint64) bool {
+	for {
+		m := g.missing(g.readersOf(step), step+1)
+		if m == nil || g.waitsFor(m, step+1) {
+			return m == nil
+		}
+	}
+}
+
 // release reports whether this rank's steps up to last have been read.
 func (g *Group) release(last uint64) bool {
-	// Members that are seen to be well on spare the next several looks.
-	if everyone, on := g.everyone(), g.step-depth/4; last < on && on < g.step && len(g.members) <= flatMembers && g.missing(&everyone, on) == nil {
-		g.released = max(g.released, on-1)
+	if last <= g.released {
+		return true
 	}
-	for g.released < last {
-		step := g.released + 1
-		if m := g.missing(&g.readers[step%depth], step+1); m == nil {
-			g.released = step
-		} else if g.waitsFor(m, step+1) {
+	// The last comes first. A wait then watches one flag of a reader, and does not take each from it in turn.
+	if !g.hasBeenRead(last) {
+		return false
+	}
+	for ; g.released < last; g.released++ {
+		if step := g.released + 1; g.readersOf(step).count > 0 && !g.hasBeenRead(step) {
 			return false
 		}
 	}
@@ -125,11 +152,12 @@ func (g *Group) release(last uint64) bool {
 // reserve returns the next step's flag and n bytes for its data, unless they are still being read.
 func (g *Group) reserve(n int) (f *flag, area []byte) {
 	step := g.step + 1
-	if step > g.released+depth && !g.release(step-depth) {
+	// Once its flags run out it waits for half of them, which spares the next looks.
+	if step > g.released+g.depth() && !g.release(step-g.depth()/2) {
 		return nil, nil
 	}
 	own := &g.members[g.rank]
-	f = g.table.flag(own, step)
+	f = g.flag(own, step)
 	if n <= inlineBytes {
 		return f, f.inline[:n]
 	}
@@ -154,22 +182,17 @@ func (g *Group) publish(f *flag, what, sig uint64, size int, readers *ranks) {
 	g.step++
 	f.what, f.sig, f.at, f.size = what+g.step*perStep, sig, uint32(g.at), uint32(size)
 	g.raise(f)
-	g.readers[g.step%depth], g.row = *readers, g.table.row(g.step)
-	if PF {
-		// Owning the next flag's line by the time that it is written saves its readers a round trip.
-		hw.PrefetchToWrite(&g.table.flag(&g.members[g.rank], g.step+1).inline[0])
-	}
+	*g.readersOf(g.step) = *readers
 }
-
-var PF = knob("PF", 1) == 1
 
 // skip passes over n steps, without waiting for room. Only the flags' numbers
 // change, as a slower member may have yet to read the rest.
 func (g *Group) skip(n int) {
+	depth := len(g.readers)
 	g.step += uint64(max(n-depth, 0))
 	for range min(n, depth) {
 		g.step++
-		g.raise(g.table.flag(&g.members[g.rank], g.step))
+		g.raise(g.flag(&g.members[g.rank], g.step))
 	}
 }
 
@@ -183,7 +206,7 @@ func (g *Group) raise(f *flag) {
 // area returns the n bytes that a member has written in the current step, where n is at most room.
 func (g *Group) area(member, n int) []byte {
 	m := &g.members[member]
-	f := g.flag(m)
+	f := g.flag(m, g.step)
 	if n <= inlineBytes {
 		return f.inline[:n]
 	}

@@ -36,9 +36,9 @@ const (
 
 	inlineBytes = 32
 
-	// depth is how many steps a member may be ahead of those that read it. On an
-	// oversubscribed host, that many rooted collectives take one turn of each rank.
-	depth = 16
+	// A slot's depth is how many steps its member may be ahead of those that read it.
+	// On an oversubscribed host, that many rooted collectives take one turn of each rank.
+	worldDepth, wideDepth, narrowDepth = 64, 32, 8
 )
 
 // A flag is what a member says in one step. Only that member writes it. Steps use
@@ -69,7 +69,7 @@ type shelf struct {
 // A flagRow is one rank's worth of flags, but not that rank's own: the table is in
 // order of slot, then step, then local rank. So the flags that a step reads share a
 // page, which counts on an oversubscribed host, where every turn starts with a cold TLB.
-type flagRow [slots * depth]flag
+type flagRow [worldDepth + wideSlots*wideDepth + narrowSlots*narrowDepth]flag
 
 // A wakeList has the ranks that sleep until its own rank next publishes a step.
 // They add themselves, and it takes them out.
@@ -106,6 +106,7 @@ type Table struct {
 	shelves   shmseg.Table[shelf]
 	flags     []flag
 	wakeLists shmseg.Table[wakeList]
+	readers   [slots][]ranks // for each slot's next Group, so that making one allocates less
 
 	mu        sync.Mutex
 	taken     [slots]bool
@@ -124,23 +125,18 @@ func NewTable(p *job.Place, segment *shmseg.Segment) *Table {
 // Bell returns the bell of the rank with that local rank.
 func (t *Table) Bell(local int) shmseg.Bell { return t.segment.Bell(local) }
 
-// row returns the flags from those of a step on. A member's is at its firstFlag.
-func (t *Table) row(step uint64) []flag { return t.flags[int(step%depth)*len(t.shelves):] }
-
-func (t *Table) flag(m *member, step uint64) *flag {
-	return &t.flags[int(m.firstFlag)+int(step%depth)*len(t.shelves)]
-}
-
 func (t *Table) member(local, slot int) member {
-	m := member{local: int32(local), firstFlag: int32(slot*depth*len(t.shelves) + local)}
-	switch s := &t.shelves[local]; {
+	m, s := member{local: int32(local)}, &t.shelves[local]
+	var before int // flags of each rank, in the earlier slots
+	switch wide, narrow := slot-1, slot-1-wideSlots; {
 	case slot == 0:
-		m.data = s.world[:]
-	case slot <= wideSlots:
-		m.data = s.wide[slot-1][:]
+		m.data, m.depth = s.world[:], worldDepth
+	case narrow < 0:
+		m.data, m.depth, before = s.wide[wide][:], wideDepth, worldDepth+wide*wideDepth
 	default:
-		m.data = s.narrow[slot-1-wideSlots][:]
+		m.data, m.depth, before = s.narrow[narrow][:], narrowDepth, worldDepth+wideSlots*wideDepth+narrow*narrowDepth
 	}
+	m.firstFlag = int32(before*len(t.shelves) + local)
 	return m
 }
 
@@ -181,25 +177,27 @@ func (t *Table) Withdraw(o Offer) {
 // Open returns the group of a channel, whose member i made offer(i). Where there
 // can be none, it withdraws this rank's offer and returns nil, on every member alike.
 func (t *Table) Open(channel *ch3.Channel, offer func(member int) Offer) *Group {
-	own, ranks := offer(channel.Rank()), channel.Members()
-	for i, rank := range ranks {
-		if _, near := t.place.LocalRank(int(rank)); len(ranks) < 2 || !near || offer(i).Slot == 0 {
+	own, members := offer(channel.Rank()), channel.Members()
+	for i, rank := range members {
+		if _, near := t.place.LocalRank(int(rank)); len(members) < 2 || !near || offer(i).Slot == 0 {
 			t.Withdraw(own)
 			return nil
 		}
 	}
 	g := &Group{
-		table: t, channel: channel, bell: t.Bell(t.local), wakeList: &t.wakeLists[t.local],
-		rank: channel.Rank(), slot: int(own.Slot - 1), room: worldBytes, members: make([]member, len(ranks)),
+		table: t, flags: t.flags, locals: len(t.shelves), channel: channel, bell: t.Bell(t.local), wakeList: &t.wakeLists[t.local],
+		rank: channel.Rank(), slot: int(own.Slot - 1), room: worldBytes, members: make([]member, len(members)),
 	}
-	for i, rank := range ranks {
+	for i, rank := range members {
 		o := offer(i)
 		local, _ := t.place.LocalRank(int(rank))
 		g.members[i] = t.member(local, int(o.Slot-1))
 		g.room = min(g.room, len(g.members[i].data)/2)
 		g.step = max(g.step, o.Step)
 	}
-	g.released = g.step
+	kept := &t.readers[g.slot]
+	*kept = append((*kept)[:0], make([]ranks, g.members[g.rank].depth)...)
+	g.share, g.released, g.readers = g.shareOfRoom(), g.step, *kept
 	return g
 }
 
@@ -214,7 +212,7 @@ func (g *Group) Close() {
 
 // retireIfIdle tells the others, once it is so, that this rank will read nothing more.
 func (g *Group) retireIfIdle() {
-	if !g.closed || !g.queue.Empty() {
+	if !g.closed || g.held || !g.queue.Empty() {
 		return
 	}
 	g.skip(1)

@@ -16,7 +16,7 @@ func TestSharedLayout(t *testing.T) {
 	})
 	var s *shelf
 	var row *flagRow
-	assert.Equal(t, []uintptr{128 << 10, 256 << 10, 364 << 10, 428 << 10}, []uintptr{
+	assert.Equal(t, []uintptr{128 << 10, 256 << 10, 364 << 10, 415 << 10}, []uintptr{
 		unsafe.Offsetof(s.wide), unsafe.Offsetof(s.narrow), unsafe.Sizeof(*s), unsafe.Sizeof(*s) + unsafe.Sizeof(*row),
 	})
 	assert.Equal(t, []uintptr{32 << 10, 4 << 10}, []uintptr{unsafe.Sizeof(s.wide[0]), unsafe.Sizeof(s.narrow[0])})

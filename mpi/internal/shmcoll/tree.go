@@ -5,12 +5,15 @@ import (
 
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/scratch"
+	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
-// A tree combines what a Run's sources have written in the current step.
+// A tree combines what the sources have written in the current step.
 type tree struct {
-	x   *Run
-	own []byte // this member's operand, which need not be in its area
+	group   *Group
+	sources ranks
+	op      spec.Op
+	own     []byte // this member's operand, which need not be in its area
 
 	// Each area has that many bytes, and the operand is at that offset. In one that is dealt, seats lie that far apart.
 	bytes, offset, stride int
@@ -34,18 +37,23 @@ func (t *tree) left(n int) int {
 }
 
 // depth is the most results so far that branch needs spare room for.
-func (t *tree) depth() int { return bits.Len(uint(t.x.sources.count - 1)) }
+func (t *tree) depth() int { return bits.Len(uint(t.sources.count - 1)) }
 
-// combine puts the result in dst, which may be own.
+// combine makes t that of x's step, and has its result put in dst.
+func (x *Run) combine(t *tree, dst []byte) {
+	t.group, t.sources, t.op = x.group, x.sources, x.call.Op
+	switch {
+	case len(dst) == 0:
+	case x.phase == phaseCopying:
+		x.copies.take(t, dst)
+	default:
+		t.combine(dst)
+	}
+}
+
+// combine puts the result in dst, which is not empty, and may be own.
 func (t *tree) combine(dst []byte) {
-	g, n, sources := t.x.group, len(dst), &t.x.sources
-	if n == 0 {
-		return
-	}
-	if t.x.phase == phaseCopying {
-		t.x.copies.take(t, dst)
-		return
-	}
+	g, n, sources := t.group, len(dst), &t.sources
 	var spare []byte
 	if inPlace := &dst[0] == &t.own[0] && sources.first != g.rank; inPlace || sources.count > 2 {
 		spare = memory(&g.spare, (t.depth()+1)*n)
@@ -70,7 +78,7 @@ func (t *tree) branch(dst, spare []byte, first, count int) {
 	} else if &operand[0] != &dst[0] {
 		hw.Copy(dst, operand)
 	}
-	switch op := t.x.call.Op; count - left {
+	switch op := t.op; count - left {
 	case 0:
 	case 1:
 		operand, vacate := t.operand(first+left, len(dst))
@@ -89,12 +97,12 @@ func (t *tree) operand(i, n int) (mem []byte, vacate bool) {
 	if t.copied != nil {
 		return t.copied[i*n:][:n], false
 	}
-	g, source := t.x.group, t.x.sources.at(i)
+	g, source := t.group, t.sources.at(i)
 	if source == g.rank {
 		return t.own, false
 	}
 	at := t.offset + seat(source, g.rank)*t.stride
-	return g.area(source, t.bytes)[at : at+n], t.onlyReader && n > hw.Line
+	return g.area(source, t.bytes)[at : at+n], t.onlyReader && n > vacateBytes
 }
 
 // copies are a tree's operands, in memory of its own, for a Run that has left its group.
@@ -105,17 +113,17 @@ type copies struct {
 }
 
 func (c *copies) take(t *tree, dst []byte) {
-	n, count := len(dst), t.x.sources.count
+	n, count := len(dst), t.sources.count
 	c.block = scratch.Get((count + t.depth()) * n)
 	for i := range count {
 		operand, _ := t.operand(i, n)
 		hw.Copy(c.block.Bytes[i*n:], operand)
 	}
-	c.tree, c.dst = tree{x: t.x, scans: t.scans, copied: c.block.Bytes[:count*n]}, dst
+	c.tree, c.dst = tree{sources: t.sources, op: t.op, scans: t.scans, copied: c.block.Bytes[:count*n]}, dst
 }
 
 func (c *copies) combine() {
-	c.tree.branch(c.dst, c.block.Bytes[len(c.tree.copied):], 0, c.tree.x.sources.count)
+	c.tree.branch(c.dst, c.block.Bytes[len(c.tree.copied):], 0, c.tree.sources.count)
 }
 
 func (c *copies) drop() {

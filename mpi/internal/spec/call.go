@@ -43,6 +43,9 @@ func (k Kind) String() string {
 	return "collective"
 }
 
+// Rooted reports whether the calls of that kind take a root.
+func (k Kind) Rooted() bool { return k == Bcast || k == Reduce || k == Gather || k == Scatter }
+
 // The tag of a collective's messages keeps them from matching any other's.
 //
 //	bit 0      SecondTag

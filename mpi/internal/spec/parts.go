@@ -62,6 +62,20 @@ func (p *Parts) Size(i int) int {
 	return p.Offset(i+1) - p.Offset(i)
 }
 
+// Longest returns the greatest Size.
+func (p *Parts) Longest() (longest int) {
+	for i := range p.Views {
+		longest = max(longest, p.Views[i].Size())
+	}
+	for i := 1; i < len(p.Offsets); i++ {
+		longest = max(longest, p.Offsets[i]-p.Offsets[i-1])
+	}
+	if len(p.Views)+len(p.Offsets) == 0 {
+		return p.Block
+	}
+	return longest
+}
+
 // Item returns what a part is made of.
 func (p *Parts) Item(i int) *layout.Type {
 	if len(p.Views) > 0 {
