@@ -150,14 +150,21 @@ func (c *Channel) LockIfPlain() bool {
 // Spin is the loop's SpinWait, if the rank has nothing else to do. An observer must see every wait.
 func (c *Channel) Spin(pace *progress.Pace, runningElsewhere func() bool) bool {
 	e := c.engine
-	return e.observer == nil && e.loop.SpinWait(pace, runningElsewhere) && (pace.Spins()%spinsPerPoll != 0 || !e.loop.Poll())
+	e.tasks.spins++ // across waits, so that many short ones poll too
+	return e.observer == nil && e.loop.SpinWait(pace, runningElsewhere) && (e.tasks.spins%spinsPerPoll != 0 || !e.loop.Poll())
 }
 
 // Lock takes the lock.
 func (c *Channel) Lock() { c.engine.loop.Lock() }
 
-// Unlock releases the lock.
-func (c *Channel) Unlock() { c.engine.loop.Unlock() }
+// Unlock releases the lock. The caller may have woken a task.
+func (c *Channel) Unlock() {
+	if e := c.engine; len(e.tasks.active) > 0 {
+		e.leaveTasks()
+	} else {
+		e.loop.Unlock()
+	}
+}
 
 // spinsPerPoll has Spin's caller look at its memory more often, and delays a packet by a tenth of a microsecond.
 const spinsPerPoll = 4

@@ -54,7 +54,7 @@ func (e *Engine) takeHeld(env *packet.Envelope) *request {
 // copyToSelf completes a receive and the send of this rank that it has matched.
 func (e *Engine) copyToSelf(r, s *request) {
 	env := s.envelope()
-	layout.Copy(&r.op.Buf, &s.op.Buf, e.admit(r, &env))
+	layout.Copy(&r.op.Buf, &s.op.Buf, 0, e.admit(r, &env))
 	s.channel.count(s.peer, lmt.Eager, env.Size)
 	e.complete(r)
 	e.complete(s)

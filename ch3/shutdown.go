@@ -30,7 +30,7 @@ func (e *Engine) Close(everyone []int32) (unmatched []packet.Envelope, err error
 	}
 	e.refuse(errFinalized)
 	c := e.Channel(closingContext, e.place.Rank, everyone)
-	until := func(holds progress.ConditionFunc) { _ = c.await(context.Background(), holds, nil) }
+	until := func(holds progress.ConditionFunc) { _ = c.await(context.Background(), holds) }
 
 	// Every envelope must have arrived before the first barrier passes it.
 	until(func() bool {

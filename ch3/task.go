@@ -82,6 +82,7 @@ type tasks struct {
 	// started has their requests, until these are complete and the program knows it.
 	started list.List[request]
 	moves   uint64
+	spins   uint // by Spin
 
 	worker     func() // Engine.workOff, bound once so that starting it allocates nothing
 	workerSoon bool   // one has been started, and has not yet had the lock
@@ -109,7 +110,7 @@ func (c *Channel) finishTask(t *Task, next Next) error {
 	}
 	if next == End && t.latest.slot == nil && e.observer == nil {
 		err := t.Steps.End(t.err)
-		e.loop.Unlock()
+		e.leaveTasks()
 		return err
 	}
 	h := c.track(t, next)
@@ -222,6 +223,14 @@ func (e *Engine) endTasks() {
 	for e.advanceTasks() {
 	}
 	e.needWorker()
+}
+
+// leaveTasks is leaveFlushed for a call that may have woken a task.
+func (e *Engine) leaveTasks() {
+	if e.failure != nil {
+		e.endTasks()
+	}
+	e.leaveFlushed()
 }
 
 func (e *Engine) unlist(r *request) {

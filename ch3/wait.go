@@ -237,23 +237,22 @@ func relock(held, next *Engine) *Engine {
 }
 
 // Await returns once cond holds. It fails if the channel refuses operations, or
-// ctx ends, before that. runningElsewhere is as in progress.Goal.
-func (c *Channel) Await(ctx context.Context, cond progress.Condition, runningElsewhere func() bool) error {
+// ctx ends, before that.
+func (c *Channel) Await(ctx context.Context, cond progress.Condition) error {
 	c.engine.loop.Lock()
-	err := c.await(ctx, cond, runningElsewhere)
+	err := c.await(ctx, cond)
 	c.engine.leaveFlushed()
 	return err
 }
 
-func (c *Channel) await(ctx context.Context, cond progress.Condition, runningElsewhere func() bool) error {
+func (c *Channel) await(ctx context.Context, cond progress.Condition) error {
 	holds := false
 	err := c.engine.wait(ctx, &progress.Goal{
 		Reached: func() bool {
 			holds = cond.Holds()
 			return holds || c.refusal() != nil
 		},
-		Enlist:           func(w *progress.Waiter) { w.Condition, w.Subject = cond, c },
-		RunningElsewhere: runningElsewhere,
+		Enlist: func(w *progress.Waiter) { w.Condition, w.Subject = cond, c },
 	}, "", c)
 	if holds || err != nil {
 		return err

@@ -230,3 +230,27 @@ func TestTheFastPathMeetsTheGeneralOne(t *testing.T) {
 		})
 	}
 }
+
+func TestACollectiveBehindABlockedOpEndsAfterFinalize(t *testing.T) {
+	inOp, gate, queued := make(chan struct{}), make(chan struct{}), make(chan mpi.Request, 1)
+	var reducing sync.WaitGroup
+	require.NoError(t, core.Local{Size: 2, Warnings: &lockedBuffer{}}.Run(func(world *core.Comm) error {
+		c, one := (*mpi.Comm)(world), []int{1}
+		if c.Rank() == 1 {
+			must.NoError(mpi.Reduce(c, nil, one, mpi.Sum, 0))
+			signal(c, 0)
+			return nil
+		}
+		await(c, 1) // so that the root need not wait, and stays on the fast path
+		reducing.Go(func() { _ = mpi.Reduce(c, one, one, sumAfter(func() { close(inOp); <-gate }), 0) })
+		<-inOp
+		queued <- c.Ibarrier()
+		return nil
+	}))
+	barrier := <-queued
+	done := barrier.Done()
+	close(gate)
+	<-done
+	reducing.Wait()
+	require.ErrorIs(t, errOf(barrier.Wait()), mpi.ErrClosed)
+}

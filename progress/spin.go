@@ -58,9 +58,6 @@ type Pace struct {
 	since, scheduled time.Duration
 }
 
-// Spins returns how many rounds it has spun for.
-func (p *Pace) Spins() int { return p.spins }
-
 // pollOrSpin runs a round, and reports whether the next should follow at once.
 func (l *Loop) pollOrSpin(p *Pace, g *Goal) bool {
 	if l.poll() {

@@ -194,16 +194,23 @@ func (b *Buffer) Pieces(n int) iter.Seq[[]byte] {
 	}
 }
 
-// Copy copies the first n packed bytes of src to those of dst. They do not overlap.
-func Copy(dst, src *Buffer, n int) {
-	if !dst.gaps {
-		src.Pack(dst.mem[:n], 0)
-		return
-	}
-	at := 0
-	for piece := range src.Pieces(n) {
-		dst.Unpack(piece, at)
-		at += len(piece)
+// Copy copies n packed bytes of src, from at, to the same of dst. The buffers are
+// one and the same, or share no byte.
+func Copy(dst, src *Buffer, at, n int) {
+	switch {
+	case n == 0 || !dst.gaps && !src.gaps && &dst.mem[0] == &src.mem[0]:
+	case !dst.gaps:
+		src.Pack(dst.mem[at:at+n], at)
+	case !src.gaps:
+		dst.Unpack(src.mem[at:at+n], at)
+	default:
+		bounce := scratch.Get(min(n, tileBytes))
+		defer bounce.Put()
+		for end := at + n; at < end; at += tileBytes {
+			piece := bounce.Bytes[:min(tileBytes, end-at)]
+			src.Pack(piece, at)
+			dst.Unpack(piece, at)
+		}
 	}
 }
 

@@ -57,8 +57,9 @@ const (
 	// workBytes is about what a Run copies or combines while it holds the engine's lock.
 	workBytes = 256 << 10
 
-	// keptSteps bounds the memory of a Run that waits for its next call.
-	keptSteps = 1 << 14
+	// keptSteps bounds the memory of the Run that a communicator keeps for its next
+	// call. Larger ones go to the pool, from which the collector may take them.
+	keptSteps = 64
 )
 
 var runs = sync.Pool{New: func() any {
@@ -108,7 +109,7 @@ func (x *Run) start() ch3.Request {
 	return x.comm.PointToPoint().Start(&x.task)
 }
 
-// Drop recycles a Run that will not be started.
+// Drop recycles a Run that will not be started, or has ended.
 func (x *Run) Drop() {
 	if len(x.steps) > 0 || len(x.borrowed) > 0 {
 		x.dropSteps()
@@ -116,7 +117,7 @@ func (x *Run) Drop() {
 	x.Dst.Drop()
 	x.Src.Drop()
 	x.Op, x.Varied, x.nonblocking, x.subset, x.sharing = nil, false, false, false, false
-	if !x.comm.KeepSpare(&x.task) {
+	if cap(x.steps) > keptSteps || !x.comm.KeepSpare(&x.task) {
 		x.comm = nil
 		x.shared.Forget()
 		runs.Put(x)
@@ -129,9 +130,6 @@ func (x *Run) dropSteps() {
 		x.borrowed[i] = nil
 	}
 	x.forgetSteps()
-	if cap(x.steps) > keptSteps {
-		x.steps = nil
-	}
 	x.borrowed, x.sendMode = x.borrowed[:0], 0
 }
 
@@ -246,7 +244,7 @@ func (x *runner) compute(s *step) (n int) {
 	if s.action == doCombine {
 		x.Op.Apply(s.dst.Span()[x.at:][:n], s.src.Span()[x.at:][:n])
 	} else {
-		spec.Copy(&s.dst, &s.src, x.at, n)
+		layout.Copy(&s.dst, &s.src, x.at, n)
 	}
 	x.at += n
 	return n

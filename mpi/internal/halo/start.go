@@ -5,17 +5,11 @@ import (
 
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/internal/scratch"
 )
 
-const (
-	// turnBytes bounds what one Advance sends, receives and copies, each: it holds the
-	// rank's lock. It is a whole ring, so that a Start leaves little for later.
-	turnBytes = maxData
-
-	// bounceBytes at a time pass between two views with gaps, and stay in the first-level cache.
-	bounceBytes = 16 << 10
-)
+// turnBytes bounds what one Advance sends, receives and copies, each: it holds the
+// rank's lock. It is a whole ring, so that a Start leaves little for later.
+const turnBytes = maxData
 
 // A remainder is what the current start has yet to do.
 type remainder struct {
@@ -118,31 +112,14 @@ func (left *remainder) read() (moved int) {
 func (left *remainder) copyOwn() (moved int) {
 	for len(left.own) > 0 && moved < turnBytes {
 		e := &left.own[0]
-		n := copySome(&e.dst, &e.src, left.ownOffset, min(turnBytes-moved, e.src.Size()-left.ownOffset))
+		n := min(turnBytes-moved, e.src.Size()-left.ownOffset)
+		layout.Copy(&e.dst, &e.src, left.ownOffset, n)
 		moved, left.ownOffset = moved+n, left.ownOffset+n
 		if left.ownOffset == e.src.Size() {
 			left.own, left.ownOffset = left.own[1:], 0
 		}
 	}
 	return moved
-}
-
-// copySome copies up to n packed bytes, from offset at, and returns how many it did.
-func copySome(dst, src *layout.Buffer, at, n int) int {
-	if mem, dense := dst.Contiguous(); dense {
-		src.Pack(mem[at:at+n], at)
-		return n
-	}
-	if mem, dense := src.Contiguous(); dense {
-		dst.Unpack(mem[at:at+n], at)
-		return n
-	}
-	n = min(n, bounceBytes)
-	bounce := scratch.Get(n)
-	defer bounce.Put()
-	src.Pack(bounce.Bytes[:n], at)
-	dst.Unpack(bounce.Bytes[:n], at)
-	return n
 }
 
 // Work implements ch3.Steps. Advance never asks for it.

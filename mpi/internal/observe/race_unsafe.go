@@ -67,6 +67,6 @@ func (o *Observer) repay(l *loan, op *ch3.Op, n int) {
 	runtime.RaceEnable()
 	<-l.ended
 	if op.Mode&ch3.Receive != 0 {
-		layout.Copy(&l.buf, &op.Buf, n)
+		layout.Copy(&l.buf, &op.Buf, 0, n)
 	}
 }

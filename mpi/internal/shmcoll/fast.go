@@ -9,7 +9,7 @@ import (
 )
 
 // The fast path takes the one step of a short blocking collective with no Run, which
-// saves a third of its time. It publishes what a Run would, so members may differ in
+// saves a quarter to a half of its time. It publishes what a Run would, so members may differ in
 // their path. It leaves errors and long waits to a Run, which goes on from where it has stopped.
 
 // Short is a blocking collective on slices, other than a v form or a ReduceScatter.
@@ -27,11 +27,11 @@ type Short struct {
 type Outcome uint8
 
 const (
-	// Untouched is nowhere.
+	// Untouched means that it has done nothing.
 	Untouched Outcome = iota
-	// Published is half way. The engine's lock is held, for the caller to Resume a Run.
+	// Published means that this member's data is out. The engine's lock is held, for the caller to Resume a Run.
 	Published
-	// Finished is to the end.
+	// Finished means that the collective has succeeded.
 	Finished
 )
 

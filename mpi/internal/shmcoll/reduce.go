@@ -258,9 +258,9 @@ func (*answers) combine(x *Run) {
 }
 
 func (x *Run) chooseReduceScatter() bool {
-	x.algorithm, x.width = new(scattered), x.longest(&x.call.Src)
-	x.agreeOn(x.width)
-	return x.inPieces(x.width, x.group.share)
+	x.algorithm, x.longestPart = new(scattered), x.longest(&x.call.Src)
+	x.agreeOn(x.longestPart)
+	return x.inPieces(x.longestPart, x.group.share)
 }
 
 // scattered deals the operands as Alltoall would, and each member combines those that it gets.
@@ -270,7 +270,7 @@ func (*scattered) write(x *Run, area []byte) { x.deal(area) }
 
 func (*scattered) plan(x *Run) {
 	x.planPiece()
-	x.planDealing(x.width)
+	x.planDealing(x.longestPart)
 	x.combines = x.at < len(x.call.Dst.Mem)
 }
 

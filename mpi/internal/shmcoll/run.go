@@ -67,10 +67,11 @@ type Run struct {
 	what uint64 // a hash of all that the members must agree on
 	sig  layout.Sig
 
-	piece        int // the most bytes of a part that go in one step
-	width        int // its algorithm says of what
-	levels       int // the steps that a scan takes for each piece
-	leavesOut    bool
+	piece        int  // the most bytes of a part that go in one step
+	width        int  // of a reduction's blocks or shares, in members; of a scan, how many values a step combines
+	longestPart  int  // of a ReduceScatter
+	levels       int  // the steps that a scan takes for each piece
+	leavesOut    bool // see LeftOut
 	index, steps int
 	phase        phase
 	*step        // the group's, as only its first Run has one
@@ -273,7 +274,8 @@ func (x *Run) End() {
 
 func (x *Run) leave() {
 	g := x.group
-	// One that has failed stays in step with the others, and those that listen to it fail too.
+	// One that has failed skips its other steps, so those that listen to it fail too. It
+	// stays in step with them, unless they have disagreed on how many there are.
 	if left := x.steps - x.index; x.phase > phaseWriting {
 		g.skip(left - 1)
 	} else if x.phase != phaseQueued && left > 0 {

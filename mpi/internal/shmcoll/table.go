@@ -7,6 +7,7 @@
 // or a small reduction costs one exchange of cache lines, and on an oversubscribed
 // host one turn of each rank. A Run takes a collective through its steps
 // (run.go), and an algorithm says what each one holds (move.go, reduce.go, scan.go).
+// A short blocking one needs no Run (fast.go).
 //
 // A rank has a fixed table of slots. A communicator that cannot get one on
 // every member has no Group, and uses messages.

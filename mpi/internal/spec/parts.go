@@ -3,7 +3,6 @@ package spec
 import (
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/internal/scratch"
 )
 
 // Parts is a buffer that is divided among the ranks, in their order. One that is
@@ -119,37 +118,12 @@ func (p *Parts) Drain(i int, src []byte, at int) {
 	}
 }
 
-// CopyFrom copies n packed bytes from at, of part j of src to part i of p.
+// CopyFrom copies n packed bytes from at, of part j of src to part i of p. The parts are the same, or share no byte.
 func (p *Parts) CopyFrom(i int, src *Parts, j, at, n int) {
-	if len(p.Views) == 0 && len(src.Views) == 0 {
-		copyBytes(p.Mem[p.Offset(i)+at:][:n], src.Mem[src.Offset(j)+at:][:n])
-		return
-	}
-	to, from := p.Buffer(i), src.Buffer(j)
-	Copy(&to, &from, at, n)
-}
-
-// Copy copies n packed bytes from at. The buffers are the same, or share no byte.
-func Copy(dst, src *layout.Buffer, at, n int) {
-	to, denseTo := dst.Contiguous()
-	from, denseFrom := src.Contiguous()
-	switch {
-	case denseTo && denseFrom:
-		copyBytes(to[at:at+n], from[at:at+n])
-	case denseTo:
-		src.Pack(to[at:at+n], at)
-	case denseFrom:
-		dst.Unpack(from[at:at+n], at)
-	default:
-		packed := scratch.Get(n)
-		src.Pack(packed.Bytes, at)
-		dst.Unpack(packed.Bytes, at)
-		packed.Put()
-	}
-}
-
-func copyBytes(dst, src []byte) {
-	if len(src) > 0 && &dst[0] != &src[0] {
-		hw.Copy(dst, src)
+	if len(p.Views) > 0 || len(src.Views) > 0 {
+		to, from := p.Buffer(i), src.Buffer(j)
+		layout.Copy(&to, &from, at, n)
+	} else if to, from := p.Mem[p.Offset(i)+at:][:n], src.Mem[src.Offset(j)+at:][:n]; !layout.Overlap(to, from) {
+		hw.Copy(to, from)
 	}
 }

@@ -35,7 +35,7 @@ func (s *state) await(p *part, holds progress.ConditionFunc) error {
 	defer s.own.control.awaits.Add(-1)
 	p.control.waiters.Add(1)
 	defer p.control.waiters.Add(-1)
-	return s.channel.Await(context.Background(), holds, nil)
+	return s.channel.Await(context.Background(), holds)
 }
 
 // wake rings the ranks that may be waiting for a change in p's control.

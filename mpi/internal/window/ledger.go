@@ -133,7 +133,7 @@ func (w *Window) WaitNotify(ctx context.Context) (from int, note uint64, err err
 		if ok, from, note := s.take(); ok {
 			return from, note, nil
 		}
-		if err = s.channel.Await(ctx, (*noteOrClose)(s), nil); err == nil && s.closing() {
+		if err = s.channel.Await(ctx, (*noteOrClose)(s)); err == nil && s.closing() {
 			err = errFreed
 		}
 	}
