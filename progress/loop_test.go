@@ -190,7 +190,8 @@ func TestAnIdleWaiterIsSeldomWokenAndStillServed(t *testing.T) {
 		for range 2 * mostHandOvers {
 			r.call()
 		}
-		require.Nil(t, r.call().Waiter, "the caller still has to displace it")
+		// Whether a call enlists would not tell: it also does when the timer wants the lock.
+		require.Nil(t, r.poller, "the next call would have to displace it")
 	})
 	r.answer(idle)
 }
