@@ -47,8 +47,8 @@ func withinMachine(fd int) bool {
 // silent reports whether the peer's host has ignored repeated segments or probes
 // for too long. Keepalive sees that only when nothing waits to be sent.
 func silent(fd int) bool {
-	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-	return err == nil && unanswered(info)
+	var info unix.TCPInfo
+	return readInfo(fd, &info) && unanswered(&info)
 }
 
 func unanswered(info *unix.TCPInfo) bool {

@@ -14,3 +14,13 @@ func TestOnlyAHostThatIgnoresRepeatedTriesIsSilent(t *testing.T) {
 	require.False(t, unanswered(&unix.TCPInfo{Last_ack_recv: minute, Last_data_recv: minute, Probes: 1}), "a full window, rarely probed")
 	require.False(t, unanswered(&unix.TCPInfo{Last_ack_recv: 900, Last_data_recv: minute, Retransmits: 4}), "a burst of losses")
 }
+
+func TestTheLookForSilenceAllocatesNothing(t *testing.T) {
+	j := newJob(t, 2, "")
+	j.greet(t, false)
+	fd := j.links[0].settledSockets()[0].fd
+	var info unix.TCPInfo
+	require.True(t, readInfo(fd, &info))
+	require.EqualValues(t, unix.BPF_TCP_ESTABLISHED, info.State)
+	require.Zero(t, testing.AllocsPerRun(100, func() { silent(fd) }))
+}
