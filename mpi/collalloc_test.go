@@ -6,6 +6,7 @@ package mpi_test
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -15,7 +16,9 @@ import (
 )
 
 func TestCollectivesDoNotAllocate(t *testing.T) {
-	const warmRounds, rounds = 20, 20
+	const warmRounds, rounds = 50, 100
+	// AllocsPerRun does this too, which would cut the ranks off from what they have pooled on other Ps.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	for _, hosts := range [][]int{{0, 0}, {0, 0, 0, 0, 0}, {0, 0, 1, 1, 1}} {
 		for _, n := range []int{1, 1000, 20_000} {
 			t.Run(fmt.Sprintf("%v/%d", hosts, n), func(t *testing.T) {
