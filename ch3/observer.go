@@ -90,7 +90,7 @@ func (in Inspection) Received() diag.Flow { return in.e.received }
 func (in Inspection) Sent(t *diag.Traffic) {
 	for _, p := range in.e.peers {
 		if p != nil {
-			t.AddTo(p.rank, p.sent[lmt.Eager], p.sent[lmt.Pipeline].Plus(p.sent[lmt.Packets]), p.sent[lmt.Direct])
+			t.AddTo(p.rank, p.sent[lmt.Eager], p.sent[lmt.Pipeline].Plus(p.sent[lmt.Bypass]).Plus(p.sent[lmt.Packets]), p.sent[lmt.Direct])
 		}
 	}
 }

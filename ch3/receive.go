@@ -260,16 +260,18 @@ func (e *Engine) choose(r *request) lmt.Way {
 	switch {
 	case p.large == nil || r.Size <= nemesis.MaxPayload:
 		return lmt.Packets
-	case !dense || r.address == 0 || r.Size < lmt.MinDirect || !p.large.Reachable():
+	case !dense || r.address == 0 || r.Size < lmt.MinDirect:
 		return lmt.Pipeline
-	case p.sending > 0 && p.rank < e.place.Rank && p.lastAsked != lmt.Packets:
+	}
+	reachable := p.large.Reachable()
+	if p.sending > 0 && p.rank < e.place.Rank && p.lastAsked != lmt.Packets && (reachable || p.lastAsked != lmt.Direct) {
 		// When large messages flow both ways, one rank's long system calls make the
 		// other's pipeline look slow, and both would settle on direct copy. So the
 		// lower rank measures for the pair, and the higher one follows.
 		return p.lastAsked
 	}
 	r.began = hw.Now()
-	return p.large.Choose(r.Size)
+	return p.large.Choose(r.Size, reachable)
 }
 
 // Inflow implements lmt.Sink. A head start's bytes can be seen before its RTS.
@@ -359,7 +361,7 @@ func (e *Engine) pull() (moved bool) {
 func (e *Engine) endPull(r *request, whole bool) {
 	e.pulling.Remove(&r.node)
 	if !whole {
-		e.clearToSend(r) // the sender is no longer reachable, so this takes the pipeline
+		e.clearToSend(r) // the sender is no longer reachable, so this takes a copy buffer
 		return
 	}
 	e.sendDone(r.peer, r.remoteID)

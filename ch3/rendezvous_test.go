@@ -13,21 +13,41 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/lmt"
 )
 
 // fourPieces is the size of a message that direct copy moves in four.
 const fourPieces = 4 << 20
 
-// preferDirect makes the rank choose direct copy for its next messages of that size from a peer.
-func preferDirect(c *Channel, from int32, size int) {
+// prefer makes the rank choose a way for its next messages of that size from a peer.
+func prefer(way lmt.Way, c *Channel, from int32, size int) {
 	inspect(c, func(e *Engine) {
 		n := e.peer(from).large
 		for range 10 {
 			n.Record(lmt.Pipeline, size, time.Hour)
-			n.Record(lmt.Direct, size, time.Microsecond)
+		}
+		for range 10 {
+			n.Record(way, size, time.Microsecond)
 		}
 	})
+}
+
+func TestSenderBypassesWhenTheReceiverAsks(t *testing.T) {
+	if !hw.CanBypass() {
+		t.Skip("this build or processor has no stores that go past the caches")
+	}
+	for _, c := range []struct{ size, room int }{{lmt.MinDirect, lmt.MinDirect}, {1<<20 + 77, 1<<20 + 77}, {1 << 20, lmt.MinDirect + 3}} {
+		ranks, mem := steppedJob(t, 2), make([]byte, c.room+hw.Line)
+		prefer(lmt.Bypass, ranks[1], 0, c.room)
+		ranks[0].Isend(sendOp(noise[3:][:c.size], 1, 0))
+		ranks[1].Irecv(receiveOp(mem[:c.room], 0, 0))
+		finish(t, ranks)
+		require.EqualValues(t, 1, ranks[0].engine.peers[1].sent[lmt.Bypass].Messages, "%+v", c)
+		require.EqualValues(t, 1, sentBy(ranks[0]).Pipelined.Messages, "%+v", c)
+		require.True(t, bytes.Equal(noise[3:][:c.room], mem[:c.room]), "%+v", c)
+		require.Equal(t, make([]byte, hw.Line), mem[c.room:], "%+v", c)
+	}
 }
 
 func TestDirectCopyFailsAtAnyPieceOnEitherSide(t *testing.T) {
@@ -45,7 +65,7 @@ func TestDirectCopyFailsAtAnyPieceOnEitherSide(t *testing.T) {
 					}
 					return nil
 				}))
-				preferDirect(ranks[1], 0, fourPieces)
+				prefer(lmt.Direct, ranks[1], 0, fourPieces)
 				onEach(ranks, func(c *Channel) {
 					for i := range 2 {
 						if message := noise[i:][:fourPieces]; c.Rank() == 0 {
@@ -64,7 +84,7 @@ func TestDirectCopyFailsAtAnyPieceOnEitherSide(t *testing.T) {
 
 func TestReceiverPullsAllFromAnAbsentSender(t *testing.T) {
 	ranks := newJob(t, 2, heapCopier(func(bool) error { return nil }))
-	preferDirect(ranks[1], 0, fourPieces)
+	prefer(lmt.Direct, ranks[1], 0, fourPieces)
 	sent := ranks[0].Isend(sendOp(noise[:fourPieces], 1, 0))
 	ranks[0].engine.loop.Lock()
 	expect(t, ranks[1], noise[:fourPieces], 0, 0)
@@ -88,7 +108,7 @@ func TestFailedReceiveOutlastsTheSendersWrite(t *testing.T) {
 		resumed.Store(true)
 		return nil
 	}))
-	preferDirect(ranks[1], 0, fourPieces)
+	prefer(lmt.Direct, ranks[1], 0, fourPieces)
 	dst := make([]byte, fourPieces)
 	ranks[0].Isend(sendOp(noise[:fourPieces], 1, 0))
 	received := ranks[1].Irecv(receiveOp(dst, 0, 0))
@@ -107,7 +127,7 @@ func TestFailedReceiveOutlastsTheSendersWrite(t *testing.T) {
 
 func TestReceiveNeverSucceedsWithMemoryThatAFailedSenderTookBack(t *testing.T) {
 	ranks := newJob(t, 2, heapCopier(func(bool) error { return nil }))
-	preferDirect(ranks[1], 0, fourPieces)
+	prefer(lmt.Direct, ranks[1], 0, fourPieces)
 	src := bytes.Clone(noise[:fourPieces])
 	sent := ranks[0].Isend(sendOp(src, 1, 0))
 	ranks[0].engine.Fail(errStopped)

@@ -209,7 +209,7 @@ func (e *Engine) sendRTS(r *request) bool {
 	r.commit(packet.KindRTS)
 	p.rendezvous++
 	if r.headStart {
-		p.large.Fill(buf, 0, pkt.Size)
+		p.large.Fill(buf, 0, pkt.Size, lmt.Pipeline)
 	}
 	return true
 }
@@ -252,7 +252,7 @@ func (e *Engine) onCTS(from int, pkt *packet.CTS) (sound bool) {
 		r.enter(stagePushing)
 		r.direct = p.large.StartPush(mem[:pkt.Size], pkt.Address, pkt.Ticket)
 		e.pushing.Push(&r.node)
-	case pkt.Way == lmt.Pipeline && p.large != nil || pkt.Way == lmt.Packets:
+	case p.large != nil && (pkt.Way == lmt.Pipeline || pkt.Way == lmt.Bypass && dense) || pkt.Way == lmt.Packets:
 		r.enter(stagePacking)
 		p.packing.Push(&r.node)
 		e.markBusy(p)
@@ -276,11 +276,11 @@ func (e *Engine) pack(p *peer) bool {
 		return false
 	}
 	before := r.At
-	if r.way == lmt.Pipeline && !r.holdsBuffer {
+	if r.way != lmt.Packets && !r.holdsBuffer {
 		r.holdsBuffer = p.large.Acquire(uint32(r.remoteID))
 	}
 	if r.holdsBuffer {
-		r.At = p.large.Fill(&r.op.Buf, r.At, r.Size)
+		r.At = p.large.Fill(&r.op.Buf, r.At, r.Size, r.way)
 	} else {
 		r.way = lmt.Packets // also when other senders have all the copy buffers
 		p.sendData(r)

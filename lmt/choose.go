@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"slices"
 	"time"
+
+	"github.com/nempi/nempi/internal/hw"
 )
 
 const (
@@ -27,14 +29,19 @@ const (
 	// of the time, within these bounds on the transfers between them.
 	trialShare, minRest, maxRest = 200, 64, 8192
 
-	// handicap makes direct copy win clearly. It has a cost that comes after the
-	// clock stops: it leaves half the message in the sender's cache.
+	// handicap makes the other ways win clearly. Each has a cost that comes after
+	// the clock stops: direct copy leaves half the message in the sender's cache,
+	// and bypassing takes memory bandwidth from the host's other ranks.
 	handicap = 1.1
 )
 
 // AlwaysDirect makes every message go by direct copy that can. Only a test sets
 // it, before it starts a rank.
 var AlwaysDirect bool
+
+// firstRest is how many transfers come before a way's first trial. Bypassing
+// waits until the better of the others has shown what it can do with warm caches.
+var firstRest = [rivals]int{Direct: samples, Bypass: minRest / 2}
 
 // A chooser picks the way for messages from one neighbour, by how long each
 // has lately taken for that size. The zero value starts with the pipeline.
@@ -43,14 +50,10 @@ type chooser struct {
 }
 
 type contest struct {
-	records [2]record // by Way
-	best    Way
-	trial   int // transfers left in the other way's trial
-	rest    int // transfers since its last one
-	// confirmed counts its trials since it was last the best. One verdict may rest on
-	// cold pages or a busy moment, so the rest only doubles with each that agrees.
-	confirmed int
-
+	records   [rivals]record
+	best      Way
+	trial     int // transfers left in the current trial, which goes by tried
+	tried     Way
 	last      Way // of the last transfer recorded
 	unsettled int // transfers by it that are still to go uncounted
 }
@@ -58,11 +61,13 @@ type contest struct {
 type record struct {
 	recent [samples]float32 // nanoseconds for each byte
 	median float32          // with the handicap
-	next   int              // in recent
-	filled bool
+	next   uint8            // in recent
+	known  bool             // recent has been filled
+	rest   uint16           // transfers by the best way since this one's last trial
+	// confirmed counts its trials since it was last the best. One verdict may rest on
+	// cold pages or a busy moment, so the rest only doubles with each that agrees.
+	confirmed uint8
 }
-
-func (w Way) other() Way { return Pipeline + Direct - w }
 
 func (c *chooser) contest(size int) *contest {
 	return &c.classes[min(bits.Len(uint(size/MinDirect))-1, sizeClasses-1)]
@@ -76,30 +81,43 @@ func sampling(size int) (median, trial int) {
 	return samples, trialLength
 }
 
-// Choose returns the way for a message of at least MinDirect bytes, which could go by either.
-func (c *chooser) Choose(size int) Way {
-	if AlwaysDirect {
+// Choose returns the way for a message of at least MinDirect bytes, with no gaps
+// at either end. It is Direct only if the sender is reachable.
+func (c *chooser) Choose(size int, reachable bool) Way {
+	if AlwaysDirect && reachable {
 		return Direct
 	}
 	k := c.contest(size)
-	if _, length := sampling(size); k.trial == 0 && k.rest >= k.restLength(length) {
-		k.trial, k.rest, k.confirmed = length, 0, min(k.confirmed+1, bits.Len(maxRest))
+	open := [rivals]bool{Pipeline: true, Direct: reachable, Bypass: hw.CanBypass()}
+	if !open[k.best] || !open[k.tried] {
+		*k = contest{}
+	}
+	_, length := sampling(size)
+	for way := Pipeline; way < rivals && k.trial == 0; way++ {
+		if r := &k.records[way]; open[way] && way != k.best && int(r.rest) >= k.restLength(way, length) {
+			k.trial, k.tried = length, way
+			r.rest, r.confirmed = 0, min(r.confirmed+1, uint8(bits.Len(maxRest)))
+		}
 	}
 	if k.trial > 0 {
 		k.trial--
-		return k.best.other()
+		return k.tried
 	}
-	k.rest++
+	for way := range k.records {
+		k.records[way].rest = min(k.records[way].rest+1, maxRest)
+	}
+	k.records[k.best].rest = 0
 	return k.best
 }
 
-func (k *contest) restLength(trial int) int {
-	best, other := &k.records[k.best], &k.records[k.best.other()]
-	if !other.filled && k.confirmed == 0 {
-		return samples
+func (k *contest) restLength(way Way, trial int) int {
+	r := &k.records[way]
+	if !r.known && r.confirmed == 0 {
+		return firstRest[way]
 	}
-	loss := float32(trial) * (other.median - best.median) / max(best.median, 1e-9)
-	return int(min(max(loss*trialShare, minRest), maxRest, float32(int(minRest)<<k.confirmed)/2))
+	best := k.records[k.best].median
+	loss := float32(trial) * (r.median - best) / max(best, 1e-9)
+	return int(min(max(loss*trialShare, minRest), maxRest, float32(int(minRest)<<r.confirmed)/2))
 }
 
 // Record notes how long a message took whose way Choose gave.
@@ -115,18 +133,25 @@ func (c *chooser) Record(way Way, size int, took time.Duration) {
 		return
 	}
 	r.recent[r.next] = float32(took) / float32(size)
-	r.next = (r.next + 1) % count
-	r.filled = r.filled || r.next == 0
-	if !r.filled {
+	if r.next++; int(r.next) == count {
+		r.next, r.known = 0, true
+	}
+	if !r.known {
 		return
 	}
 	recent := r.recent
 	slices.Sort(recent[:count])
-	r.median = recent[count/2]
-	if way == Direct {
+	if r.median = recent[count/2]; way != Pipeline {
 		r.median *= handicap
 	}
-	if other := &k.records[k.best.other()]; other.filled && other.median < k.records[k.best].median {
-		k.best, k.trial, k.rest, k.confirmed = k.best.other(), 0, 0, 0
+
+	best := Pipeline
+	for way := range rivals {
+		if other := &k.records[way]; other.known && other.median < k.records[best].median {
+			best = way
+		}
+	}
+	if best != k.best {
+		k.records[k.best].confirmed, k.best = 0, best
 	}
 }

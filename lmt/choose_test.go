@@ -5,22 +5,27 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/nempi/nempi/internal/hw"
 )
 
-// directShare runs transfers with the given microseconds for each way, and returns the share that went by direct copy.
-func directShare(c *chooser, size, transfers int, pipelined, direct time.Duration) (share float64) {
+// shares runs transfers with the given microseconds for each way, and returns the share that went by each.
+func shares(c *chooser, size, transfers int, reachable bool, costs [rivals]time.Duration) (share [rivals]float64) {
 	for range transfers {
-		way := c.Choose(size)
-		c.Record(way, size, []time.Duration{Pipeline: pipelined, Direct: direct}[way]*time.Microsecond)
-		if way == Direct {
-			share += 1 / float64(transfers)
-		}
+		way := c.Choose(size, reachable)
+		c.Record(way, size, costs[way]*time.Microsecond)
+		share[way] += 1 / float64(transfers)
 	}
 	return share
 }
 
+// directShare is the share of direct copy, where bypassing never wins.
+func directShare(c *chooser, size, transfers int, pipelined, direct time.Duration) float64 {
+	return shares(c, size, transfers, true, [rivals]time.Duration{pipelined, direct, 2 * max(pipelined, direct)})[Direct]
+}
+
 func TestChooserSettlesOnTheFasterWay(t *testing.T) {
-	assert.Equal(t, Pipeline, new(chooser).Choose(MinDirect))
+	assert.Equal(t, Pipeline, new(chooser).Choose(MinDirect, true))
 	assert.Less(t, directShare(new(chooser), 1<<20, 10000, 50, 100), 0.02)
 	assert.Greater(t, directShare(new(chooser), 1<<20, 10000, 100, 50), 0.98)
 	assert.Less(t, directShare(new(chooser), 1<<20, 10000, 100, 99), 0.15, "a tie goes to the pipeline")
@@ -39,14 +44,36 @@ func TestChooserIgnoresOneSlowTransfer(t *testing.T) {
 	var c chooser
 	directShare(&c, 1<<20, 100, 50, 100)
 	c.Record(Pipeline, 1<<20, time.Second)
-	assert.Equal(t, Pipeline, c.Choose(1<<20))
+	assert.Equal(t, Pipeline, c.Choose(1<<20, true))
 }
 
 func TestChooserKeepsSizesApart(t *testing.T) {
 	var c chooser
 	assert.Greater(t, directShare(&c, 1<<40, 1000, 100, 50), 0.9)
 	assert.Less(t, directShare(&c, MinDirect, 1000, 50, 100), 0.1)
-	assert.Equal(t, Direct, c.Choose(1<<40))
+	assert.Equal(t, Direct, c.Choose(1<<40, true))
+}
+
+func TestChooserBypassesOnlyWhileThatIsFaster(t *testing.T) {
+	var c chooser
+	distant, shared := [rivals]time.Duration{300, 200, 100}, [rivals]time.Duration{50, 200, 100}
+	if !hw.CanBypass() {
+		assert.Zero(t, shares(&c, 1<<20, 1000, true, distant)[Bypass])
+		return
+	}
+	assert.Greater(t, shares(&c, 1<<20, 10000, true, distant)[Bypass], 0.98)
+	shares(&c, 1<<20, maxRest, true, shared)
+	assert.Greater(t, shares(&c, 1<<20, 10000, true, shared)[Pipeline], 0.98)
+	assert.Greater(t, shares(&c, MinDirect, 10000, false, distant)[Bypass], 0.98)
+}
+
+func TestChooserDropsDirectCopyOnceItIsNotAllowed(t *testing.T) {
+	costs := [rivals]time.Duration{100, 50, 200}
+	for before := range 4 * trialLength { // before, during and after its trial
+		var c chooser
+		shares(&c, 1<<20, before, true, costs)
+		assert.Zero(t, shares(&c, 1<<20, 1000, false, costs)[Direct], "after %d transfers", before)
+	}
 }
 
 func TestChooserDoesNotCountTransfersWhileTheCachesSettle(t *testing.T) {
@@ -57,4 +84,14 @@ func TestChooserDoesNotCountTransfersWhileTheCachesSettle(t *testing.T) {
 		c.Record(Direct, 1<<20, time.Second)
 	}
 	assert.Equal(t, Direct, c.contest(1<<20).best)
+}
+
+func TestCloseRivalsDoNotMakeTheChooserRetryALoser(t *testing.T) {
+	const swings = 200
+	var c chooser
+	var bypassed float64
+	for swing := range time.Duration(swings) {
+		bypassed += shares(&c, 1<<20, 50, true, [rivals]time.Duration{50 + swing%2*20, 55, 200})[Bypass] / swings
+	}
+	assert.Less(t, bypassed, 0.01)
 }

@@ -6,7 +6,7 @@
 // them (pipeline.go). A message without gaps may instead go by direct
 // copy, where the two processes each move a part of it through the kernel
 // (direct.go). Which is faster depends on the processor and on the moment, so
-// the receiver measures both (choose.go).
+// the receiver measures them (choose.go).
 //
 // It is part of nempi's engine and offers programs nothing: its exports may
 // change in any release.
@@ -20,13 +20,16 @@ import (
 // A Way is how a message's bytes travel.
 type Way uint8
 
-// The ways. The first two are this package's.
+// The ways.
 const (
 	Pipeline Way = iota // through a copy buffer
 	Direct              // by direct copy
+	Bypass              // through a copy buffer, which is written past the sender's caches
 	Packets             // in packets, after a rendezvous
 	Eager               // with the envelope
 	Ways
+
+	rivals = Packets // how many are this package's
 )
 
 // A Mover is one rank's state for large messages. One goroutine at a time may

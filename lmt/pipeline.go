@@ -100,8 +100,9 @@ func (o *outlet) takeFree() bool {
 }
 
 // Fill packs src from byte at into the free slots, stopping at size, and
-// returns how far it got. The receiver rings when it frees another.
-func (o *outlet) Fill(src *layout.Buffer, at, size int) int {
+// returns how far it got. The receiver rings when it frees another. The way is
+// Pipeline, or Bypass if src has no gaps.
+func (o *outlet) Fill(src *layout.Buffer, at, size int, way Way) int {
 	// A short message is spread over all the slots, so that the receiver starts
 	// early. One that is busy with the last message is better served by fewer.
 	pieces := min(max(size/minPiece, 1), slots)
@@ -115,7 +116,11 @@ func (o *outlet) Fill(src *layout.Buffer, at, size int) int {
 			break
 		}
 		n := min(piece, size-at)
-		src.Pack(o.buffer.data[o.next][:n], at)
+		if slot := o.buffer.data[o.next][:n]; way == Bypass {
+			hw.Bypass(slot, src.Span()[at:][:n])
+		} else {
+			src.Pack(slot, at)
+		}
 		label.owner = o.owner
 		label.length.Store(uint32(n)) // pairs with the Load in drain
 		o.bell.Ring()

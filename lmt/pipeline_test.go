@@ -79,6 +79,7 @@ func TestPipelineUnderRandomInterleavings(t *testing.T) {
 			*Neighbour
 			src layout.Buffer
 			at  int
+			way Way
 		}
 		var all []*sender
 		for _, m := range movers[1:] {
@@ -87,7 +88,7 @@ func TestPipelineUnderRandomInterleavings(t *testing.T) {
 		sink := &awaited{t: t, flows: map[int]*Inflow{}}
 		fill := func(s *sender) {
 			if s.at < s.src.Size() {
-				s.at = s.Fill(&s.src, s.at, s.src.Size())
+				s.at = s.Fill(&s.src, s.at, s.src.Size(), s.way)
 			}
 		}
 		defer func() {
@@ -112,6 +113,7 @@ func TestPipelineUnderRandomInterleavings(t *testing.T) {
 					}
 					sink.rest[id] = noise[rapid.IntRange(0, 999).Draw(t, "start"):][:size]
 					s.src, s.at = layout.Dense(sink.rest[id], layout.Byte), 0
+					s.way = rapid.SampledFrom([]Way{Pipeline, Bypass}).Draw(t, "way")
 				}
 				fill(s)
 			},
@@ -158,7 +160,7 @@ func TestSendersContendForTheBuffers(t *testing.T) {
 				for at := 0; at < src.Size(); {
 					sleepUntil(movers[local].segment.Bell(local), func() bool {
 						before := at
-						at = n.Fill(&src, at, src.Size())
+						at = n.Fill(&src, at, src.Size(), []Way{Pipeline, Bypass}[id%2])
 						return at > before
 					})
 				}
@@ -186,7 +188,7 @@ func TestHeadStartsUnderRandomInterleavings(t *testing.T) {
 		}
 		fill := func(from int) {
 			if at[from] < src[from].Size() {
-				at[from] = outlets[from].Fill(&src[from], at[from], src[from].Size())
+				at[from] = outlets[from].Fill(&src[from], at[from], src[from].Size(), Pipeline)
 			}
 		}
 		hear := func(from int) {

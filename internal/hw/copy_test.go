@@ -29,6 +29,8 @@ func checkCopy(t *testing.T, move func(dst, src []byte)) {
 
 func TestCopy(t *testing.T) { checkCopy(t, Copy) }
 
+func TestBypass(t *testing.T) { checkCopy(t, Bypass) }
+
 func TestDrain(t *testing.T) { checkCopy(t, func(dst, src []byte) { Drain(dst, bytes.Clone(src)) }) }
 
 func TestVacateWritesNothingOutside(t *testing.T) {
