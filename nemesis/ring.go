@@ -21,6 +21,10 @@ const (
 
 	// inlineBytes is what is left of a slot's line for the payload.
 	inlineBytes = 32
+
+	// A sender prefetches a slot beyond the one that the receiver polls, and the
+	// room for another payload of the same length. A longer one gains nothing.
+	slotsAhead, prefetchBytes = 2, 256
 )
 
 // A ring carries packets from one sender to one receiver.
@@ -110,6 +114,16 @@ func (w *RingWriter) Publish(n int) {
 	w.slots++
 	atomic.StoreUint32(&s.header.stamp, w.slots<<numberShift|uint32(n)) // pairs with the Load in ready
 	w.bell.Ring()
+
+	// That Store has waited for the packet's lines. So that a burst does not wait for
+	// each packet's in turn, those of the next ones start to come now.
+	hw.PrefetchWrite(&w.ring.slots[(w.slots+slotsAhead)%ringSlots].inline[0])
+	if n > inlineBytes && n <= prefetchBytes {
+		offset, _ := place(w.bytes, n)
+		for at := 0; at < n; at += hw.Line {
+			hw.PrefetchWrite(&w.ring.data[int(offset)+at])
+		}
+	}
 }
 
 // A RingReader is the receiving half of a ring.
@@ -176,6 +190,9 @@ func (r *RingReader) returnCredit() {
 // DeliverOne delivers the packet that is ready, and reports whether the sink wants more.
 func (r *RingReader) DeliverOne(sink Sink) bool {
 	from, h, payload := r.Peek()
+	if len(payload) <= inlineBytes { // then the wait for the next slot would be most of a burst's time
+		hw.Prefetch(&r.ring.slots[(r.slots+1)%ringSlots].inline[0])
+	}
 	more := sink.Deliver(from, h, payload)
 	r.Next(payload)
 	return more
