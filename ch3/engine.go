@@ -3,14 +3,13 @@
 //
 // A message's whole path is in two files, the sender's (send.go) and the
 // receiver's (receive.go); request.go has the stages that each side goes
-// through. An operation of several steps, such as a collective, is a Task
-// (task.go, work.go). Below it, package packet is what passes between them, match pairs
+// through. Below it, package packet is what passes between them, match pairs
 // messages with receives, unexpected keeps early ones, lmt moves long ones within
-// a host, and progress decides who polls.
-// Diagnostics see the engine only through observer.go.
+// a host, and progress decides who polls. Above it, collectives are built on
+// generalized.go, and diagnostics see the engine only through observer.go.
 //
-// The lock of a progress.Loop guards all of it. Exported methods take the lock
-// unless they say otherwise; the others expect it held.
+// The lock of a progress.Loop guards all of it. Exported methods take the lock,
+// unless they are Held's or say otherwise; the others expect it held.
 //
 // It is part of nempi's engine and offers programs nothing: its exports may
 // change in any release.
@@ -54,7 +53,7 @@ type Engine struct {
 	transfers        transfers
 	inbound          int                // messages that have matched or have a head start, and have not all come
 	pulling, pushing list.List[request] // direct copies into and out of this rank
-	tasks            tasks
+	pollAlso         func() bool        // the layer above's part in a round, while it has one
 
 	received diag.Flow
 
@@ -74,7 +73,6 @@ func New(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, network Netwo
 		network: network,
 		peers:   make([]*peer, p.Size),
 	}
-	e.tasks.worker = e.workOff
 	e.loop.Start(p, segment, (*driver)(e))
 	return e
 }
@@ -87,8 +85,7 @@ type driver Engine
 func (d *driver) Poll() bool {
 	e := (*Engine)(d)
 	if e.failure != nil {
-		e.needWorker()
-		return e.advanceTasks()
+		return e.pollAlso != nil && e.pollAlso()
 	}
 	moved := e.shm.Poll(d)
 	if e.network != nil {
@@ -100,17 +97,16 @@ func (d *driver) Poll() bool {
 	if e.inbound > 0 {
 		moved = e.mover.Drain(d) || moved
 	}
-	if len(e.tasks.active) > 0 {
-		moved = e.advanceTasks() || moved
+	if e.pollAlso != nil {
+		moved = e.pollAlso() || moved
 	}
-	e.needWorker()
 	// Pulling comes first, as it leaves the bytes in the cache that wants them.
 	return !e.pulling.Empty() && e.pull() || !e.pushing.Empty() && e.push() || moved
 }
 
 // Unfinished implements progress.Source.
 func (d *driver) Unfinished() bool {
-	return d.requests.pending > 0 || d.failure == nil &&
+	return d.requests.pending > 0 || d.pollAlso != nil || d.failure == nil &&
 		(d.inbound > 0 || len(d.busy) > 0 || d.shm.Unfinished() || d.network != nil && d.network.Unfinished())
 }
 
@@ -122,11 +118,11 @@ func (e *Engine) leave() {
 	e.loop.Unlock()
 }
 
-// Locked calls f under the lock, for state that it shares with a task's Steps.
-func (e *Engine) Locked(f func()) {
+// Locked calls f under the lock.
+func (e *Engine) Locked(f func(Held)) {
 	e.loop.Lock()
 	defer e.leave()
-	f()
+	f(Held{e})
 }
 
 // Refuses reports, without the lock, whether the engine has begun to close or has failed.

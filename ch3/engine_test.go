@@ -86,7 +86,7 @@ func inspect(c *Channel, f func(*Engine)) {
 }
 
 func sentBy(c *Channel) (t diag.Traffic) {
-	c.engine.Inspect(func(in Inspection) { in.Sent(&t) })
+	c.engine.Locked(func(in Held) { in.Sent(&t) })
 	return t
 }
 

@@ -55,7 +55,7 @@ func (c *Channel) nextPacket(from int) *nemesis.RingReader {
 	e := c.engine
 	for kept := e.unexpected.Arrived; ; {
 		// Another goroutine may have polled during the last SpinWait. An observer must see every wait.
-		if e.network != nil || e.inbound > 0 || len(e.busy) > 0 || !e.pushing.Empty() || e.tasks.needPolling() ||
+		if e.network != nil || e.inbound > 0 || len(e.busy) > 0 || !e.pushing.Empty() || e.pollAlso != nil ||
 			e.refusal != nil || e.unexpected.Arrived != kept {
 			return nil
 		}
@@ -134,37 +134,3 @@ func (e *Engine) take(op *Op, status *Status, h *nemesis.Header, message []byte)
 	}
 	return true
 }
-
-// The rest is for a fast path of the layer above, which watches shared memory.
-
-// LockIfPlain takes the lock, and keeps it if a blocking operation may start and needs no observer.
-func (c *Channel) LockIfPlain() bool {
-	c.engine.loop.Lock()
-	plain := c.plain(Blocking)
-	if !plain {
-		c.engine.loop.Unlock()
-	}
-	return plain
-}
-
-// Spin is the loop's SpinWait, if the rank has nothing else to do. An observer must see every wait.
-func (c *Channel) Spin(pace *progress.Pace, runningElsewhere func() bool) bool {
-	e := c.engine
-	e.tasks.spins++ // across waits, so that many short ones poll too
-	return e.observer == nil && e.loop.SpinWait(pace, runningElsewhere) && (e.tasks.spins%spinsPerPoll != 0 || !e.loop.Poll())
-}
-
-// Lock takes the lock.
-func (c *Channel) Lock() { c.engine.loop.Lock() }
-
-// Unlock releases the lock. The caller may have woken a task.
-func (c *Channel) Unlock() {
-	if e := c.engine; len(e.tasks.active) > 0 {
-		e.leaveTasks()
-	} else {
-		e.loop.Unlock()
-	}
-}
-
-// spinsPerPoll has Spin's caller look at its memory more often, and delays a packet by a tenth of a microsecond.
-const spinsPerPoll = 4

@@ -38,7 +38,7 @@ func TestOnlySmallMessagesMakeASmallSendWait(t *testing.T) {
 
 	require.Greater(t, len(flood(ranks, unexpected.SmallLimit, unexpected.ThrottleAll)), 45<<10)
 	require.False(t, leaves(0))
-	ranks[0].engine.Inspect(func(in Inspection) {
+	ranks[0].engine.Locked(func(in Held) {
 		for _, p := range in.Pending() {
 			require.Equal(t, p.Op.Buf.Size() <= unexpected.SmallLimit, p.Throttled, "%d bytes", p.Op.Buf.Size())
 		}

@@ -28,7 +28,7 @@ type Observer interface {
 	// both Completed and Reported. It may return nil.
 	Started(r Request, c *Channel, op *Op, m Manner) Follower
 
-	// StartedTask is Started for a Task that has a handle, and for a goroutine, which has no name.
+	// StartedTask is Started for a generalized request, which may have no name.
 	StartedTask(r Request, name string) Follower
 
 	// WaitBegins and WaitEnds enclose a wait. c and call may be unknown.
@@ -65,29 +65,29 @@ func (e *Engine) follow(r *request, m Manner) {
 	r.watched = r.follower != nil
 }
 
-// Awaited reports whether a goroutine is waiting for the operation. The caller holds the lock.
-func (h Request) Awaited() bool {
-	r := h.request()
-	return h.pending() && (len(r.waiters) > 0 || r.stage == stageTask && r.task.claimed)
+func (r *request) report() {
+	if r.follower != nil {
+		r.follower.Reported()
+	}
 }
 
-// An Inspection is a view of an engine whose lock is held. So are its methods' results.
-type Inspection struct{ e *Engine }
+// Known reports whether the program is sure to learn of the operation's end. The caller holds the lock.
+func (h Request) Known() bool { return h.Spent() || h.request().known }
 
-// Inspect calls f under the lock.
-func (e *Engine) Inspect(f func(Inspection)) { e.Locked(func() { f(Inspection{e}) }) }
+// Waiters returns those whom the end of an operation that is not spent will signal. The caller holds the lock.
+func (h Request) Waiters() []*progress.Waiter { return h.request().waiters }
 
-// Loop returns the engine's loop, which knows who waits.
-func (in Inspection) Loop() *progress.Loop { return &in.e.loop }
+// Observer returns the engine's, or nil.
+func (in Held) Observer() Observer { return in.e.observer }
 
 // Unexpected returns the messages that no receive has matched.
-func (in Inspection) Unexpected() *unexpected.Queue { return &in.e.unexpected }
+func (in Held) Unexpected() *unexpected.Queue { return &in.e.unexpected }
 
 // Received returns what the rank has received.
-func (in Inspection) Received() diag.Flow { return in.e.received }
+func (in Held) Received() diag.Flow { return in.e.received }
 
 // Sent adds what the rank has sent to t.
-func (in Inspection) Sent(t *diag.Traffic) {
+func (in Held) Sent(t *diag.Traffic) {
 	for _, p := range in.e.peers {
 		if p != nil {
 			t.AddTo(p.rank, p.sent[lmt.Eager], p.sent[lmt.Pipeline].Plus(p.sent[lmt.Bypass]).Plus(p.sent[lmt.Packets]), p.sent[lmt.Direct])
@@ -101,52 +101,21 @@ type Pending struct {
 	Op       *Op
 	Waiters  []*progress.Waiter
 	Follower Follower
-	Task     *Task // that it is a transfer of, or nil
+	Sink     Sink // nil unless it is a step of a generalized request
 
 	Moving    bool // it has matched, and its bytes are on their way
 	Throttled bool // it is a small send, and waits only because its receiver keeps too many
 }
 
 // Pending returns them all, the posted receives first and in order.
-func (in Inspection) Pending() (all []Pending) {
+func (in Held) Pending() (all []Pending) {
 	for _, r := range in.e.incomplete() {
 		waits := r.stage == stageAnnounced || r.stage == stageHeld
 		all = append(all, Pending{
-			Channel: r.channel, Op: &r.op, Waiters: r.waiters, Follower: r.follower, Task: r.task,
+			Channel: r.channel, Op: &r.op, Waiters: r.waiters, Follower: r.follower, Sink: r.sink,
 			Moving:    !waits && r.stage != stagePosted && r.stage != stageProbing && r.stage != stageBacklog,
 			Throttled: waits && r.op.allowedBy(unexpected.ThrottleLong),
 		})
 	}
 	return all
-}
-
-// A PendingTask is a Task that has not ended.
-type PendingTask struct {
-	*Task
-	Channel *Channel
-	Waiters []*progress.Waiter
-	Working bool // it waits for the program's own code
-}
-
-// Tasks returns them all, oldest first.
-func (in Inspection) Tasks() (all []PendingTask) {
-	for r := range in.e.tasks.started.All() {
-		if r.stage == stageTask {
-			all = append(all, PendingTask{Task: r.task, Channel: r.channel, Waiters: r.waiters, Working: r.task.state >= taskDue})
-		}
-	}
-	return all
-}
-
-// TaskMoves returns a count that rises whenever a task takes a step.
-func (in Inspection) TaskMoves() uint64 { return in.e.tasks.moves }
-
-// Forgotten names the tasks whose end the program has not asked for.
-func (in Inspection) Forgotten() (names []string) {
-	for r := range in.e.tasks.started.All() {
-		if !r.known && !r.handle().Awaited() {
-			names = append(names, r.op.Call)
-		}
-	}
-	return names
 }

@@ -22,48 +22,45 @@ import (
 //	            ├→ posted → matched ─┬→ unpacking                     a receive
 //	            ├─────────↗          └→ pulling → unpacking
 //	            ├→ probing
-//	            ├→ task
-//	            └→ goroutine                           → done → free
+//	            └→ generalized                         → done → free
 type stage uint8
 
 const (
-	stageFree      stage = iota // in the pool
-	stageNew                    // its call has not let go of the lock
-	stageBacklog                // for room for its envelope; in peer.backlog
-	stageAnnounced              // for a CTS or a Done
-	stagePacking                // for room for its bytes; in peer.packing
-	stagePushing                // in Engine.pushing
-	stagePushed                 // for a Done, or a CTS if the direct copy has failed
-	stageHeld                   // for a receive; an unexpected message stands for it
-	stagePosted                 // for a message; in Engine.posted
-	stageMatched                // for its turn to send a CTS; in peer.matched
-	stageUnpacking              // for its bytes
-	stagePulling                // in Engine.pulling
-	stageProbing                // for an unexpected message; in Engine.probes
-	stageTask                   // for its Task to end; in tasks.started
-	stageGoroutine              // for a function to return
-	stageDone                   // to be spent
+	stageFree        stage = iota // in the pool
+	stageNew                      // its call has not let go of the lock
+	stageBacklog                  // for room for its envelope; in peer.backlog
+	stageAnnounced                // for a CTS or a Done
+	stagePacking                  // for room for its bytes; in peer.packing
+	stagePushing                  // in Engine.pushing
+	stagePushed                   // for a Done, or a CTS if the direct copy has failed
+	stageHeld                     // for a receive; an unexpected message stands for it
+	stagePosted                   // for a message; in Engine.posted
+	stageMatched                  // for its turn to send a CTS; in peer.matched
+	stageUnpacking                // for its bytes
+	stagePulling                  // in Engine.pulling
+	stageProbing                  // for an unexpected message; in Engine.probes
+	stageGeneralized              // for its Owner to complete it
+	stageDone                     // to be spent
 	stages
 )
 
 // stagesBefore has a bit for each stage from which a request may enter another.
 var stagesBefore = [stages]uint16{
-	stageFree:      1 << stageDone,
-	stageNew:       1 << stageFree,
-	stageBacklog:   1 << stageNew,
-	stageAnnounced: 1<<stageNew | 1<<stageBacklog,
-	stagePacking:   1<<stageAnnounced | 1<<stagePushed,
-	stagePushing:   1 << stageAnnounced,
-	stagePushed:    1 << stagePushing,
-	stageHeld:      1 << stageNew,
-	stagePosted:    1 << stageNew,
-	stageMatched:   1<<stageNew | 1<<stagePosted,
-	stageUnpacking: 1<<stageMatched | 1<<stagePulling,
-	stagePulling:   1 << stageMatched,
-	stageProbing:   1 << stageNew,
-	stageTask:      1 << stageNew,
-	stageGoroutine: 1 << stageNew,
-	stageDone:      (1<<stageDone - 1) &^ (1 << stageFree),
+	stageFree:        1 << stageDone,
+	stageNew:         1 << stageFree,
+	stageBacklog:     1 << stageNew,
+	stageAnnounced:   1<<stageNew | 1<<stageBacklog,
+	stagePacking:     1<<stageAnnounced | 1<<stagePushed,
+	stagePushing:     1 << stageAnnounced,
+	stagePushed:      1 << stagePushing,
+	stageHeld:        1 << stageNew,
+	stagePosted:      1 << stageNew,
+	stageMatched:     1<<stageNew | 1<<stagePosted,
+	stageUnpacking:   1<<stageMatched | 1<<stagePulling,
+	stagePulling:     1 << stageMatched,
+	stageProbing:     1 << stageNew,
+	stageGeneralized: 1 << stageNew,
+	stageDone:        (1<<stageDone - 1) &^ (1 << stageFree),
 }
 
 // enter is the only way in which a request's stage changes.
@@ -83,12 +80,12 @@ type request struct {
 	follower Follower
 	waiters  []*progress.Waiter
 	closes   chan struct{} // made by Done
-	task     *Task         // that it is a transfer of; in stageTask, that it stands for
+	sink     Sink
 
-	listed bool // in tasks.started
-	known  bool // a task that the program need not wait for
+	owner Owner // in stageGeneralized
+	known bool  // the program has asked for its Done, or waits in its Owner
 
-	channel *Channel // nil for a goroutine
+	channel *Channel
 	op      Op
 	status  Status
 	err     error
@@ -138,7 +135,7 @@ const (
 // requests are an engine's pool of them, and its counts.
 type requests struct {
 	spare     []*request
-	pending   int     // those that are not complete, apart from goroutines, which poll for themselves
+	pending   int     // those that are not complete, apart from generalized ones
 	completed uint64  // ever
 	awaited   Request // the latest waiter needs no packet after this one's
 }
@@ -154,8 +151,10 @@ func (r *request) handle() Request { return Request{r.slot, r.slot.state.Load() 
 
 func (h Request) request() *request { return &h.slot.block.requests[h.slot.index%blockSize] }
 func (h Request) engine() *Engine   { return h.slot.block.engine }
-func (h Request) pending() bool     { return h.slot != nil && h.slot.state.Load() == h.done-1 }
 func (h Request) complete() bool    { return h.slot != nil && h.slot.state.Load() == h.done }
+
+// Pending reports whether the operation has yet to complete. It needs no lock.
+func (h Request) Pending() bool { return h.slot != nil && h.slot.state.Load() == h.done-1 }
 
 // Spent reports whether the operation's outcome has been reported. It needs no lock.
 func (h Request) Spent() bool { return h.slot == nil || h.slot.state.Load() > h.done }
@@ -211,8 +210,8 @@ func (e *Engine) notify(r *request) {
 	if r.detached {
 		r.detached = false
 		_ = e.spend(r)
-	} else if r.task != nil {
-		e.endTransfer(r)
+	} else if r.sink != nil {
+		e.tellSink(r)
 	}
 }
 
@@ -226,14 +225,9 @@ func (e *Engine) abandon(r *request, cause error) {
 // still be read until the lock is released.
 func (e *Engine) spend(r *request) error {
 	err := r.err
-	if err != nil || r.follower != nil || r.op.Grower != nil || r.listed {
-		if r.listed {
-			e.unlist(r)
-		}
-		if r.follower != nil {
-			r.follower.Reported()
-		}
-		r.follower, r.op.Grower, r.err = nil, nil, nil
+	if err != nil || r.follower != nil || r.op.Grower != nil || r.known {
+		r.report()
+		r.follower, r.op.Grower, r.err, r.known = nil, nil, nil, false
 	}
 	r.enter(stageFree)
 	r.op.Buf.Drop()
@@ -288,28 +282,5 @@ func Failed(err error) Request {
 	r := e.newRequest()
 	r.err = err
 	e.complete(r)
-	return r.handle()
-}
-
-// Go runs f in a goroutine, as a request that completes with f's error. f
-// must end soon after the engine starts to refuse its operations.
-func (e *Engine) Go(f func() error) Request {
-	e.loop.Lock()
-	defer e.loop.Unlock()
-	r := e.newRequest()
-	r.channel, r.op.Call = nil, ""
-	r.enter(stageGoroutine)
-	e.requests.pending--
-	if e.follows(ByHandle) {
-		r.follower, r.watched = e.observer.StartedTask(r.handle(), ""), true
-	}
-	go func() {
-		err := f()
-		e.loop.Lock()
-		defer e.loop.Unlock()
-		r.err = err
-		e.requests.pending++
-		e.complete(r)
-	}()
 	return r.handle()
 }

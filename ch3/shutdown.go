@@ -54,7 +54,7 @@ func (e *Engine) Close(everyone []int32) (unmatched []packet.Envelope, err error
 	}
 	err = e.failure
 	e.fail(errFinalized)
-	e.endTasks()
+	e.drainIfFailed()
 	return unmatched, err
 }
 
@@ -106,7 +106,7 @@ func (e *Engine) Fail(cause error) {
 	e.loop.Lock()
 	defer e.loop.Unlock()
 	e.fail(cause)
-	e.endTasks()
+	e.drainIfFailed()
 }
 
 // fail leaves the peers' lists as they are, since nothing looks at them again.

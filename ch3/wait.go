@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 
 	"github.com/nempi/nempi/progress"
 )
@@ -21,15 +22,14 @@ func (e *Engine) wait(ctx context.Context, g *progress.Goal, call string, c *Cha
 // await returns once a pending request is complete. The caller goes on to wait for others, up to last.
 func (e *Engine) await(h, last Request) {
 	r := h.request()
-	if r.stage == stageTask {
-		e.awaitTask(h)
+	if r.stage == stageGeneralized {
+		r.known = true
+		r.owner.Await(h)
 		return
 	}
 	// It has no RunningElsewhere: in an exchange of many requests, the ranks that share this core have work too.
-	g := progress.Goal{Reached: func() bool { return !h.pending() }, Enlist: r.watch}
-	if r.stage == stageGoroutine {
-		g.Role = progress.Bystander
-	} else if r.op.Mode&Standing != 0 {
+	g := progress.Goal{Reached: func() bool { return !h.Pending() }, Enlist: r.watch}
+	if r.op.Mode&Standing != 0 {
 		g.Role = progress.Server
 	}
 	e.requests.awaited = last
@@ -40,9 +40,13 @@ func (e *Engine) await(h, last Request) {
 // watch has w signalled when r completes.
 func (r *request) watch(w *progress.Waiter) { r.waiters, r.watched = append(r.waiters, w), true }
 
+func (r *request) unwatch(w *progress.Waiter) {
+	r.waiters = slices.DeleteFunc(r.waiters, func(other *progress.Waiter) bool { return other == w })
+}
+
 // finish waits for a request, and spends it.
 func (e *Engine) finish(h Request) (Status, error) {
-	if h.pending() {
+	if h.Pending() {
 		e.await(h, h)
 	}
 	if !h.complete() { // another goroutine's copy was first
@@ -87,14 +91,14 @@ func TestAll[H Handle](requests []H) (bool, error) {
 // poll runs a round if the operation is pending, and reports whether that is over.
 // If not, it lets those run that the operation may be waiting for.
 func (h Request) poll() (over bool) {
-	if !h.pending() {
+	if !h.Pending() {
 		return true
 	}
 	r, e := h.request(), h.engine()
 	e.loop.Lock()
 	moved := e.loop.Poll()
-	over = !h.pending()
-	needsGoroutine := !over && (r.stage == stageGoroutine || r.stage == stageTask && r.task.state >= taskDue)
+	over = !h.Pending()
+	needsGoroutine := !over && r.stage == stageGeneralized && r.owner.NeedsGoroutine()
 	e.leave()
 	if needsGoroutine {
 		runtime.Gosched()
@@ -118,16 +122,14 @@ func (h Request) Done() <-chan struct{} {
 	r, e := h.request(), h.engine()
 	e.loop.Lock()
 	defer e.loop.Unlock()
-	if !h.Spent() && r.follower != nil {
-		r.follower.Reported()
-	}
-	if !h.pending() {
-		if h.complete() && r.listed {
-			e.unlist(r)
-		}
+	if h.Spent() { // by another goroutine's copy
 		return closedChannel
 	}
 	r.known = true
+	r.report()
+	if !h.Pending() {
+		return closedChannel
+	}
 	if r.closes == nil {
 		r.closes, r.watched = make(chan struct{}), true
 	}
@@ -138,7 +140,7 @@ func (h Request) Done() <-chan struct{} {
 // Cancel ends a receive that has not matched, or a send that has not left, with
 // context.Canceled, and reports whether it did.
 func (h Request) Cancel() bool {
-	if !h.pending() {
+	if !h.Pending() {
 		return false
 	}
 	e := h.engine()
@@ -148,19 +150,17 @@ func (h Request) Cancel() bool {
 }
 
 func (e *Engine) cancel(h Request) bool {
-	if !h.pending() {
+	if !h.Pending() {
 		return false
 	}
 	r := h.request()
 	switch {
-	case r.stage == stageTask:
-		if !r.task.Cancellable || !e.cancel(r.task.latest) {
+	case r.stage == stageGeneralized:
+		if !e.cancel(r.owner.Proxy()) {
 			return false
 		}
-		if r.follower != nil {
-			r.follower.Reported()
-		}
-		e.advanceTasks()
+		r.report()
+		e.pollAlso() // the proxy's sink has asked for it
 		return true
 	case r.op.Mode&Uncancellable != 0:
 		return false
@@ -175,9 +175,7 @@ func (e *Engine) cancel(h Request) bool {
 	default:
 		return false
 	}
-	if r.follower != nil {
-		r.follower.Reported()
-	}
+	r.report()
 	r.status, r.err = NoStatus(), context.Canceled
 	e.complete(r)
 	return true
@@ -198,7 +196,7 @@ func WaitAll[H Handle, S ~struct{ Source, Tag, Count, Bytes int }](statuses []S,
 	var held *Engine
 	noStatus := NoStatus()
 	last := len(requests) - 1
-	for last > 0 && !Request(requests[last]).pending() {
+	for last > 0 && !Request(requests[last]).Pending() {
 		last--
 	}
 	for i, request := range requests {
@@ -206,7 +204,7 @@ func WaitAll[H Handle, S ~struct{ Source, Tag, Count, Bytes int }](statuses []S,
 		if h.slot != nil && h.engine() != held {
 			held = relock(held, h.engine())
 		}
-		if h.pending() {
+		if h.Pending() {
 			held.await(h, Request(requests[last]))
 		}
 		status := &noStatus

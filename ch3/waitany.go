@@ -3,7 +3,6 @@ package ch3
 import (
 	"context"
 	"reflect"
-	"slices"
 
 	"github.com/nempi/nempi/progress"
 )
@@ -81,16 +80,14 @@ func awaitAny[H Handle](ctx context.Context, e *Engine, call string, requests []
 	}
 	_ = e.wait(ctx, &g, call, nil)
 	if w != nil {
-		eachPending(requests, func(r *request) {
-			r.waiters = slices.DeleteFunc(r.waiters, func(other *progress.Waiter) bool { return other == w })
-		})
+		eachPending(requests, func(r *request) { r.unwatch(w) })
 	}
 }
 
 // eachPending counts the requests that are, and calls f with each unless that is nil.
 func eachPending[H Handle](requests []H, f func(*request)) (count int) {
 	for _, request := range requests {
-		if h := Request(request); h.pending() {
+		if h := Request(request); h.Pending() {
 			if count++; f != nil {
 				f(h.request())
 			}

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// deskClaims bounds the direct copies into one rank at a time. Further
+	// maxDirect bounds the direct copies into one rank at a time. Further
 	// messages take the pipeline.
 	maxDirect = 16
 

@@ -84,7 +84,7 @@ func (c *Comm) Stats() Stats {
 	}
 	var sent diag.Traffic
 	var received diag.Flow
-	c.channel().Engine().Inspect(func(in ch3.Inspection) {
+	c.channel().Engine().Locked(func(in ch3.Held) {
 		in.Sent(&sent)
 		received = in.Received()
 	})

@@ -263,7 +263,7 @@ func TestCancelSendThatHasNotLeft(t *testing.T) {
 		}
 	}, func(c *mpi.Comm) {
 		var wins []bool
-		(*core.Comm)(c).PointToPoint().Engine().Inspect(func(ch3.Inspection) { // so that nothing polls for this rank
+		(*core.Comm)(c).PointToPoint().Engine().Locked(func(ch3.Held) { // so that nothing polls for this rank
 			held <- struct{}{}
 			wins = <-cancelled
 		})

@@ -54,7 +54,7 @@ func (s Stack) Site() (site Site) {
 			break
 		}
 		switch {
-		case strings.Contains(f.Function, "ch3.(*Engine).Go."):
+		case strings.Contains(f.Function, "internal/task.Go."):
 			return Site{Background: true}
 		case strings.HasSuffix(f.Function, "ch3.(*Engine).Close"):
 			site.Call, closing = "Finalize", true // also where Run calls it

@@ -8,6 +8,7 @@ import (
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/task"
 )
 
 // An outgoing is a message on its way through a sending call. Its header is
@@ -74,7 +75,7 @@ func (e *Endpoint) Post(to int, handler string, header []byte, payload mpi.View)
 	}
 	// The program could cancel the send itself, and the target would wait for ever.
 	part := m.sent
-	return mpi.Request(e.channel.Engine().Go(func() error {
+	return mpi.Request(task.Go(e.channel.Engine(), func() error {
 		_, err := part.Wait()
 		return e.explainSend("Post", to, handler, err)
 	})), mpi.Request(m.handled)

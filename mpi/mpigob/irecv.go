@@ -11,6 +11,7 @@ import (
 	"github.com/nempi/nempi/internal/memlimit"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/internal/core"
+	"github.com/nempi/nempi/mpi/internal/task"
 )
 
 // Irecv starts a [Recv] (MPI_Irecv of a serialised value). *dst must not be used
@@ -31,8 +32,8 @@ func Irecv[T any](c *mpi.Comm, dst *T, from, tag int) mpi.Request {
 	if cause != nil {
 		return mpi.Request(ch3.Failed(r.End(cause)))
 	}
-	r.task = ch3.Task{Name: "Irecv", Steps: r, Cancellable: true}
-	return mpi.Request(r.channel.Start(&r.task))
+	r.task = task.Task{Name: "Irecv", Steps: r, Cancellable: true}
+	return mpi.Request((*core.Comm)(c).Tasks().Start(r.channel, &r.task))
 }
 
 var errNoComm = errs.New(mpi.ErrArg, "the communicator is nil, or was not made by package mpi")
@@ -54,9 +55,9 @@ func (b *inbox) Grow(n int) ([]byte, error) {
 	return *b, nil
 }
 
-// A receive is the ch3.Steps of an Irecv. No goroutine waits for its message.
+// A receive is the task.Steps of an Irecv. No goroutine waits for its message.
 type receive[T any] struct {
-	task    ch3.Task
+	task    task.Task
 	channel *ch3.Channel
 	op      ch3.Op
 	stage   receiveStage
@@ -78,23 +79,23 @@ const (
 func (r *receive[T]) Begin() {}
 
 // Advance posts the receive at its first call, which is within Irecv. So receives match in the order of their calls.
-func (r *receive[T]) Advance() ch3.Next {
+func (r *receive[T]) Advance() task.Next {
 	if r.stage == unposted {
 		r.stage = posted
 		r.task.Transfer(r.channel, &r.op)
 	}
 	switch {
 	case r.task.Busy():
-		return ch3.Park
+		return task.Park
 	case r.stage == decoded:
 		*r.task.Status() = ch3.Status(r.status)
 		r.task.Fail(r.err)
-		return ch3.End
+		return task.End
 	case r.task.Failed() || r.op.Rank == mpi.ProcNull:
-		return ch3.End
+		return task.End
 	}
 	r.status = mpi.Status(*r.task.Status())
-	return ch3.Work
+	return task.Work
 }
 
 // Work decodes, which may call the program's code.

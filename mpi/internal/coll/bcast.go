@@ -1,9 +1,9 @@
 package coll
 
 import (
-	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/spec"
+	"github.com/nempi/nempi/mpi/internal/task"
 )
 
 const (
@@ -92,7 +92,7 @@ func (r *round) bcastInParts(buf []byte) {
 func checkHeading(x *Run, s *step) {
 	h := layout.Elements[heading](s.dst.Span())[0]
 	if h.bytes != s.src.Size() {
-		x.task.Fail(ch3.Disagreement(s.rank))
+		x.task.Fail(task.Disagreement(s.rank))
 	}
 	x.task.Fail(spec.Match(s.rank, h.sig, s.src.Item(), h.bytes))
 }

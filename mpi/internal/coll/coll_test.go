@@ -217,7 +217,7 @@ func TestEachAlgorithmMatchesTheModel(t *testing.T) {
 func spent(c *core.Comm, f func()) (messages, bytes int) {
 	flows := func() (sent, received diag.Flow) {
 		var t diag.Traffic
-		c.Collective().Engine().Inspect(func(in ch3.Inspection) {
+		c.Collective().Engine().Locked(func(in ch3.Held) {
 			in.Sent(&t)
 			received = in.Received()
 		})

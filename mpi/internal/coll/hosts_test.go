@@ -30,7 +30,7 @@ func crossing(t *testing.T, hosts []int, kind spec.Kind, root, dst, src int) (me
 		}
 		succeed(onBytes(c, kind, root, dst, src, block).Do())
 		traffic := diag.Traffic{To: map[int]diag.Flow{}}
-		engine.Inspect(func(in ch3.Inspection) { in.Sent(&traffic) })
+		engine.Locked(func(in ch3.Held) { in.Sent(&traffic) })
 		for to, flow := range traffic.To {
 			if hosts[to] != hosts[me] {
 				allMessages.Add(flow.Messages)

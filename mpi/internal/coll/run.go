@@ -9,6 +9,7 @@ import (
 	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/mpi/internal/shmcoll"
 	"github.com/nempi/nempi/mpi/internal/spec"
+	"github.com/nempi/nempi/mpi/internal/task"
 )
 
 // A Run is one call of a collective, from New until one of Do, Start and Drop.
@@ -16,7 +17,7 @@ import (
 type Run struct {
 	spec.Call
 	comm        *core.Comm
-	task        ch3.Task
+	task        task.Task
 	nonblocking bool   // and so its error goes straight to the program
 	serial      uint64 // its place in the communicator's order
 	detail      string // what else the ranks must agree on, in words for -check; verify clears it
@@ -86,7 +87,7 @@ func (x *Run) Do() error {
 	return x.do()
 }
 
-func (x *Run) do() error { return x.comm.PointToPoint().Run(&x.task) }
+func (x *Run) do() error { return x.comm.Tasks().Run(x.comm.PointToPoint(), &x.task) }
 
 // Resume finishes a collective that the fast path has left at shmcoll.Published.
 func Resume(c *core.Comm, name string, s *shmcoll.Short) error {
@@ -95,7 +96,7 @@ func Resume(c *core.Comm, name string, s *shmcoll.Short) error {
 	x.Dst.Mem, x.Dst.Block, x.Src.Mem, x.Src.Block = s.Dst, s.Block, s.Src, s.Block
 	x.shared.Choose(c.Group(), &x.Call)
 	x.shared.Resume(&x.task)
-	return c.PointToPoint().Resume(&x.task)
+	return c.Tasks().Resume(c.PointToPoint(), &x.task)
 }
 
 // Start begins the collective. The request's error names the call.
@@ -106,7 +107,7 @@ func (x *Run) Start() ch3.Request {
 
 func (x *Run) start() ch3.Request {
 	x.plan()
-	return x.comm.PointToPoint().Start(&x.task)
+	return x.comm.Tasks().Start(x.comm.PointToPoint(), &x.task)
 }
 
 // Drop recycles a Run that will not be started, or has ended.
@@ -165,7 +166,7 @@ func (x *Run) borrow(n int) []byte {
 // runner is the Run as the engine sees it.
 type runner Run
 
-// Begin implements ch3.Steps.
+// Begin implements task.Steps.
 func (x *runner) Begin() {
 	if !x.subset {
 		x.serial = x.comm.NextSerial()
@@ -175,8 +176,8 @@ func (x *runner) Begin() {
 	}
 }
 
-// Advance implements ch3.Steps.
-func (x *runner) Advance() ch3.Next {
+// Advance implements task.Steps.
+func (x *runner) Advance() task.Next {
 	if len(x.steps) == 0 && x.sharing { // then that is its only step
 		return x.shared.Advance()
 	}
@@ -187,14 +188,14 @@ func (x *runner) Advance() ch3.Next {
 			x.transfer(s)
 		case doJoin:
 			if x.task.Busy() {
-				return ch3.Park
+				return task.Park
 			}
 		case doCopy, doCombine:
 			if s.action == doCombine && x.Predefined == "" {
-				return ch3.Work
+				return task.Work
 			}
 			if budget <= 0 {
-				return ch3.Again
+				return task.Again
 			}
 			budget -= x.compute(s)
 			if x.at < s.dst.Size() {
@@ -202,7 +203,7 @@ func (x *runner) Advance() ch3.Next {
 			}
 			x.at = 0
 		case doShared:
-			if next := x.shared.Advance(); next != ch3.End {
+			if next := x.shared.Advance(); next != task.End {
 				return next
 			}
 			x.shared.End()
@@ -213,7 +214,7 @@ func (x *runner) Advance() ch3.Next {
 		}
 		x.next++
 	}
-	return ch3.End
+	return task.End
 }
 
 func (x *runner) transfer(s *step) {
@@ -250,7 +251,7 @@ func (x *runner) compute(s *step) (n int) {
 	return n
 }
 
-// Work implements ch3.Steps.
+// Work implements task.Steps.
 func (x *runner) Work() {
 	if len(x.steps) == 0 || x.steps[x.next].action == doShared {
 		x.shared.Work()
@@ -261,7 +262,7 @@ func (x *runner) Work() {
 	x.next++
 }
 
-// End implements ch3.Steps.
+// End implements task.Steps.
 func (x *runner) End(err error) error {
 	x.shared.End()
 	if err != nil && x.nonblocking {
@@ -271,10 +272,10 @@ func (x *runner) End(err error) error {
 	return err
 }
 
-// Awaits implements ch3.Steps.
+// Awaits implements task.Steps.
 func (*runner) Awaits() int { return ch3.AnySource }
 
-// RunningElsewhere implements ch3.Steps. In an exchange of messages, the ranks that share this core have work too.
+// RunningElsewhere implements task.Steps. In an exchange of messages, the ranks that share this core have work too.
 func (x *runner) RunningElsewhere() bool {
 	return !x.task.Busy() && x.shared.RunningElsewhere()
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/mpi/internal/shmcoll"
+	"github.com/nempi/nempi/mpi/internal/task"
 )
 
 // A Comm is one rank's end of a communicator. Its collectives have a channel
@@ -18,8 +19,8 @@ type Comm struct {
 	members                           []int32 // each one's rank in the job; never written, so shared
 	hosts                             *Hosts  // shared likewise
 	group                             *shmcoll.Group
-	serial                            uint64                   // how many collectives it has begun; guarded by the engine's lock
-	spare                             atomic.Pointer[ch3.Task] // that of a collective which has ended, for the next
+	serial                            uint64                    // how many collectives it has begun; guarded by the engine's lock
+	spare                             atomic.Pointer[task.Task] // that of a collective which has ended, for the next
 	exchanges                         atomic.Uint64
 }
 
@@ -81,6 +82,9 @@ func (c *Comm) Collective() *ch3.Channel { return &c.collective }
 // Subsets returns the channel on which some of the members make a communicator.
 func (c *Comm) Subsets() *ch3.Channel { return &c.subsets }
 
+// Tasks returns the rank's scheduler.
+func (c *Comm) Tasks() *task.Scheduler { return c.world.tasks }
+
 // World returns the rank that the communicator belongs to.
 func (c *Comm) World() *World { return c.world }
 
@@ -113,7 +117,7 @@ func (c *Comm) NextExchange() uint64 { return c.exchanges.Add(1) }
 
 // TakeSpare returns the task that KeepSpare has kept, or nil. Both take a nil c,
 // and cost a quarter of what a sync.Pool does.
-func (c *Comm) TakeSpare() *ch3.Task {
+func (c *Comm) TakeSpare() *task.Task {
 	if c == nil {
 		return nil
 	}
@@ -121,7 +125,7 @@ func (c *Comm) TakeSpare() *ch3.Task {
 }
 
 // KeepSpare reports whether it has kept t.
-func (c *Comm) KeepSpare(t *ch3.Task) bool { return c != nil && c.spare.CompareAndSwap(nil, t) }
+func (c *Comm) KeepSpare(t *task.Task) bool { return c != nil && c.spare.CompareAndSwap(nil, t) }
 
 // Explain names the call in an error that involves no one peer.
 func (c *Comm) Explain(call string, cause error) error {

@@ -13,7 +13,9 @@ import (
 	"github.com/nempi/nempi/mpi/internal/observe"
 )
 
-func (w *World) observe(hooks observe.Hooks) { w.observer = observe.New(w.engine, w.place, hooks) }
+func (w *World) observe(hooks observe.Hooks) {
+	w.observer = observe.New(w.engine, w.tasks, w.place, hooks)
+}
 
 // reportStall prints the rank's own report, where no launcher collects them.
 func (w *World) reportStall() {

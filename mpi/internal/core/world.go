@@ -18,6 +18,7 @@ import (
 	"github.com/nempi/nempi/mpi/internal/observe"
 	"github.com/nempi/nempi/mpi/internal/shmcoll"
 	"github.com/nempi/nempi/mpi/internal/spec"
+	"github.com/nempi/nempi/mpi/internal/task"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -34,6 +35,7 @@ type World struct {
 	services Services
 	place    *job.Place
 	engine   *ch3.Engine
+	tasks    *task.Scheduler
 	observer *observe.Observer
 	host     host
 	warnings io.Writer
@@ -48,7 +50,8 @@ func newWorld(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, network 
 	for rank := range w.everyone {
 		w.everyone[rank] = int32(rank)
 	}
-	w.groups = shmcoll.NewTable(p, segment)
+	w.tasks = task.NewScheduler(w.engine)
+	w.groups = shmcoll.NewTable(p, segment, w.tasks)
 	first := ContextProposal{Context: ch3.FirstContext, Offer: w.groups.Offer()}
 	w.comm = w.NewComm(p.Rank, w.everyone, func(int) ContextProposal { return first })
 	return w
@@ -92,8 +95,7 @@ func (w *World) Close() error {
 
 // warnOfForgotten names the nonblocking collectives that nobody has waited for. Under -check they end the job.
 func (w *World) warnOfForgotten() {
-	var names []string
-	w.engine.Inspect(func(in ch3.Inspection) { names = in.Forgotten() })
+	names := w.tasks.Forgotten()
 	if len(names) == 0 || w.place.Settings.Check {
 		return
 	}

@@ -5,7 +5,7 @@
 // (share.go, mappings.go). In it, all the edges from one rank to another go
 // through one ring, with no header and no matching (ring.go). Edges between hosts
 // are messages (message.go), and those from a rank to itself are copied. A start is
-// a ch3.Task that moves all three kinds on (start.go).
+// a task.Task that moves all three kinds on (start.go).
 package halo
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/coll"
 	"github.com/nempi/nempi/mpi/internal/core"
+	"github.com/nempi/nempi/mpi/internal/task"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -29,7 +30,7 @@ type Edge struct {
 // A Plan is one rank's part of an exchange. After New, the engine's lock guards it.
 type Plan struct {
 	comm *core.Comm
-	task ch3.Task
+	task task.Task
 
 	// channel carries the messages, and is never closed. It is an object of its own
 	// because spent requests still point to it, and must not keep the plan alive.
@@ -57,7 +58,7 @@ func New(c *core.Comm, recv, send []Edge, refusal error) (*Plan, error) {
 		return nil, err
 	}
 	p := &Plan{comm: c}
-	p.task = ch3.Task{Name: call, Steps: (*steps)(p)}
+	p.task = task.Task{Name: call, Steps: (*steps)(p)}
 	if p.channel, err = newChannel(c); err != nil {
 		return nil, err
 	}
@@ -115,12 +116,12 @@ func (p *Plan) messages(all bundles, mode ch3.Mode, shared bool) (messages []mes
 }
 
 // Start begins the exchange. The last start must be complete, and the plan not freed.
-func (p *Plan) Start() ch3.Request { return p.comm.PointToPoint().Start(&p.task) }
+func (p *Plan) Start() ch3.Request { return p.comm.Tasks().Start(p.comm.PointToPoint(), &p.task) }
 
 // Free gives up the plan's shared memory, once a start that is under way has
 // ended. It waits for nothing. The other ranks can still read what this one has sent.
 func (p *Plan) Free() {
-	p.channel.Engine().Locked(func() {
+	p.channel.Engine().Locked(func(ch3.Held) {
 		p.freed = true
 		if !p.running {
 			p.release()

@@ -3,8 +3,8 @@ package halo
 import (
 	"fmt"
 
-	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/task"
 )
 
 // turnBytes bounds what one Advance sends, receives and copies, each: it holds the
@@ -24,7 +24,7 @@ type remainder struct {
 // steps is a Plan as the engine sees it.
 type steps Plan
 
-// Begin implements ch3.Steps.
+// Begin implements task.Steps.
 func (s *steps) Begin() {
 	left := &s.left
 	s.running = true
@@ -40,8 +40,8 @@ func (s *steps) Begin() {
 	}
 }
 
-// Advance implements ch3.Steps. What others wait for comes first.
-func (s *steps) Advance() ch3.Next {
+// Advance implements task.Steps. What others wait for comes first.
+func (s *steps) Advance() task.Next {
 	left := &s.left
 	if left.transfers {
 		left.transfers = false
@@ -50,11 +50,11 @@ func (s *steps) Advance() ch3.Next {
 	moved := left.write() + left.copyOwn() + left.read()
 	switch inMemory := len(left.writers)+len(left.own)+len(left.readers) > 0; {
 	case inMemory && moved > 0:
-		return ch3.Again
+		return task.Again
 	case inMemory:
-		return ch3.Watch
+		return task.Watch
 	case s.task.Busy() || s.task.Failed():
-		return ch3.Park
+		return task.Park
 	}
 	return left.unpack()
 }
@@ -72,14 +72,14 @@ func (s *steps) transfer() {
 }
 
 // unpack is the last step: it hands out the bytes of the edges that shared a message.
-func (left *remainder) unpack() ch3.Next {
+func (left *remainder) unpack() task.Next {
 	for moved := 0; len(left.receives) > 0; left.receives = left.receives[1:] {
 		if moved >= turnBytes {
-			return ch3.Again
+			return task.Again
 		}
 		moved += left.receives[0].copyJoined((*layout.Buffer).Unpack)
 	}
-	return ch3.End
+	return task.End
 }
 
 // write gives each writer a turn, forgets those that finish, and returns the bytes moved.
@@ -122,10 +122,10 @@ func (left *remainder) copyOwn() (moved int) {
 	return moved
 }
 
-// Work implements ch3.Steps. Advance never asks for it.
+// Work implements task.Steps. Advance never asks for it.
 func (*steps) Work() {}
 
-// End implements ch3.Steps.
+// End implements task.Steps.
 func (s *steps) End(err error) error {
 	s.running = false
 	if s.freed {
@@ -137,7 +137,7 @@ func (s *steps) End(err error) error {
 	return nil
 }
 
-// Awaits implements ch3.Steps.
+// Awaits implements task.Steps.
 func (s *steps) Awaits() int {
 	switch left := &s.left; {
 	case len(left.readers) > 0:
@@ -148,6 +148,6 @@ func (s *steps) Awaits() int {
 	return s.channel.Rank()
 }
 
-// RunningElsewhere implements ch3.Steps. On an oversubscribed host an exchange is
+// RunningElsewhere implements task.Steps. On an oversubscribed host an exchange is
 // faster without a spin: the ranks that share this core have their own edges to move.
 func (*steps) RunningElsewhere() bool { return false }

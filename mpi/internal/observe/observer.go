@@ -15,6 +15,7 @@ import (
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/race"
+	"github.com/nempi/nempi/mpi/internal/task"
 )
 
 const (
@@ -48,6 +49,7 @@ type Hooks struct {
 type Observer struct {
 	hooks  Hooks
 	engine *ch3.Engine
+	tasks  *task.Scheduler
 	place  *job.Place
 
 	started, waitBegan, waited time.Duration
@@ -65,8 +67,8 @@ type Observer struct {
 }
 
 // New returns the observer of the rank at p, which has not started any operation.
-func New(e *ch3.Engine, p *job.Place, hooks Hooks) *Observer {
-	o := &Observer{hooks: hooks, engine: e, place: p, started: hw.Now(), audits: map[*audit]struct{}{}}
+func New(e *ch3.Engine, tasks *task.Scheduler, p *job.Place, hooks Hooks) *Observer {
+	o := &Observer{hooks: hooks, engine: e, tasks: tasks, place: p, started: hw.Now(), audits: map[*audit]struct{}{}}
 	switch {
 	case o.checking() || hooks.Trace != nil:
 		e.Observe(o, ch3.Blocking|ch3.ByHandle|ch3.Detached)
@@ -127,7 +129,7 @@ func (o *Observer) trace(ev diag.Event) int64 {
 }
 
 // FlushTrace hands on the events so far. It takes the lock.
-func (o *Observer) FlushTrace() { o.engine.Inspect(func(ch3.Inspection) { o.flush() }) }
+func (o *Observer) FlushTrace() { o.engine.Locked(func(ch3.Held) { o.flush() }) }
 
 func (o *Observer) flush() {
 	if len(o.batch) > 0 {
@@ -139,7 +141,7 @@ func (o *Observer) flush() {
 
 // Traffic returns the figures of -stats so far. It takes the lock.
 func (o *Observer) Traffic() (t diag.Traffic) {
-	o.engine.Inspect(func(in ch3.Inspection) {
+	o.engine.Locked(func(in ch3.Held) {
 		now := hw.Now()
 		t = diag.Traffic{To: map[int]diag.Flow{}, Waited: o.waited, Elapsed: now - o.started}
 		in.Sent(&t)

@@ -11,6 +11,7 @@ import (
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/diag"
 	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/mpi/internal/task"
 	"github.com/nempi/nempi/progress"
 )
 
@@ -42,7 +43,7 @@ func (o *Observer) watchWaits() {
 	var suspected time.Duration
 	look := func() {
 		overdue, suspect := false, false
-		o.engine.Inspect(func(in ch3.Inspection) {
+		o.engine.Locked(func(in ch3.Held) {
 			now := hw.Now()
 			for _, w := range in.Loop().Blocked() {
 				r := w.Record
@@ -59,37 +60,37 @@ func (o *Observer) watchWaits() {
 			o.hooks.Stalled(overdue)
 		}
 	}
-	o.engine.Inspect(func(in ch3.Inspection) { in.Loop().Watch(period, look) })
+	o.engine.Locked(func(in ch3.Held) { in.Loop().Watch(period, look) })
 }
 
 // WaitReport says what the rank is waiting for. It takes the lock.
 func (o *Observer) WaitReport() diag.Report {
 	// The goroutines come first: one that sends and then ends shows in one or the other.
 	report := diag.Report{Rank: o.place.Rank, Busy: diag.OthersMayAct()}
-	o.engine.Inspect(func(in ch3.Inspection) {
+	o.engine.Locked(func(in ch3.Held) {
 		in.Loop().AskStacks()
 		for i := 0; i < reportPolls && in.Loop().Poll(); i++ {
 		}
-		fill(&report, in)
+		o.fill(&report, in)
 	})
 	return report
 }
 
-func fill(report *diag.Report, in ch3.Inspection) {
+func (o *Observer) fill(report *diag.Report, in ch3.Held) {
 	var sent diag.Traffic
 	in.Sent(&sent)
 	pending, kept := in.Pending(), in.Unexpected().All()
-	report.Moves = 2*uint64(sent.Total().Messages+in.Received().Messages) + uint64(len(pending)) + in.Unexpected().Arrived + in.TaskMoves()
-	awaited, transfers := map[*progress.Waiter][]need{}, map[*ch3.Task]ch3.Pending{}
+	report.Moves = 2*uint64(sent.Total().Messages+in.Received().Messages) + uint64(len(pending)) + in.Unexpected().Arrived + o.tasks.Moves()
+	awaited, transfers := map[*progress.Waiter][]need{}, map[ch3.Sink]ch3.Pending{}
 	for _, p := range pending {
 		for _, w := range p.Waiters {
 			awaited[w] = append(awaited[w], func() diag.Op { return describe(p, kept) })
 		}
-		if _, has := transfers[p.Task]; p.Task != nil && (!has || p.Moving) {
-			transfers[p.Task] = p
+		if _, has := transfers[p.Sink]; p.Sink != nil && (!has || p.Moving) {
+			transfers[p.Sink] = p
 		}
 		switch {
-		case len(p.Waiters) > 0 || !p.Op.Programs() || p.Task != nil:
+		case len(p.Waiters) > 0 || !p.Op.Programs() || p.Sink != nil:
 		case len(report.Pending) < maxPending:
 			report.Pending = append(report.Pending, describe(p, kept))
 		default:
@@ -97,7 +98,7 @@ func fill(report *diag.Report, in ch3.Inspection) {
 		}
 	}
 	var background []diag.Wait
-	for _, t := range in.Tasks() {
+	for _, t := range o.tasks.Pending() {
 		needs := func() diag.Op { return describeTask(t, transfers, kept) }
 		for _, w := range t.Waiters {
 			awaited[w] = append(awaited[w], needs)
@@ -135,9 +136,9 @@ func describeWait(w *progress.Waiter, ops []need) diag.Wait {
 }
 
 // describeTask gives one of a task's transfers, or else the ranks that it watches.
-func describeTask(t ch3.PendingTask, transfers map[*ch3.Task]ch3.Pending, kept []*unexpected.Message) diag.Op {
+func describeTask(t task.Pending, transfers map[ch3.Sink]ch3.Pending, kept []*unexpected.Message) diag.Op {
 	d := diag.Op{Kind: diag.Shared, Moving: t.Working}
-	if p, has := transfers[t.Task]; has {
+	if p, has := transfers[t.Sink]; has {
 		d = describe(p, kept)
 	} else if t.Working {
 		d.Peers = peersOf(t.Channel, t.Channel.Rank())

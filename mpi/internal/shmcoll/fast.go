@@ -1,10 +1,10 @@
 package shmcoll
 
 import (
-	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/spec"
+	"github.com/nempi/nempi/mpi/internal/task"
 	"github.com/nempi/nempi/progress"
 )
 
@@ -61,7 +61,7 @@ func (g *Group) fits(s *Short) bool {
 
 // TryShort runs s. serial counts the communicator's collectives.
 func (g *Group) TryShort(s *Short, serial *uint64) Outcome {
-	if !g.fits(s) || !g.channel.LockIfPlain() {
+	if !g.fits(s) || !g.tasks.LockIfPlain(g.channel) {
 		return Untouched
 	}
 	readers, sources := g.sides(s.Kind, s.Root)
@@ -79,7 +79,7 @@ func (g *Group) TryShort(s *Short, serial *uint64) Outcome {
 		f, area = g.reserve(written)
 	}
 	if f == nil {
-		g.channel.Unlock()
+		g.tasks.Unlock()
 		return Untouched
 	}
 	*serial++
@@ -108,7 +108,7 @@ func (g *Group) TryShort(s *Short, serial *uint64) Outcome {
 		g.takeShort(s, &sources, bytes, stride)
 	}
 	g.letGo()
-	g.channel.Unlock()
+	g.tasks.Unlock()
 	return Finished
 }
 
@@ -142,7 +142,7 @@ func (g *Group) hearAtOnce(readers, sources *ranks, what, sig uint64) bool {
 		}
 		f := g.flag(&g.members[i], g.step)
 		for f.step.Load() < g.step { // pairs with the Store in raise
-			if !g.channel.Spin(&pace, func() bool { return g.runningElsewhere(*readers, *sources) }) {
+			if !g.tasks.Spin(&pace, func() bool { return g.runningElsewhere(*readers, *sources) }) {
 				return false
 			}
 		}
@@ -159,11 +159,11 @@ func (g *Group) hearAtOnce(readers, sources *ranks, what, sig uint64) bool {
 
 // combineShort calls the Op without the lock, which it leaves free.
 func (g *Group) combineShort(s *Short, sources *ranks) {
-	g.channel.Unlock()
+	g.tasks.Unlock()
 	defer func() {
-		g.channel.Lock()
+		g.tasks.Lock()
 		g.letGo()
-		g.channel.Unlock()
+		g.tasks.Unlock()
 	}()
 	n := len(s.Src)
 	switch {
@@ -185,8 +185,8 @@ func (g *Group) combineShort(s *Short, sources *ranks) {
 }
 
 // Resume has x, which Choose has prepared, go on where the fast path has Published. It takes the place of Begin.
-func (x *Run) Resume(task *ch3.Task) {
-	x.task, x.index, x.phase, *x.step = task, 0, phaseListening, step{}
+func (x *Run) Resume(t *task.Task) {
+	x.task, x.index, x.phase, *x.step = t, 0, phaseListening, step{}
 	x.queued, x.nonblocking, x.holds = true, false, true
 	x.what = x.group.heldWhat
 	x.algorithm.plan(x)

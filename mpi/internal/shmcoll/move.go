@@ -3,10 +3,10 @@ package shmcoll
 import (
 	"math"
 
-	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/spec"
+	"github.com/nempi/nempi/mpi/internal/task"
 )
 
 // This file has the collectives that only move data. They differ in who writes and
@@ -199,7 +199,7 @@ func (*common) write(x *Run, area []byte) {
 func (*common) hear(x *Run, source int, f *flag) error {
 	g, size := x.group, x.call.Dst.Size(x.partFrom(source))
 	if int(f.size) != min(size, math.MaxInt32) {
-		return ch3.Disagreement(source)
+		return task.Disagreement(source)
 	}
 	return x.take(source, g.area(source, x.pieceOf(size)), layout.Sig(f.sig), x.call.Kind == spec.Gather || len(g.members) == 2)
 }
@@ -278,12 +278,12 @@ func (*labelled) hear(x *Run, source int, f *flag) error {
 	g, stride, size := x.group, int(f.size), x.call.Dst.Size(x.partFrom(source))
 	n, bytes := x.pieceOf(size), stride*(len(g.members)-1)
 	if stride < labelBytes+n || bytes > g.room {
-		return ch3.Disagreement(source)
+		return task.Disagreement(source)
 	}
 	place := g.area(source, bytes)[seat(source, g.rank)*stride:][:stride]
 	l := *labelOf(place)
 	if l.size != size {
-		return ch3.Disagreement(source)
+		return task.Disagreement(source)
 	}
 	return x.take(source, place[:n], l.sig, true)
 }

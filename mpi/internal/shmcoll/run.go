@@ -1,10 +1,10 @@
 package shmcoll
 
 import (
-	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/list"
 	"github.com/nempi/nempi/mpi/internal/spec"
+	"github.com/nempi/nempi/mpi/internal/task"
 )
 
 const (
@@ -54,7 +54,7 @@ const (
 // A Run is one collective's way through a Group.
 type Run struct {
 	group     *Group
-	task      *ch3.Task
+	task      *task.Task
 	call      *spec.Call
 	algorithm algorithm
 	inQueue   list.Node[Run]
@@ -148,21 +148,21 @@ func ceilDiv(a, b int) int { return (a + b - 1) / b }
 func cut(mem []byte, at, n int) []byte { return mem[min(at, len(mem)):min(at+n, len(mem))] }
 
 // Begin queues x behind its group's other collectives. It must then be advanced
-// by task, and ended. serial counts the communicator's collectives.
-func (x *Run) Begin(task *ch3.Task, serial uint64, nonblocking bool) {
+// by t, and ended. serial counts the communicator's collectives.
+func (x *Run) Begin(t *task.Task, serial uint64, nonblocking bool) {
 	x.queued, x.nonblocking = true, nonblocking
-	x.task, x.index, x.phase, x.inQueue.Owner = task, 0, phaseQueued, x
+	x.task, x.index, x.phase, x.inQueue.Owner = t, 0, phaseQueued, x
 	x.what += x.group.salt(serial)
 	x.group.queue.Push(&x.inQueue)
 }
 
 // Advance takes one step, as far as it can.
-func (x *Run) Advance() ch3.Next {
+func (x *Run) Advance() task.Next {
 	g := x.group
 	switch x.phase {
 	case phaseQueued:
 		if g.held || g.queue.First() != x {
-			return ch3.Park
+			return task.Park
 		}
 		fallthrough
 	case phasePlanning:
@@ -172,7 +172,7 @@ func (x *Run) Advance() ch3.Next {
 	case phaseWriting:
 		f, area := g.reserve(x.bytes)
 		if f == nil {
-			return ch3.Watch
+			return task.Watch
 		}
 		x.algorithm.write(x, area)
 		g.publish(f, x.what, uint64(x.sig), x.size, &x.readers)
@@ -182,12 +182,12 @@ func (x *Run) Advance() ch3.Next {
 		}
 		fallthrough
 	case phaseListening:
-		if next := x.listen(); next != ch3.Again {
+		if next := x.listen(); next != task.Again {
 			return next
 		}
 		if x.combines && x.call.Predefined == "" {
 			x.prepareWork()
-			return ch3.Work
+			return task.Work
 		}
 		if x.combines {
 			x.algorithm.combine(x)
@@ -195,13 +195,13 @@ func (x *Run) Advance() ch3.Next {
 	}
 	x.index, x.phase = x.index+1, phasePlanning
 	if x.index < x.steps {
-		return ch3.Again
+		return task.Again
 	}
-	return ch3.End
+	return task.End
 }
 
 // listen hears the sources that have published the step. It returns Again once that is all of them.
-func (x *Run) listen() ch3.Next {
+func (x *Run) listen() task.Next {
 	g := x.group
 	for ; x.heard < x.sources.count; x.heard++ {
 		source := x.sources.at(x.heard)
@@ -211,18 +211,18 @@ func (x *Run) listen() ch3.Next {
 		m := &g.members[source]
 		f := g.flag(m, g.step)
 		if f.step.Load() < g.step && g.waitsFor(m, g.step) { // pairs with the Store in raise
-			return ch3.Watch
+			return task.Watch
 		}
 		if f.what != x.what+g.step*perStep {
 			if x.index == 0 { // then the members may not agree on how many follow
 				x.steps = 1
 			}
-			x.task.Fail(ch3.Disagreement(source))
-			return ch3.End
+			x.task.Fail(task.Disagreement(source))
+			return task.End
 		}
 		if err := x.algorithm.hear(x, source, f); err != nil {
 			x.task.Fail(err)
-			return ch3.End
+			return task.End
 		}
 		x.others++
 	}
@@ -231,7 +231,7 @@ func (x *Run) listen() ch3.Next {
 	} else if x.relayed {
 		g.released = max(g.released, g.step-2)
 	}
-	return ch3.Again
+	return task.Again
 }
 
 // prepareWork comes before the program's Op, which may block. If the program is free to

@@ -4,6 +4,7 @@ import (
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/list"
+	"github.com/nempi/nempi/mpi/internal/task"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -19,6 +20,7 @@ type Group struct {
 	flags    []flag // the table's
 	locals   int    // how many ranks that has
 	channel  *ch3.Channel
+	tasks    *task.Scheduler
 	bell     shmseg.Bell
 	wakeList *wakeList
 	members  []member

@@ -23,6 +23,7 @@ import (
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/task"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -104,6 +105,7 @@ type Table struct {
 	place     *job.Place
 	local     int
 	segment   *shmseg.Segment
+	tasks     *task.Scheduler
 	shelves   shmseg.Table[shelf]
 	flags     []flag
 	wakeLists shmseg.Table[wakeList]
@@ -116,8 +118,8 @@ type Table struct {
 }
 
 // NewTable carves the slots out of the segment.
-func NewTable(p *job.Place, segment *shmseg.Segment) *Table {
-	t := &Table{place: p, local: p.OwnLocalRank(), segment: segment, shelves: shmseg.Carve[shelf](segment)}
+func NewTable(p *job.Place, segment *shmseg.Segment, tasks *task.Scheduler) *Table {
+	t := &Table{place: p, local: p.OwnLocalRank(), segment: segment, tasks: tasks, shelves: shmseg.Carve[shelf](segment)}
 	t.flags = layout.Elements[flag](layout.Bytes(shmseg.Carve[flagRow](segment)))
 	t.wakeLists = shmseg.Carve[wakeList](segment)
 	return t
@@ -187,7 +189,7 @@ func (t *Table) Open(channel *ch3.Channel, offer func(member int) Offer) *Group 
 	}
 	g := &Group{
 		table: t, flags: t.flags, locals: len(t.shelves), channel: channel, bell: t.Bell(t.local), wakeList: &t.wakeLists[t.local],
-		rank: channel.Rank(), slot: int(own.Slot - 1), room: worldBytes, members: make([]member, len(members)),
+		tasks: t.tasks, rank: channel.Rank(), slot: int(own.Slot - 1), room: worldBytes, members: make([]member, len(members)),
 	}
 	for i, rank := range members {
 		o := offer(i)
@@ -205,10 +207,10 @@ func (t *Table) Open(channel *ch3.Channel, offer func(member int) Offer) *Group 
 // Close gives the slot back, once every member has closed. It does not wait: the
 // collectives that have begun go on to their ends. No more may begin.
 func (g *Group) Close() {
-	g.channel.Engine().Locked(func() {
-		g.closed = true
-		g.retireIfIdle()
-	})
+	g.tasks.Lock()
+	defer g.tasks.Unlock()
+	g.closed = true
+	g.retireIfIdle()
 }
 
 // retireIfIdle tells the others, once it is so, that this rank will read nothing more.

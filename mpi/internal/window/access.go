@@ -4,6 +4,7 @@ import (
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/task"
 )
 
 // copyStep is the most that one copy moves: a longer one bypasses the cache,
@@ -173,7 +174,7 @@ func (w *Window) start(call string, rank, at, n int, near func(*part), far func(
 		if p.lane != nil {
 			t := p.lane.join()
 			s.calls.Add(1)
-			return s.engine.Go(func() error {
+			return task.Go(s.engine, func() error {
 				defer s.calls.Done()
 				return w.explainAt(call, rank, far(s, t))
 			})

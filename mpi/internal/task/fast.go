@@ -1,0 +1,39 @@
+package task
+
+import (
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/progress"
+)
+
+// This file is for a fast path that watches shared memory, and becomes a Task only if that takes long.
+
+// spinsPerPoll has Spin's caller look at its memory more often, and delays a packet by a tenth of a microsecond.
+const spinsPerPoll = 4
+
+// LockIfPlain takes the lock, and keeps it if a blocking operation may start on c and needs no observer.
+func (s *Scheduler) LockIfPlain(c *ch3.Channel) bool {
+	s.loop.Lock()
+	plain := s.engine.Plain(c)
+	if !plain {
+		s.loop.Unlock()
+	}
+	return plain
+}
+
+// Spin is the loop's SpinWait, if the rank has nothing else to do. An observer must see every wait.
+func (s *Scheduler) Spin(pace *progress.Pace, runningElsewhere func() bool) bool {
+	s.spins++ // across waits, so that many short ones poll too
+	return s.engine.Observer() == nil && s.loop.SpinWait(pace, runningElsewhere) && (s.spins%spinsPerPoll != 0 || !s.loop.Poll())
+}
+
+// Lock takes the lock.
+func (s *Scheduler) Lock() { s.loop.Lock() }
+
+// Unlock releases the lock. The caller may have woken a task.
+func (s *Scheduler) Unlock() {
+	if len(s.active) > 0 {
+		s.engine.Unlock()
+	} else {
+		s.loop.Unlock()
+	}
+}
