@@ -3,10 +3,10 @@
 //
 // A message's whole path is in two files, the sender's (send.go) and the
 // receiver's (receive.go); request.go has the stages that each side goes
-// through. Below it, package packet is what passes between them, match pairs
-// messages with receives, unexpected keeps early ones, lmt moves long ones within
-// a host, and progress decides who polls. Above it, collectives are built on
-// generalized.go, and diagnostics see the engine only through observer.go.
+// through. Below it, package p2p describes each side's operation, packet is what
+// passes between them, match pairs messages with receives, unexpected keeps early ones,
+// lmt moves long ones within a host, and progress decides who polls. Above it, collectives
+// are built on generalized.go, and diagnostics see the engine only through observer.go.
 //
 // The lock of a progress.Loop guards all of it. Exported methods take the lock,
 // unless they are Held's or say otherwise; the others expect it held.
@@ -19,6 +19,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/diag"
 	"github.com/nempi/nempi/internal/job"
@@ -35,7 +36,7 @@ type Engine struct {
 	place   *job.Place
 	shm     *nemesis.Shm
 	mover   *lmt.Mover
-	network Network // nil while all ranks share a host
+	network nemesis.Network // nil while all ranks share a host
 
 	// refusal is why new operations fail; failure is why nothing moves any
 	// more. A failure is also a refusal.
@@ -50,10 +51,10 @@ type Engine struct {
 	throttled      nemesis.Throttle // what the senders have been told
 
 	requests         requests
-	transfers        transfers
-	inbound          int                // messages that have matched or have a head start, and have not all come
-	pulling, pushing list.List[request] // direct copies into and out of this rank
-	pollAlso         func() bool        // the layer above's part in a round, while it has one
+	transfers        packet.IDs[request] // the requests that another rank may name
+	inbound          int                 // messages that have matched or have a head start, and have not all come
+	pulling, pushing list.List[request]  // direct copies into and out of this rank
+	pollAlso         func() bool         // the layer above's part in a round, while it has one
 
 	received diag.Flow
 
@@ -65,7 +66,7 @@ type Engine struct {
 // New returns the engine of the rank at p. With a nil copier, large messages
 // use only the pipeline; network is nil if all ranks share a host. The caller
 // must Close or Fail the engine, and then Stop it.
-func New(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, network Network) *Engine {
+func New(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, network nemesis.Network) *Engine {
 	e := &Engine{
 		place:   p,
 		shm:     nemesis.NewShm(p, segment),

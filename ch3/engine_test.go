@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/diag"
@@ -58,12 +59,12 @@ var noise = func() []byte {
 	return b
 }()
 
-func sendOp(src []byte, to, tag int) *Op {
-	return &Op{Buf: layout.Dense(src, layout.Byte), Rank: to, Tag: tag}
+func sendOp(src []byte, to, tag int) *p2p.Op {
+	return &p2p.Op{Buf: layout.Dense(src, layout.Byte), Rank: to, Tag: tag}
 }
 
-func receiveOp(dst []byte, from, tag int) *Op {
-	return &Op{Buf: layout.Dense(dst, layout.Byte), Rank: from, Tag: tag, Mode: Receive}
+func receiveOp(dst []byte, from, tag int) *p2p.Op {
+	return &p2p.Op{Buf: layout.Dense(dst, layout.Byte), Rank: from, Tag: tag, Mode: p2p.Receive}
 }
 
 func send(t *testing.T, c *Channel, src []byte, to, tag int) {
@@ -72,7 +73,7 @@ func send(t *testing.T, c *Channel, src []byte, to, tag int) {
 
 // expect receives a message, and checks its bytes.
 func expect(t *testing.T, c *Channel, want []byte, from, tag int) {
-	dst, status := make([]byte, len(want)), Status{}
+	dst, status := make([]byte, len(want)), p2p.Status{}
 	assert.NoError(t, c.Recv(receiveOp(dst, from, tag), &status))
 	assert.True(t, bytes.Equal(want, dst[:status.Bytes]), "wrong bytes from rank %d, tag %d: %d of %d", from, tag, status.Bytes, len(want))
 }
@@ -114,11 +115,11 @@ func TestFastPathOvertakesNothing(t *testing.T) {
 	sender, receiver := ranks[0], ranks[1]
 
 	early := make([]byte, 8)
-	posted := receiver.Irecv(receiveOp(early, AnySource, AnyTag))
+	posted := receiver.Irecv(receiveOp(early, p2p.AnySource, p2p.AnyTag))
 	send(t, sender, noise[:8], 1, 7)
 	send(t, sender, noise[8:16], 1, 7)
 	expect(t, receiver, noise[8:16], 0, 7)
-	require.NoError(t, WaitAll([]Status(nil), []Request{posted}))
+	require.NoError(t, WaitAll([]p2p.Status(nil), []Request{posted}))
 	require.Equal(t, noise[:8], early, "a posted receive comes first")
 
 	send(t, sender, noise[:8], 1, 7)
@@ -189,7 +190,7 @@ func TestStaleHandleLeavesTheNextOperationAlone(t *testing.T) {
 	send(t, c, nil, 0, 1)
 	status, err := stale.Wait()
 	require.NoError(t, err)
-	require.Equal(t, NoStatus(), status)
+	require.Equal(t, p2p.NoStatus(), status)
 	status, err = next.Wait()
 	require.NoError(t, err)
 	require.Equal(t, 1, status.Tag)
@@ -232,7 +233,7 @@ func TestUnexpectedDataIsBoundedAndALaterMessageStillMatches(t *testing.T) {
 	for i := range messages {
 		expect(t, ranks[1], noise[i:][:EagerLimit], 0, 0)
 	}
-	require.NoError(t, WaitAll([]Status(nil), sends))
+	require.NoError(t, WaitAll([]p2p.Status(nil), sends))
 	require.Zero(t, ranks[0].engine.shm.Throttled(1))
 }
 
@@ -249,7 +250,7 @@ func TestCloseFinishesWhatHasMatchedAndReportsTheRest(t *testing.T) {
 		assert.NoError(t, err)
 		assert.Len(t, unmatched, 501)
 		assert.True(t, slices.ContainsFunc(unmatched, func(m packet.Envelope) bool { return int(m.From) == from && m.Key.Tag == 2 && m.Size == long }))
-		assert.NoError(t, WaitAll([]Status(nil), matched))
+		assert.NoError(t, WaitAll([]p2p.Status(nil), matched))
 		assert.True(t, bytes.Equal(noise[:long], dst))
 		for _, r := range lonely {
 			_, err := r.Wait()

@@ -1,10 +1,10 @@
 package ch3
 
 import (
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/hw"
-	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/nemesis"
 	"github.com/nempi/nempi/progress"
@@ -15,9 +15,9 @@ import (
 // one first. Each does all of its job or nothing, and leaves errors to the general path.
 
 // sendAtOnce sends a message that has nothing ahead of it.
-func (c *Channel) sendAtOnce(op *Op, m Manner) bool {
+func (c *Channel) sendAtOnce(op *p2p.Op, m Manner) bool {
 	e, size := c.engine, op.Buf.Size()
-	if size > EagerLimit || op.Mode&Synchronous != 0 || uint(op.Rank) >= uint(len(c.members)) || !c.plain(m) {
+	if size > EagerLimit || op.Mode&p2p.Synchronous != 0 || uint(op.Rank) >= uint(len(c.members)) || !c.plain(m) {
 		return false
 	}
 	p := e.peers[c.members[op.Rank]]
@@ -67,9 +67,9 @@ func (c *Channel) nextPacket(from int) *nemesis.RingReader {
 }
 
 // recvAtOnce takes a message that has been kept, or else the next packet if that is for this receive.
-func (c *Channel) recvAtOnce(op *Op, status *Status) bool {
+func (c *Channel) recvAtOnce(op *p2p.Op, status *p2p.Status) bool {
 	e, key := c.engine, c.key(op)
-	if op.Rank == ProcNull || !c.plain(Blocking) {
+	if op.Rank == p2p.ProcNull || !c.plain(Blocking) {
 		return false
 	}
 	if !e.unexpected.Empty() {
@@ -88,49 +88,27 @@ func (c *Channel) recvAtOnce(op *Op, status *Status) bool {
 	} else if h.Kind != packet.KindEager {
 		return false
 	}
-	if !key.Matches(arrived) || !e.posted.Empty() && e.posted.Find(arrived) != nil || !e.take(op, status, h, message) {
+	if !key.Matches(arrived) || !e.posted.Empty() && e.posted.Find(arrived) != nil || !op.Take(status, h, message) {
 		return false
 	}
 	if h.Kind == packet.KindSync {
 		e.sendControl(e.peer(int32(from)), packet.KindDone, payload[len(message):])
 	}
 	reader.Next(payload)
+	e.received.Count(len(message))
 	return true
 }
 
-func (c *Channel) takeKept(op *Op, status *Status, m *unexpected.Message) bool {
+func (c *Channel) takeKept(op *p2p.Op, status *p2p.Status, m *unexpected.Message) bool {
 	var env packet.Envelope
 	var h nemesis.Header
 	e, message := c.engine, unexpected.Open(m, &env)
 	h.Source, h.Tag, h.Sig, h.Count = env.Key.Source, env.Key.Tag, uint64(env.Sig), uint16(env.Count)
-	if env.Kind != packet.KindEager || !c.isFrom(h.Source, env.From) || !e.take(op, status, &h, message) {
+	if env.Kind != packet.KindEager || !c.isFrom(h.Source, env.From) || !op.Take(status, &h, message) {
 		return false
 	}
+	e.received.Count(len(message))
 	e.unexpected.Discard(m)
 	e.throttle()
-	return true
-}
-
-// take is all of a receive's work for a short message that has matched, and that
-// its buffer simply holds. Otherwise it does nothing.
-func (e *Engine) take(op *Op, status *Status, h *nemesis.Header, message []byte) bool {
-	item, size, count := op.Buf.Item(), len(message), int(h.Count)
-	if size > op.Buf.Size() || size == 0 && op.Mode&NonEmpty != 0 {
-		return false
-	}
-	// Mostly both sides have the same elements, and the sender has counted them.
-	if layout.Sig(h.Sig) != item.Sig() || count*item.Size() != size {
-		if count > size || !item.Accepts(layout.Sig(h.Sig), size) {
-			return false
-		}
-		count = item.Count(size)
-	}
-	status.Source, status.Tag, status.Count, status.Bytes = int(h.Source), int(h.Tag), count, size
-	e.received.Count(size)
-	if op.Buf.Gapped() {
-		op.Buf.Unpack(message, 0)
-	} else {
-		hw.Copy(op.Buf.Span(), message)
-	}
 	return true
 }

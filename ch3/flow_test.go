@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/nemesis"
 )
@@ -51,7 +52,7 @@ func TestAnEnvelopeIsSmall(t *testing.T) {
 
 func TestAShortSynchronousSendTakesTwoHops(t *testing.T) {
 	ranks, op := steppedJob(t, 2), sendOp(noise[:unexpected.SmallLimit], 1, 0)
-	op.Mode = Synchronous
+	op.Mode = p2p.Synchronous
 	received, sent := ranks[1].Irecv(receiveOp(make([]byte, unexpected.SmallLimit), 0, 0)), ranks[0].Isend(op)
 	inspect(ranks[1], func(*Engine) { require.True(t, received.complete()) })
 	require.False(t, sent.complete())
@@ -61,7 +62,7 @@ func TestAShortSynchronousSendTakesTwoHops(t *testing.T) {
 // An active message's receipt is such a receive, and is an RTS while its rank throttles.
 func TestAnUncancellableReceiveTakesAnRTSThatCameFirst(t *testing.T) {
 	ranks, op := steppedJob(t, 2), receiveOp(make([]byte, 1), 0, 0)
-	op.Mode |= Uncancellable
+	op.Mode |= p2p.Uncancellable
 	ranks[1].engine.shm.Throttle(unexpected.ThrottleAll)
 	ranks[0].Isend(sendOp(noise[:1], 1, 0))
 	keepOffer(ranks[1])

@@ -3,6 +3,7 @@ package ch3
 import (
 	"context"
 
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/progress"
 )
 
@@ -21,7 +22,7 @@ type Owner interface {
 
 // A Sink is told, under the lock, the outcome of a send or a receive.
 type Sink interface {
-	Ended(op *Op, status *Status, err error)
+	Ended(op *p2p.Op, status *p2p.Status, err error)
 }
 
 // Held is an Engine as one who holds its lock may use it.
@@ -57,7 +58,7 @@ func (in Held) Begin(owner Owner, name string, m Manner) Request {
 }
 
 // Complete ends a generalized request.
-func (in Held) Complete(h Request, status Status, err error) {
+func (in Held) Complete(h Request, status p2p.Status, err error) {
 	r := h.request()
 	r.owner, r.status, r.err = nil, status, err
 	in.e.requests.pending++
@@ -66,10 +67,10 @@ func (in Held) Complete(h Request, status Status, err error) {
 
 // Start begins a send or a receive, and spends it when sink has been told, which may be
 // at once. If a send leaves without a request, it returns the zero one, and tells nobody.
-func (in Held) Start(c *Channel, op *Op, sink Sink) Request {
+func (in Held) Start(c *Channel, op *p2p.Op, sink Sink) Request {
 	var r *request
 	switch {
-	case op.Mode&Receive != 0:
+	case op.Mode&p2p.Receive != 0:
 		r = c.startReceive(op, Blocking)
 	case c.sendAtOnce(op, Blocking):
 		return Request{}
@@ -104,7 +105,7 @@ func (in Held) Await(h Request, g progress.Goal, call string, c *Channel) {
 }
 
 // Finish is Request.Wait.
-func (in Held) Finish(h Request) (Status, error) { return in.e.finish(h) }
+func (in Held) Finish(h Request) (p2p.Status, error) { return in.e.finish(h) }
 
 // Unlock releases the lock, and sees to it that whatever has been started goes on.
 func (in Held) Unlock() {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
@@ -27,7 +28,7 @@ func steppedJob(t *testing.T, size int) []*Channel {
 }
 
 // startAhead starts a send that must get a head start.
-func startAhead(t *testing.T, c *Channel, op *Op) Request {
+func startAhead(t *testing.T, c *Channel, op *p2p.Op) Request {
 	t.Helper()
 	sent := c.Isend(op)
 	require.True(t, sent.request().headStart, "no head start")
@@ -64,18 +65,18 @@ func TestHeadStartNeedsNothingMoreOfTheSender(t *testing.T) {
 	} {
 		dst := make([]byte, size)
 		received, op := ranks[1].Irecv(receiveOp(dst, 0, 0)), sendOp(noise[:size], 1, 0)
-		op.Mode = Synchronous
+		op.Mode = p2p.Synchronous
 		sent := ranks[0].Isend(op)
 		pollUntil(ranks[1], func(e *Engine) bool { return e.posted.Empty() })
 		require.Equal(t, ahead, received.complete(), "%d bytes", size)
 		finish(t, ranks)
-		require.NoError(t, WaitAll([]Status(nil), []Request{sent, received}))
+		require.NoError(t, WaitAll([]p2p.Status(nil), []Request{sent, received}))
 		require.True(t, bytes.Equal(noise[:size], dst), "%d bytes", size)
 	}
 }
 
 func TestWastedHeadStartCompletesNoSendAndPausesTheNext(t *testing.T) {
-	for _, mode := range []Mode{0, Synchronous} {
+	for _, mode := range []p2p.Mode{0, p2p.Synchronous} {
 		ranks := steppedJob(t, 2)
 		for i := range headStartPause + 2 {
 			op, dst := sendOp(noise[i:][:midSize], 1, 0), make([]byte, midSize)
@@ -147,8 +148,8 @@ func TestHeadStartThatTheReceiveRefuses(t *testing.T) {
 		{midSize, 0, layout.For[float32](), errs.TypeMismatch},
 	} {
 		ranks, mem := steppedJob(t, 2), make([]byte, midSize)
-		received := ranks[1].Irecv(&Op{Buf: layout.Dense(mem[:c.room], c.elem), Mode: Receive})
-		sent := startAhead(t, ranks[0], &Op{Buf: layout.Dense(noise[:midSize], layout.For[int32]()), Rank: 1})
+		received := ranks[1].Irecv(&p2p.Op{Buf: layout.Dense(mem[:c.room], c.elem), Mode: p2p.Receive})
+		sent := startAhead(t, ranks[0], &p2p.Op{Buf: layout.Dense(noise[:midSize], layout.For[int32]()), Rank: 1})
 		finish(t, ranks)
 		_, err := received.Wait()
 		require.ErrorIs(t, err, c.want)
@@ -173,8 +174,8 @@ func TestHeadStartBetweenLayoutsWithGaps(t *testing.T) {
 	for i := range midSize {
 		want[i/5*7+i%5] = noise[i/25*31+i%25]
 	}
-	received := ranks[1].Irecv(&Op{Buf: dst, Mode: Receive})
-	startAhead(t, ranks[0], &Op{Buf: src, Rank: 1})
+	received := ranks[1].Irecv(&p2p.Op{Buf: dst, Mode: p2p.Receive})
+	startAhead(t, ranks[0], &p2p.Op{Buf: src, Rank: 1})
 	_, err = received.Wait()
 	require.NoError(t, err)
 	require.True(t, bytes.Equal(want, mem))

@@ -5,24 +5,6 @@ import (
 	"github.com/nempi/nempi/nemesis"
 )
 
-// A Network is the link to the ranks of other hosts. It may hold packets back, to
-// write several at once.
-type Network interface {
-	nemesis.Streamer
-
-	// Flush writes what is held back.
-	Flush() bool
-
-	// After Sync, Synced holds once all that was sent before it has been delivered.
-	Sync()
-	Synced() bool
-
-	// After Part, which ends the sending, Parted holds once it is safe to Stop.
-	Part()
-	Parted() bool
-	Stop()
-}
-
 // leaveFlushed is leave after a wait. It writes the packets that are held back,
 // as the program may now stay away.
 func (e *Engine) leaveFlushed() {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/job"
@@ -19,7 +20,7 @@ import (
 )
 
 // void is a Network that takes everything, and brings nothing.
-type void struct{ Network }
+type void struct{ nemesis.Network }
 
 func (void) Reserve(_, n int) ([]byte, bool)                 { return make([]byte, n), true }
 func (void) Commit(int, nemesis.Header)                      {}
@@ -62,11 +63,11 @@ func newHub() *hub {
 	e.Stop()
 	c := e.Channel(FirstContext, 0, []int32{0, 1, 2})
 	h := &hub{Channel: &c, dst: make([]byte, 3*room)}
-	short, growing := sendOp(noise[:8], 1, 0), receiveOp(nil, AnySource, 2)
-	short.Mode, growing.Grower = Synchronous, newBytes{}
+	short, growing := sendOp(noise[:8], 1, 0), receiveOp(nil, p2p.AnySource, 2)
+	short.Mode, growing.Grower = p2p.Synchronous, newBytes{}
 	h.requests = []Request{c.Isend(sendOp(noise[:room], 1, 0)), c.Isend(short), c.Irecv(receiveOp(h.dst[:room], 1, 9))}
 	h.deliver(frame{1, envelopeOf(packet.KindRTS, 9), bytesOf(packet.RTS{Size: room})})
-	h.requests = append(h.requests, c.Isend(sendOp(noise[:room], 2, 0)), c.Irecv(growing), c.Irecv(receiveOp(h.dst[room:2*room], AnySource, AnyTag)))
+	h.requests = append(h.requests, c.Isend(sendOp(noise[:room], 2, 0)), c.Irecv(growing), c.Irecv(receiveOp(h.dst[room:2*room], p2p.AnySource, p2p.AnyTag)))
 	return h
 }
 
@@ -111,9 +112,9 @@ func TestPacketsThatAreWrongInOneField(t *testing.T) {
 	source := func(rank int32) func(*frame) { return func(p *frame) { p.header.Source = rank } }
 	envelope := func(more faults) faults {
 		maps.Copy(more, faults{
-			"negative source": source(-1), "any source": source(AnySource), "source outside the job": source(4),
+			"negative source": source(-1), "any source": source(p2p.AnySource), "source outside the job": source(4),
 			"source outside the communicator": source(3), "another member's source": source(2), "sender outside the communicator": from(3),
-			"any tag": func(p *frame) { p.header.Tag = AnyTag }, "negative tag": func(p *frame) { p.header.Tag = -1 },
+			"any tag": func(p *frame) { p.header.Tag = p2p.AnyTag }, "negative tag": func(p *frame) { p.header.Tag = -1 },
 			"no kind": func(p *frame) { p.header.Kind = 0 }, "unknown kind": func(p *frame) { p.header.Kind = packet.KindNote + 1 },
 		})
 		return more
@@ -166,21 +167,21 @@ func TestPacketsThatAreWrongInOneField(t *testing.T) {
 }
 
 func TestAKeptMessageFromOutsideItsCommunicatorIsRefused(t *testing.T) {
-	for name, meet := range map[string]func(*Channel, *Op) error{
-		"Recv":  func(c *Channel, op *Op) error { return c.Recv(op, new(Status)) },
-		"Probe": func(c *Channel, op *Op) error { _, _, err := c.Probe(op, true); return err },
+	for name, meet := range map[string]func(*Channel, *p2p.Op) error{
+		"Recv":  func(c *Channel, op *p2p.Op) error { return c.Recv(op, new(p2p.Status)) },
+		"Probe": func(c *Channel, op *p2p.Op) error { _, _, err := c.Probe(op, true); return err },
 	} {
 		h := newHub()
 		pair := h.engine.Channel(FirstContext+1, 0, []int32{0, 1})
 		h.deliver(frame{3, nemesis.Header{Kind: packet.KindEager, Context: FirstContext + 1, Source: 3}, nil})
-		require.ErrorIs(t, meet(&pair, receiveOp(nil, AnySource, 0)), errs.Aborted, name)
+		require.ErrorIs(t, meet(&pair, receiveOp(nil, p2p.AnySource, 0)), errs.Aborted, name)
 		require.Error(t, h.end(t))
 	}
 }
 
 func TestNothingFromAnotherHostPanicsOrWritesOutOfBounds(t *testing.T) {
 	word := rapid.SampledFrom([]uint64{0, 0, 0, 1, 1, 2, 8, room, room + 1, 2 << 32, 1 << 50, 1 << 63, math.MaxUint64})
-	small := rapid.SampledFrom([]int32{0, 1, 1, 1, 2, 2, 3, AnySource, AnyTag, math.MaxInt32})
+	small := rapid.SampledFrom([]int32{0, 1, 1, 1, 2, 2, 3, p2p.AnySource, p2p.AnyTag, math.MaxInt32})
 	rapid.Check(t, func(t *rapid.T) {
 		h := newHub()
 		for range 8 {

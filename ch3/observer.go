@@ -1,6 +1,7 @@
 package ch3
 
 import (
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/diag"
@@ -26,7 +27,7 @@ const (
 type Observer interface {
 	// Started may change op, which stays valid until the Follower has been told
 	// both Completed and Reported. It may return nil.
-	Started(r Request, c *Channel, op *Op, m Manner) Follower
+	Started(r Request, c *Channel, op *p2p.Op, m Manner) Follower
 
 	// StartedTask is Started for a generalized request, which may have no name.
 	StartedTask(r Request, name string) Follower
@@ -46,7 +47,7 @@ type Follower interface {
 	Note() *packet.Note
 	// Matched gives a receive its message's note, if any, and says whether it takes all of the message.
 	Matched(note *packet.Note, whole bool)
-	Completed(Status)
+	Completed(p2p.Status)
 	// Reported says that the program knows that it is complete, or will without another call.
 	Reported()
 }
@@ -98,7 +99,7 @@ func (in Held) Sent(t *diag.Traffic) {
 // A Pending is a send, a receive or a probe that is not complete.
 type Pending struct {
 	Channel  *Channel
-	Op       *Op
+	Op       *p2p.Op
 	Waiters  []*progress.Waiter
 	Follower Follower
 	Sink     Sink // nil unless it is a step of a generalized request
@@ -114,7 +115,7 @@ func (in Held) Pending() (all []Pending) {
 		all = append(all, Pending{
 			Channel: r.channel, Op: &r.op, Waiters: r.waiters, Follower: r.follower, Sink: r.sink,
 			Moving:    !waits && r.stage != stagePosted && r.stage != stageProbing && r.stage != stageBacklog,
-			Throttled: waits && r.op.allowedBy(unexpected.ThrottleLong),
+			Throttled: waits && r.op.AllowedBy(unexpected.ThrottleLong),
 		})
 	}
 	return all

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/nempi/nempi/ch3/packet"
-	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/diag"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/list"
@@ -65,11 +64,6 @@ func (e *Engine) newPeer(rank int) *peer {
 	}
 	e.peers[rank] = p
 	return p
-}
-
-// allowedBy reports whether a send's bytes may go with its envelope, to a rank that throttles so.
-func (op *Op) allowedBy(level nemesis.Throttle) bool {
-	return unexpected.Allows(level, op.Buf.Size(), op.Mode&Synchronous != 0)
 }
 
 // count notes a message that has been sent. Those of Close are not the program's.

@@ -2,6 +2,7 @@ package ch3
 
 import (
 	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/errs"
@@ -13,26 +14,26 @@ type Claim struct {
 	channel    *Channel
 	m          *unexpected.Message // nil for ProcNull
 	generation uint32
-	status     Status
+	status     p2p.Status
 }
 
 // Status describes the claimed message, with the sender's count.
-func (c *Claim) Status() Status { return c.status }
+func (c *Claim) Status() p2p.Status { return c.status }
 
 // Channel returns the channel that the message came by, or nil for the zero Claim.
 func (c *Claim) Channel() *Channel { return c.channel }
 
 // Probe looks for a message that the receive op would match, and waits for one
 // if it is to block. Unless op is Claiming, only the Claim's status may be used.
-func (c *Channel) Probe(op *Op, block bool) (claim Claim, found bool, err error) {
+func (c *Channel) Probe(op *p2p.Op, block bool) (claim Claim, found bool, err error) {
 	e := c.engine
 	e.loop.Lock()
-	claim.status = NoStatus()
+	claim.status = p2p.NoStatus()
 	switch {
 	case c.refusal() != nil:
 		err = op.Explain(c.Rank(), c.refusal())
-	case op.Rank == ProcNull:
-		claim.channel, claim.status.Source = c, ProcNull
+	case op.Rank == p2p.ProcNull:
+		claim.channel, claim.status.Source = c, p2p.ProcNull
 	case c.look(op, &claim):
 	case !block:
 		e.loop.Poll()
@@ -48,7 +49,7 @@ func (c *Channel) Probe(op *Op, block bool) (claim Claim, found bool, err error)
 }
 
 // look fills in a probe's claim, if its message is among the unexpected.
-func (c *Channel) look(op *Op, claim *Claim) bool {
+func (c *Channel) look(op *p2p.Op, claim *Claim) bool {
 	e := c.engine
 	m := e.unexpected.Find(c.key(op))
 	if m == nil {
@@ -59,16 +60,16 @@ func (c *Channel) look(op *Op, claim *Claim) bool {
 		e.protocolError(nil, env.From, env.Kind)
 		return false
 	}
-	if op.Mode&Claiming != 0 {
+	if op.Mode&p2p.Claiming != 0 {
 		e.unexpected.Claim(m)
 	}
 	claim.channel, claim.m, claim.generation = c, m, m.Value.Generation
-	claim.status = Status{Source: int(env.Key.Source), Tag: int(env.Key.Tag), Count: env.Count, Bytes: env.Size}
+	claim.status = p2p.Status{Source: int(env.Key.Source), Tag: int(env.Key.Tag), Count: env.Count, Bytes: env.Size}
 	return true
 }
 
 // awaitMessage is the wait of a probe that has found nothing.
-func (c *Channel) awaitMessage(op *Op, claim *Claim) error {
+func (c *Channel) awaitMessage(op *p2p.Op, claim *Claim) error {
 	e := c.engine
 	if reader := c.nextPacket(op.Rank); reader != nil {
 		reader.DeliverOne((*driver)(e))
@@ -79,7 +80,7 @@ func (c *Channel) awaitMessage(op *Op, claim *Claim) error {
 	r := c.newRequest(op, unobserved)
 	if r.stage != stageDone {
 		r.enter(stageProbing)
-		r.entry.Key, r.claim = c.key(op), Claim{status: NoStatus()}
+		r.entry.Key, r.claim = c.key(op), Claim{status: p2p.NoStatus()}
 		e.probes.Add(&r.entry)
 		e.await(r.handle(), r.handle())
 		*claim = r.claim
@@ -96,7 +97,7 @@ func (e *Engine) answerProbes(k match.Key) {
 			return
 		}
 		r := probe.Value
-		claimed = r.op.Mode&Claiming != 0
+		claimed = r.op.Mode&p2p.Claiming != 0
 		if r.channel.look(&r.op, &r.claim) {
 			e.complete(r)
 		} else {
@@ -107,7 +108,7 @@ func (e *Engine) answerProbes(k match.Key) {
 
 // Receive receives the claimed message by op, which has its source and tag. It
 // works even if the channel has been closed since.
-func (c *Claim) Receive(op *Op) (status Status, err error) {
+func (c *Claim) Receive(op *p2p.Op) (status p2p.Status, err error) {
 	e := c.channel.engine
 	e.loop.Lock()
 	defer e.leaveFlushed()

@@ -1,6 +1,7 @@
 package ch3
 
 import (
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/errs"
@@ -18,7 +19,7 @@ import (
 const clearedPerPeer = 4
 
 // Recv returns once a message is in op's buffer, and described in status.
-func (c *Channel) Recv(op *Op, status *Status) (err error) {
+func (c *Channel) Recv(op *p2p.Op, status *p2p.Status) (err error) {
 	e := c.engine
 	e.loop.Lock()
 	if c.recvAtOnce(op, status) {
@@ -31,7 +32,7 @@ func (c *Channel) Recv(op *Op, status *Status) (err error) {
 }
 
 // Irecv starts a Recv. op's buffer belongs to the engine until the request completes.
-func (c *Channel) Irecv(op *Op) Request {
+func (c *Channel) Irecv(op *p2p.Op) Request {
 	e := c.engine
 	e.loop.Lock()
 	r := c.startReceive(op, ByHandle)
@@ -44,7 +45,7 @@ func (c *Channel) Irecv(op *Op) Request {
 }
 
 // startReceive takes the oldest unexpected message that matches, or posts the receive.
-func (c *Channel) startReceive(op *Op, manner Manner) *request {
+func (c *Channel) startReceive(op *p2p.Op, manner Manner) *request {
 	e, r := c.engine, c.newRequest(op, manner)
 	if r.stage == stageDone {
 		return r
@@ -71,7 +72,8 @@ func (d *driver) Deliver(from int, h *nemesis.Header, payload []byte) bool {
 	} else if posted := e.posted.Take(packet.KeyOf(h)); posted == nil {
 		e.onEnvelope(nil, from, h, payload)
 	} else if r := posted.Value; h.Kind == packet.KindEager && r.follower == nil && !e.noted &&
-		r.channel.isFrom(h.Source, int32(from)) && e.take(&r.op, &r.status, h, payload) {
+		r.channel.isFrom(h.Source, int32(from)) && r.op.Take(&r.status, h, payload) {
+		e.received.Count(len(payload))
 		e.complete(r)
 	} else {
 		e.onEnvelope(r, from, h, payload)
@@ -193,24 +195,8 @@ func (e *Engine) receive(r *request, env *packet.Envelope, payload []byte) {
 // admit sets the status and error of a receive that has matched a message, and
 // returns how many of the message's bytes it takes.
 func (e *Engine) admit(r *request, env *packet.Envelope) int {
-	buf, size := &r.op.Buf, env.Size
-	r.status.Source, r.status.Tag = int(env.Key.Source), int(env.Key.Tag)
-	switch item := buf.Item(); {
-	case !buf.Accepts(env.Sig, size) || size == 0 && r.op.Mode&NonEmpty != 0 && item.Size() > 0:
-		r.refuse(buf.Mismatch(env.Sig, env.Size))
-		size = 0
-	case size > buf.Size() && r.op.Grower != nil:
-		mem, err := r.op.Grower.Grow(size)
-		if err != nil {
-			r.refuse(err)
-		}
-		buf.SetDense(mem, item)
-		size = len(mem)
-	case size > buf.Size():
-		r.refuse(buf.Truncation(size))
-		size = buf.Size()
-	}
-	r.status.Count, r.status.Bytes = buf.Item().Count(size), size
+	r.err = r.op.Admit(&r.status, env, r.channel.Rank())
+	size := r.status.Bytes
 	if r.follower != nil {
 		r.follower.Matched(env.Note, size == env.Size)
 	}
@@ -222,7 +208,7 @@ func (e *Engine) admit(r *request, env *packet.Envelope) int {
 func (e *Engine) startRendezvous(r *request, env *packet.Envelope, size int) {
 	p := e.peer(env.From)
 	e.inbound++
-	e.transfers.add(r)
+	r.id = e.transfers.Add(r)
 	r.enter(stageMatched)
 	r.peer, r.remoteID, r.address, r.Dst, r.Size = p, env.Sender, env.Address, &r.op.Buf, size
 	if p.cleared == clearedPerPeer {
@@ -280,7 +266,7 @@ func (d *driver) Inflow(from int, id uint32) *lmt.Inflow {
 		return nil
 	}
 	if id != lmt.HeadStart {
-		return &d.transfers.byID[id].Inflow
+		return &d.transfers.All()[id].Inflow
 	}
 	if p := d.peers[d.place.Neighbours[from]]; p != nil && p.headStart.Size > 0 {
 		return &p.headStart
@@ -292,7 +278,7 @@ func (d *driver) Inflow(from int, id uint32) *lmt.Inflow {
 func (d *driver) Arrived(from int, id uint32) {
 	e := (*Engine)(d)
 	if id != lmt.HeadStart {
-		e.finishReceive(e.transfers.byID[id])
+		e.finishReceive(e.transfers.All()[id])
 		return
 	}
 	p := e.peers[e.place.Neighbours[from]]
@@ -306,7 +292,7 @@ func (d *driver) Arrived(from int, id uint32) {
 
 // unpacking returns the receive that has room for a packet of n more bytes from a rank, or nil.
 func (e *Engine) unpacking(from int, id uint64, n int) *request {
-	if r := e.transfers.get(from, id); r != nil && r.stage == stageUnpacking && n <= r.Size-r.At {
+	if r := e.named(from, id); r != nil && r.stage == stageUnpacking && n <= r.Size-r.At {
 		return r
 	}
 	return nil
@@ -382,7 +368,7 @@ func (e *Engine) finishReceive(r *request) {
 		p.lastDone = now
 	}
 	e.inbound--
-	e.transfers.remove(r)
+	e.endTransfer(r)
 	e.complete(r)
 	if next := p.matched.First(); next != nil {
 		p.matched.Remove(&next.node)
@@ -390,11 +376,4 @@ func (e *Engine) finishReceive(r *request) {
 	} else {
 		p.cleared--
 	}
-}
-
-// refuse sets the error of a receive, in terms of the message that it matched.
-func (r *request) refuse(cause error) {
-	op := r.op
-	op.Rank, op.Tag = r.status.Source, r.status.Tag
-	r.err = op.Explain(r.channel.Rank(), cause)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/list"
@@ -86,8 +87,8 @@ type request struct {
 	known bool  // the program has asked for its Done, or waits in its Owner
 
 	channel *Channel
-	op      Op
-	status  Status
+	op      p2p.Op
+	status  p2p.Status
 	err     error
 
 	entry match.Entry[*request]
@@ -169,7 +170,7 @@ func (e *Engine) newRequest() *request {
 	pool.spare = pool.spare[:len(pool.spare)-1]
 	pool.pending++
 	r.enter(stageNew)
-	r.status = NoStatus()
+	r.status = p2p.NoStatus()
 	return r
 }
 
@@ -217,7 +218,7 @@ func (e *Engine) notify(r *request) {
 
 // abandon completes a request that is in no list with an error.
 func (e *Engine) abandon(r *request, cause error) {
-	r.status, r.err = NoStatus(), r.op.Explain(r.channel.Rank(), cause)
+	r.status, r.err = p2p.NoStatus(), r.op.Explain(r.channel.Rank(), cause)
 	e.complete(r)
 }
 
@@ -240,33 +241,16 @@ func (e *Engine) spend(r *request) error {
 	return err
 }
 
-// transfers are the requests that have a packet.ID.
-type transfers struct {
-	byID []*request
-	free []packet.ID
-}
-
-func (t *transfers) add(r *request) {
-	if last := len(t.free) - 1; last >= 0 {
-		r.id, t.free = t.free[last], t.free[:last]
-		t.byID[r.id] = r
-		return
-	}
-	r.id = packet.ID(len(t.byID))
-	t.byID = append(t.byID, r)
-}
-
-// get returns the request that a rank has named, or nil if it has none with that rank.
-func (t *transfers) get(from int, id uint64) *request {
-	if id < uint64(len(t.byID)) && t.byID[id] != nil && t.byID[id].peer.rank == from {
-		return t.byID[id]
+// named returns the request that a rank has named, or nil if it has none with that rank.
+func (e *Engine) named(from int, id uint64) *request {
+	if r := e.transfers.Get(id); r != nil && r.peer.rank == from {
+		return r
 	}
 	return nil
 }
 
-func (t *transfers) remove(r *request) *request {
-	t.byID[r.id] = nil
-	t.free = append(t.free, r.id)
+func (e *Engine) endTransfer(r *request) *request {
+	e.transfers.Remove(r.id)
 	r.transfer = transfer{}
 	return r
 }

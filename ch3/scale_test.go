@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/nempi/nempi/ch3/p2p"
 )
 
 // A message wakes only the probes that it matches, so that n of them cost n, and not n squared.
@@ -32,7 +34,7 @@ func TestAMessageAnswersOnlyItsOwnProbes(t *testing.T) {
 func TestWaitingControlPacketsStayInPlace(t *testing.T) {
 	const messages = 5000
 	ranks, op := steppedJob(t, 2), sendOp(nil, 1, 0)
-	op.Mode = Synchronous
+	op.Mode = p2p.Synchronous
 	for range messages {
 		ranks[0].Isend(op)
 		pollPackets(ranks[1])

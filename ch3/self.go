@@ -2,6 +2,7 @@ package ch3
 
 import (
 	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/lmt"
@@ -15,14 +16,14 @@ func (e *Engine) sendToSelf(s *request) {
 		e.copyToSelf(posted.Value, s)
 		return
 	}
-	if s.op.Mode&Synchronous == 0 && s.op.allowedBy(e.throttled) {
+	if s.op.Mode&p2p.Synchronous == 0 && s.op.AllowedBy(e.throttled) {
 		_, room := e.unexpected.Keep(&env, env.Size)
 		s.op.Buf.Pack(room, 0)
 		s.channel.count(s.peer, lmt.Eager, env.Size)
 		e.complete(s)
 	} else {
 		s.enter(stageHeld)
-		e.transfers.add(s)
+		s.id = e.transfers.Add(s)
 		env.Kind, env.Sender = packet.KindRTS, s.id
 		s.claim.m, _ = e.unexpected.Keep(&env, 0)
 	}
@@ -48,7 +49,7 @@ func (e *Engine) takeHeld(env *packet.Envelope) *request {
 	if env.Kind != packet.KindRTS || int(env.From) != e.place.Rank {
 		return nil
 	}
-	return e.transfers.remove(e.transfers.byID[env.Sender])
+	return e.endTransfer(e.transfers.All()[env.Sender])
 }
 
 // copyToSelf completes a receive and the send of this rank that it has matched.

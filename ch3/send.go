@@ -3,6 +3,7 @@ package ch3
 import (
 	"bytes"
 
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/lmt"
@@ -26,7 +27,7 @@ const (
 )
 
 // Send returns once op's buffer is the caller's again.
-func (c *Channel) Send(op *Op) error {
+func (c *Channel) Send(op *p2p.Op) error {
 	e := c.engine
 	e.loop.Lock()
 	if c.sendAtOnce(op, Blocking) {
@@ -39,7 +40,7 @@ func (c *Channel) Send(op *Op) error {
 }
 
 // Isend starts a Send. op's buffer belongs to the engine until the request completes.
-func (c *Channel) Isend(op *Op) Request {
+func (c *Channel) Isend(op *p2p.Op) Request {
 	e := c.engine
 	e.loop.Lock()
 	if c.sendAtOnce(op, ByHandle) {
@@ -56,7 +57,7 @@ func (c *Channel) Isend(op *Op) Request {
 
 // TrySend is Send if the message can leave at once, and otherwise does nothing.
 // It keeps no reference to op's buffer, which may so lie on the stack.
-func (c *Channel) TrySend(op *Op) bool {
+func (c *Channel) TrySend(op *p2p.Op) bool {
 	c.engine.loop.Lock()
 	sent := c.sendAtOnce(op, Blocking)
 	c.engine.loop.Unlock()
@@ -66,8 +67,8 @@ func (c *Channel) TrySend(op *Op) bool {
 // Detach is Isend for a send whose outcome nobody will ask for. It returns an
 // error only if op was refused. With Buffered in its mode, its buffer is the
 // caller's again on return, and must have no gaps.
-func (c *Channel) Detach(op *Op) error {
-	e, buffered := c.engine, op.Mode&Buffered != 0
+func (c *Channel) Detach(op *p2p.Op) error {
+	e, buffered := c.engine, op.Mode&p2p.Buffered != 0
 	if buffered && op.Buf.Size() > EagerLimit { // its address is about to leave, so it cannot move later
 		op.Buf, buffered = layout.Dense(bytes.Clone(op.Buf.Span()), op.Buf.Item()), false
 	}
@@ -87,7 +88,7 @@ func (c *Channel) Detach(op *Op) error {
 	return nil
 }
 
-func (c *Channel) startSend(op *Op, m Manner) *request {
+func (c *Channel) startSend(op *p2p.Op, m Manner) *request {
 	e, r := c.engine, c.newRequest(op, m)
 	if r.stage == stageDone {
 		return r
@@ -123,9 +124,9 @@ func (e *Engine) announce(r *request) bool {
 	if r.follower != nil && !p.sendNote(r.follower) {
 		return false
 	}
-	eager, whole, sent := op.allowedBy(p.link.Throttled(p.rank)), false, false
+	eager, whole, sent := op.AllowedBy(p.link.Throttled(p.rank)), false, false
 	switch {
-	case eager && op.Mode&Synchronous == 0:
+	case eager && op.Mode&p2p.Synchronous == 0:
 		sent, whole = r.sendEager(), true
 	case eager && op.Buf.Size() <= EagerLimit-packet.IDBytes:
 		sent = e.sendSync(r)
@@ -147,7 +148,7 @@ func (e *Engine) announce(r *request) bool {
 }
 
 // address makes h the envelope of a send, as a packet of the given kind.
-func (c *Channel) address(h *nemesis.Header, op *Op, kind uint8) {
+func (c *Channel) address(h *nemesis.Header, op *p2p.Op, kind uint8) {
 	h.Context, h.Source, h.Tag, h.Kind = c.context, c.rank, int32(op.Tag), kind
 	h.Sig, h.Count = uint64(op.Buf.Item().Sig()), uint16(op.Buf.Count())
 }
@@ -176,7 +177,7 @@ func (e *Engine) sendSync(r *request) bool {
 	p, size := r.peer, r.op.Buf.Size()
 	payload, ok := p.link.Reserve(p.rank, size+packet.IDBytes)
 	if ok {
-		e.transfers.add(r)
+		r.id = e.transfers.Add(r)
 		r.way = lmt.Eager
 		r.op.Buf.Pack(payload[:size], 0)
 		copy(payload[size:], layout.BytesOf(&r.id))
@@ -197,7 +198,7 @@ func (e *Engine) sendRTS(r *request) bool {
 	if !ok {
 		return false
 	}
-	e.transfers.add(r)
+	r.id = e.transfers.Add(r)
 	r.way, r.headStart, pkt.Sender = lmt.Packets, p.acquireHeadStart(pkt.Size), r.id
 	if r.headStart {
 		r.way, pkt.HeadStart = lmt.Pipeline, 1
@@ -229,7 +230,7 @@ func (p *peer) acquireHeadStart(size int) bool {
 
 // answered returns the send that its receiver names, if that may be answered now.
 func (e *Engine) answered(from int, id packet.ID) *request {
-	r := e.transfers.get(from, uint64(id))
+	r := e.named(from, uint64(id))
 	if r != nil && r.stage == stagePushing {
 		e.stopPushing(r)
 	}
@@ -343,6 +344,6 @@ func (e *Engine) finishSend(r *request) {
 		p.sending--
 	}
 	r.channel.count(p, r.way, r.op.Buf.Size())
-	e.transfers.remove(r)
+	e.endTransfer(r)
 	e.complete(r)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nempi/nempi/ch3/match"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/errs"
@@ -61,8 +62,8 @@ func (e *Engine) Close(everyone []int32) (unmatched []packet.Envelope, err error
 // barrier returns once every member has called it, and all that has arrived is delivered.
 func (c *Channel) barrier() {
 	for distance, size := 1, c.Size(); distance < size; distance *= 2 {
-		sent := c.startSend(&Op{Rank: (c.Rank() + distance) % size}, Blocking).handle()
-		_, _ = c.engine.finish(c.startReceive(&Op{Rank: (c.Rank() - distance + size) % size, Mode: Receive}, Blocking).handle())
+		sent := c.startSend(&p2p.Op{Rank: (c.Rank() + distance) % size}, Blocking).handle()
+		_, _ = c.engine.finish(c.startReceive(&p2p.Op{Rank: (c.Rank() - distance + size) % size, Mode: p2p.Receive}, Blocking).handle())
 		_, _ = c.engine.finish(sent)
 	}
 	for c.engine.loop.Poll() {
@@ -127,7 +128,7 @@ func (e *Engine) fail(cause error) {
 		}
 		e.abandon(r, cause)
 	}
-	e.transfers, e.busy, e.pulling, e.pushing, e.inbound = transfers{}, nil, list.List[request]{}, list.List[request]{}, 0
+	e.transfers, e.busy, e.pulling, e.pushing, e.inbound = packet.IDs[request]{}, nil, list.List[request]{}, list.List[request]{}, 0
 }
 
 // incomplete returns the sends, receives and probes that are, the posted receives first and in order.
@@ -135,7 +136,7 @@ func (e *Engine) incomplete() (all []*request) {
 	for _, entry := range slices.Concat(e.posted.All(), e.probes.All()) {
 		all = append(all, entry.Value)
 	}
-	all = append(all, e.transfers.byID...)
+	all = append(all, e.transfers.All()...)
 	for _, p := range e.busy {
 		all = slices.AppendSeq(all, p.backlog.All())
 	}

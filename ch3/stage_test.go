@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/errs"
@@ -52,14 +53,14 @@ func TestStagesUnderRandomInterleavings(t *testing.T) {
 			c.engine.Stop()
 		}
 		var sends, receives []operation
-		send := func(from, to, n int, mode Mode) {
+		send := func(from, to, n int, mode p2p.Mode) {
 			op := sendOp(noise[len(sends):][:n], to, 0)
 			op.Mode = mode
 			sends = append(sends, operation{ranks[from].Isend(op), from, to, op.Buf.Span()})
 		}
 		receive := func(from, to, n int) {
 			mem := make([]byte, n)
-			receives = append(receives, operation{ranks[to].Irecv(&Op{Buf: layout.Dense(mem, layout.Byte), Rank: from, Mode: Receive}), from, to, mem})
+			receives = append(receives, operation{ranks[to].Irecv(&p2p.Op{Buf: layout.Dense(mem, layout.Byte), Rank: from, Mode: p2p.Receive}), from, to, mem})
 		}
 		cancel := func(all *[]operation) func(*rapid.T) {
 			return func(t *rapid.T) {
@@ -72,7 +73,7 @@ func TestStagesUnderRandomInterleavings(t *testing.T) {
 		}
 		rt.Repeat(map[string]func(*rapid.T){
 			"send": func(t *rapid.T) {
-				from, to, n, mode := rank.Draw(t, "from"), rank.Draw(t, "to"), lengths.Draw(t, "bytes"), rapid.SampledFrom([]Mode{0, Synchronous}).Draw(t, "mode")
+				from, to, n, mode := rank.Draw(t, "from"), rank.Draw(t, "to"), lengths.Draw(t, "bytes"), rapid.SampledFrom([]p2p.Mode{0, p2p.Synchronous}).Draw(t, "mode")
 				for range rapid.IntRange(1, 10).Draw(t, "messages") {
 					send(from, to, n, mode)
 				}

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/progress"
 )
 
@@ -29,7 +30,7 @@ func (e *Engine) await(h, last Request) {
 	}
 	// It has no RunningElsewhere: in an exchange of many requests, the ranks that share this core have work too.
 	g := progress.Goal{Reached: func() bool { return !h.Pending() }, Enlist: r.watch}
-	if r.op.Mode&Standing != 0 {
+	if r.op.Mode&p2p.Standing != 0 {
 		g.Role = progress.Server
 	}
 	e.requests.awaited = last
@@ -45,12 +46,12 @@ func (r *request) unwatch(w *progress.Waiter) {
 }
 
 // finish waits for a request, and spends it.
-func (e *Engine) finish(h Request) (Status, error) {
+func (e *Engine) finish(h Request) (p2p.Status, error) {
 	if h.Pending() {
 		e.await(h, h)
 	}
 	if !h.complete() { // another goroutine's copy was first
-		return NoStatus(), nil
+		return p2p.NoStatus(), nil
 	}
 	r := h.request()
 	err := e.spend(r)
@@ -58,9 +59,9 @@ func (e *Engine) finish(h Request) (Status, error) {
 }
 
 // Wait returns the outcome of the operation, once it has one, and spends it.
-func (h Request) Wait() (Status, error) {
+func (h Request) Wait() (p2p.Status, error) {
 	if h.Spent() {
-		return NoStatus(), nil
+		return p2p.NoStatus(), nil
 	}
 	e := h.engine()
 	e.loop.Lock()
@@ -70,9 +71,9 @@ func (h Request) Wait() (Status, error) {
 }
 
 // Test is Wait if the operation is complete after one poll.
-func (h Request) Test() (bool, Status, error) {
+func (h Request) Test() (bool, p2p.Status, error) {
 	if !h.poll() {
-		return false, NoStatus(), nil
+		return false, p2p.NoStatus(), nil
 	}
 	status, err := h.Wait()
 	return true, status, err
@@ -85,7 +86,7 @@ func TestAll[H Handle](requests []H) (bool, error) {
 			return false, nil
 		}
 	}
-	return true, WaitAll[H, Status](nil, requests)
+	return true, WaitAll[H, p2p.Status](nil, requests)
 }
 
 // poll runs a round if the operation is pending, and reports whether that is over.
@@ -162,7 +163,7 @@ func (e *Engine) cancel(h Request) bool {
 		r.report()
 		e.pollAlso() // the proxy's sink has asked for it
 		return true
-	case r.op.Mode&Uncancellable != 0:
+	case r.op.Mode&p2p.Uncancellable != 0:
 		return false
 	case r.stage == stagePosted:
 		e.posted.Remove(&r.entry)
@@ -171,12 +172,12 @@ func (e *Engine) cancel(h Request) bool {
 		e.loop.Kick() // the next one may be short enough to fit
 	case r.stage == stageHeld && !r.claim.m.Claimed():
 		e.unexpected.Discard(r.claim.m)
-		e.transfers.remove(r)
+		e.endTransfer(r)
 	default:
 		return false
 	}
 	r.report()
-	r.status, r.err = NoStatus(), context.Canceled
+	r.status, r.err = p2p.NoStatus(), context.Canceled
 	e.complete(r)
 	return true
 }
@@ -194,7 +195,7 @@ type Handle interface {
 func WaitAll[H Handle, S ~struct{ Source, Tag, Count, Bytes int }](statuses []S, requests []H) error {
 	var failures []error
 	var held *Engine
-	noStatus := NoStatus()
+	noStatus := p2p.NoStatus()
 	last := len(requests) - 1
 	for last > 0 && !Request(requests[last]).Pending() {
 		last--

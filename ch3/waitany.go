@@ -4,12 +4,13 @@ import (
 	"context"
 	"reflect"
 
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/progress"
 )
 
 // WaitAny spends the first request that is complete, and returns its index. The
 // index is -1 if all are spent, or with ctx's error if ctx ends first.
-func WaitAny[H Handle](ctx context.Context, call string, requests []H) (int, Status, error) {
+func WaitAny[H Handle](ctx context.Context, call string, requests []H) (int, p2p.Status, error) {
 	for {
 		if i := firstComplete(requests); i >= 0 {
 			h := Request(requests[i])
@@ -25,9 +26,9 @@ func WaitAny[H Handle](ctx context.Context, call string, requests []H) (int, Sta
 		}
 		switch e, several := engineOf(requests); {
 		case e == nil:
-			return -1, NoStatus(), nil
+			return -1, p2p.NoStatus(), nil
 		case ctx.Err() != nil:
-			return -1, NoStatus(), ctx.Err()
+			return -1, p2p.NoStatus(), ctx.Err()
 		case several:
 			selectAny(ctx, requests)
 		default:

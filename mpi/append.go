@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"sync"
 
-	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/core"
@@ -13,8 +13,8 @@ import (
 // RecvAppend is [Recv] of a message of any length, which it appends to dst
 // (MPI_Mprobe and MPI_Mrecv). On an error it returns dst as it was.
 func RecvAppend[T any](c *Comm, dst []T, from, tag int) ([]T, Status, error) {
-	var op ch3.Op
-	op.Set("RecvAppend", from, tag, ch3.Receive)
+	var op p2p.Op
+	op.Set("RecvAppend", from, tag, p2p.Receive)
 	err := c.prepare(&op, layout.Bytes(dst[len(dst):cap(dst)]), layout.Elem[T]())
 	return appendTo(dst, &op, err, func() (Status, error) { return c.recv(&op) })
 }
@@ -22,8 +22,8 @@ func RecvAppend[T any](c *Comm, dst []T, from, tag int) ([]T, Status, error) {
 // SendrecvAppend is [Sendrecv] that receives as [RecvAppend] does (MPI_Sendrecv
 // with no limit on the count). src may lie in dst, or in its spare capacity.
 func SendrecvAppend[T any](c *Comm, dst []T, from, recvTag int, src []T, to, sendTag int) ([]T, Status, error) {
-	var in, out ch3.Op
-	in.Set("SendrecvAppend", from, recvTag, ch3.Receive)
+	var in, out p2p.Op
+	in.Set("SendrecvAppend", from, recvTag, p2p.Receive)
 	out.Set("SendrecvAppend", to, sendTag, 0)
 	err := cmp.Or(c.prepare(&in, layout.Bytes(dst[len(dst):cap(dst)]), layout.Elem[T]()), c.prepare(&out, layout.Bytes(src), layout.Elem[T]()))
 	return appendTo(dst, &in, err, func() (Status, error) { return c.exchange(&in, &out, nil) })
@@ -32,8 +32,8 @@ func SendrecvAppend[T any](c *Comm, dst []T, from, recvTag int, src []T, to, sen
 // IrecvAppend starts a [RecvAppend] to *dst, which must not be used until the
 // request is done (MPI_Irecv with no limit on the count).
 func IrecvAppend[T any](c *Comm, dst *[]T, from, tag int) Request {
-	var op ch3.Op
-	op.Set("IrecvAppend", from, tag, ch3.Receive)
+	var op p2p.Op
+	op.Set("IrecvAppend", from, tag, p2p.Receive)
 	op.Grower = (*core.Growing[T])(dst)
 	if dst == nil {
 		return failed(c.check(&op, errs.New(ErrArg, "dst is nil; pass the address of a slice")))
@@ -50,7 +50,7 @@ func IrecvAppend[T any](c *Comm, dst *[]T, from, tag int) Request {
 var tails = sync.Pool{New: func() any { return new(core.Growing[byte]) }}
 
 // appendTo runs a receive that extends dst, unless err is the error in its arguments.
-func appendTo[T any](dst []T, op *ch3.Op, err error, run func() (Status, error)) ([]T, Status, error) {
+func appendTo[T any](dst []T, op *p2p.Op, err error, run func() (Status, error)) ([]T, Status, error) {
 	if err != nil {
 		return dst, noStatus(), err
 	}

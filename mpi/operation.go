@@ -2,14 +2,15 @@ package mpi
 
 import (
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/layout"
 )
 
-// Every point-to-point call fills in a ch3.Op on its own stack, has it checked
+// Every point-to-point call fills in a p2p.Op on its own stack, has it checked
 // here, and hands it to the engine.
 
 // prepare gives op its buffer, a slice of elem, and returns the error in its arguments, if any.
-func (c *Comm) prepare(op *ch3.Op, mem []byte, elem *layout.Type) error {
+func (c *Comm) prepare(op *p2p.Op, mem []byte, elem *layout.Type) error {
 	op.Buf.SetDense(mem, elem)
 	if c != nil && uint(op.Rank) < uint(c.channel().Size()) && uint(op.Tag) <= MaxTag && elem.Err() == nil {
 		return nil
@@ -18,13 +19,13 @@ func (c *Comm) prepare(op *ch3.Op, mem []byte, elem *layout.Type) error {
 }
 
 // prepareView is prepare for a view.
-func (c *Comm) prepareView(op *ch3.Op, v *View) error {
+func (c *Comm) prepareView(op *p2p.Op, v *View) error {
 	op.Buf.Set(v.buffer())
 	return c.check(op, v.err())
 }
 
 // check returns the error in op's arguments, if any. cause is that in its buffer.
-func (c *Comm) check(op *ch3.Op, cause error) error {
+func (c *Comm) check(op *p2p.Op, cause error) error {
 	if !c.exists() {
 		return c.explain(op.Call, errNoComm)
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/halo"
@@ -16,7 +17,7 @@ type Persistent struct {
 	comm *Comm
 
 	mu    sync.Mutex
-	op    ch3.Op     // of a send or a receive
+	op    p2p.Op     // of a send or a receive
 	plan  *halo.Plan // of a Halo
 	last  ch3.Request
 	freed bool
@@ -24,17 +25,17 @@ type Persistent struct {
 
 // SendInit prepares an [Isend] of whatever src holds at each start (MPI_Send_init).
 func SendInit[T any](c *Comm, src []T, to, tag int) (*Persistent, error) {
-	op := ch3.Op{Call: "SendInit", Rank: to, Tag: tag}
+	op := p2p.Op{Call: "SendInit", Rank: to, Tag: tag}
 	return c.persist(&op, c.prepare(&op, layout.Bytes(src), layout.Elem[T]()))
 }
 
 // RecvInit prepares an [Irecv] (MPI_Recv_init).
 func RecvInit[T any](c *Comm, dst []T, from, tag int) (*Persistent, error) {
-	op := ch3.Op{Call: "RecvInit", Rank: from, Tag: tag, Mode: ch3.Receive}
+	op := p2p.Op{Call: "RecvInit", Rank: from, Tag: tag, Mode: p2p.Receive}
 	return c.persist(&op, c.prepare(&op, layout.Bytes(dst), layout.Elem[T]()))
 }
 
-func (c *Comm) persist(op *ch3.Op, err error) (*Persistent, error) {
+func (c *Comm) persist(op *p2p.Op, err error) (*Persistent, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +63,7 @@ func (p *Persistent) Start() Request {
 		return failed(p.explain(errs.New(ErrArg, "the last Start's request is not spent; wait for it first")))
 	case p.plan != nil:
 		p.last = p.plan.Start()
-	case p.op.Mode&ch3.Receive != 0:
+	case p.op.Mode&p2p.Receive != 0:
 		p.last = p.comm.channel().Irecv(&p.op)
 	default:
 		p.last = p.comm.channel().Isend(&p.op)

@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 )
@@ -26,18 +27,18 @@ func (c *Comm) Iprobe(from, tag int) (bool, Status, error) {
 // Mprobe is [Comm.Probe] that claims the message, so that only [Mrecv] can
 // receive it (MPI_Mprobe).
 func (c *Comm) Mprobe(from, tag int) (Message, Status, error) {
-	_, m, status, err := c.probe("Mprobe", from, tag, ch3.Claiming, true)
+	_, m, status, err := c.probe("Mprobe", from, tag, p2p.Claiming, true)
 	return m, status, err
 }
 
 // Improbe is [Comm.Mprobe] that returns false if there is no message yet (MPI_Improbe).
 func (c *Comm) Improbe(from, tag int) (bool, Message, Status, error) {
-	return c.probe("Improbe", from, tag, ch3.Claiming, false)
+	return c.probe("Improbe", from, tag, p2p.Claiming, false)
 }
 
-func (c *Comm) probe(call string, from, tag int, mode ch3.Mode, block bool) (bool, Message, Status, error) {
-	var op ch3.Op
-	op.Set(call, from, tag, ch3.Receive|mode)
+func (c *Comm) probe(call string, from, tag int, mode p2p.Mode, block bool) (bool, Message, Status, error) {
+	var op p2p.Op
+	op.Set(call, from, tag, p2p.Receive|mode)
 	if err := c.check(&op, nil); err != nil {
 		return false, Message{}, noStatus(), err
 	}
@@ -51,7 +52,7 @@ func Mrecv[T any](m Message, dst []T) (Status, error) {
 	if claim.Channel() == nil {
 		return noStatus(), errs.New(ErrArg, "mpi: Mrecv: the message did not come from a successful Mprobe or Improbe")
 	}
-	op, elem := ch3.Op{Call: "Mrecv", Rank: claim.Status().Source, Tag: claim.Status().Tag, Mode: ch3.Receive}, layout.Elem[T]()
+	op, elem := p2p.Op{Call: "Mrecv", Rank: claim.Status().Source, Tag: claim.Status().Tag, Mode: p2p.Receive}, layout.Elem[T]()
 	if err := elem.Err(); err != nil {
 		return noStatus(), op.Explain(claim.Channel().Rank(), err)
 	}

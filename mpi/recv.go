@@ -1,7 +1,7 @@
 package mpi
 
 import (
-	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/scratch"
 )
@@ -13,7 +13,7 @@ type Status struct {
 	Bytes       int
 }
 
-func noStatus() Status { return Status(ch3.NoStatus()) }
+func noStatus() Status { return Status(p2p.NoStatus()) }
 
 // CountOf returns how many Ts the message fills (MPI_Get_count). It is Undefined
 // if the message would end inside a T, or T holds pointers.
@@ -32,16 +32,16 @@ func CountOf[T any](s Status) int {
 // be AnySource, and tag AnyTag. A message longer than dst fills it, and gives
 // [ErrTruncated].
 func Recv[T any](c *Comm, dst []T, from, tag int) (Status, error) {
-	var op ch3.Op
-	op.Set("Recv", from, tag, ch3.Receive)
+	var op p2p.Op
+	op.Set("Recv", from, tag, p2p.Receive)
 	if err := c.prepare(&op, layout.Bytes(dst), layout.Elem[T]()); err != nil {
 		return noStatus(), err
 	}
 	return c.recv(&op)
 }
 
-func (c *Comm) recv(op *ch3.Op) (status Status, err error) {
-	err = c.channel().Recv(op, (*ch3.Status)(&status))
+func (c *Comm) recv(op *p2p.Op) (status Status, err error) {
+	err = c.channel().Recv(op, (*p2p.Status)(&status))
 	return status, err
 }
 
@@ -49,8 +49,8 @@ func (c *Comm) recv(op *ch3.Op) (status Status, err error) {
 // empty message gives [ErrTypeMismatch]; ProcNull gives the zero value.
 func RecvValue[T any](c *Comm, from, tag int) (T, Status, error) {
 	var v T
-	var op ch3.Op
-	op.Set("RecvValue", from, tag, ch3.Receive|ch3.NonEmpty)
+	var op p2p.Op
+	op.Set("RecvValue", from, tag, p2p.Receive|p2p.NonEmpty)
 	if err := c.prepare(&op, nil, layout.Elem[T]()); err != nil {
 		return v, noStatus(), err
 	}
@@ -65,8 +65,8 @@ func RecvValue[T any](c *Comm, from, tag int) (T, Status, error) {
 
 // Irecv starts a [Recv] (MPI_Irecv). dst must not be used until the request is done.
 func Irecv[T any](c *Comm, dst []T, from, tag int) Request {
-	var op ch3.Op
-	op.Set("Irecv", from, tag, ch3.Receive)
+	var op p2p.Op
+	op.Set("Irecv", from, tag, p2p.Receive)
 	if err := c.prepare(&op, layout.Bytes(dst), layout.Elem[T]()); err != nil {
 		return failed(err)
 	}

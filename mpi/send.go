@@ -1,7 +1,7 @@
 package mpi
 
 import (
-	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/scratch"
 )
@@ -9,7 +9,7 @@ import (
 // Send sends src to a rank, and returns once src may be changed (MPI_Send). It
 // may wait for the receiver; up to 1 KiB, it waits only for flow control.
 func Send[T any](c *Comm, src []T, to, tag int) error {
-	var op ch3.Op
+	var op p2p.Op
 	op.Set("Send", to, tag, 0)
 	if err := c.prepare(&op, layout.Bytes(src), layout.Elem[T]()); err != nil {
 		return err
@@ -19,8 +19,8 @@ func Send[T any](c *Comm, src []T, to, tag int) error {
 
 // Ssend is [Send] that returns only once the receive has matched (MPI_Ssend).
 func Ssend[T any](c *Comm, src []T, to, tag int) error {
-	var op ch3.Op
-	op.Set("Ssend", to, tag, ch3.Synchronous)
+	var op p2p.Op
+	op.Set("Ssend", to, tag, p2p.Synchronous)
 	if err := c.prepare(&op, layout.Bytes(src), layout.Elem[T]()); err != nil {
 		return err
 	}
@@ -30,8 +30,8 @@ func Ssend[T any](c *Comm, src []T, to, tag int) error {
 // Bsend is [Send] that never waits for the receiver (MPI_Bsend). It copies src
 // if the message cannot leave at once, and needs no buffer to be attached.
 func Bsend[T any](c *Comm, src []T, to, tag int) error {
-	var op ch3.Op
-	op.Set("Bsend", to, tag, ch3.Buffered)
+	var op p2p.Op
+	op.Set("Bsend", to, tag, p2p.Buffered)
 	if err := c.prepare(&op, layout.Bytes(src), layout.Elem[T]()); err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func Bsend[T any](c *Comm, src []T, to, tag int) error {
 
 // SendValue is [Send] of one value (MPI_Send with a count of 1).
 func SendValue[T any](c *Comm, v T, to, tag int) error {
-	var op ch3.Op
+	var op p2p.Op
 	op.Set("SendValue", to, tag, 0)
 	if err := c.prepare(&op, nil, layout.Elem[T]()); err != nil {
 		return err
@@ -56,7 +56,7 @@ func SendValue[T any](c *Comm, v T, to, tag int) error {
 
 // Isend starts a [Send] (MPI_Isend). src must not change until the request is done.
 func Isend[T any](c *Comm, src []T, to, tag int) Request {
-	var op ch3.Op
+	var op p2p.Op
 	op.Set("Isend", to, tag, 0)
 	if err := c.prepare(&op, layout.Bytes(src), layout.Elem[T]()); err != nil {
 		return failed(err)
@@ -66,8 +66,8 @@ func Isend[T any](c *Comm, src []T, to, tag int) Request {
 
 // Issend starts an [Ssend] (MPI_Issend). src must not change until the request is done.
 func Issend[T any](c *Comm, src []T, to, tag int) Request {
-	var op ch3.Op
-	op.Set("Issend", to, tag, ch3.Synchronous)
+	var op p2p.Op
+	op.Set("Issend", to, tag, p2p.Synchronous)
 	if err := c.prepare(&op, layout.Bytes(src), layout.Elem[T]()); err != nil {
 		return failed(err)
 	}

@@ -3,7 +3,7 @@ package mpi
 import (
 	"cmp"
 
-	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/scratch"
 )
@@ -11,14 +11,14 @@ import (
 // Sendrecv sends and receives at once, so that a ring of them cannot deadlock
 // (MPI_Sendrecv). dst may be src, or overlap it (MPI_Sendrecv_replace).
 func Sendrecv[T any](c *Comm, dst []T, from, recvTag int, src []T, to, sendTag int) (Status, error) {
-	var in, out ch3.Op
-	in.Set("Sendrecv", from, recvTag, ch3.Receive)
+	var in, out p2p.Op
+	in.Set("Sendrecv", from, recvTag, p2p.Receive)
 	out.Set("Sendrecv", to, sendTag, 0)
 	return c.exchange(&in, &out, cmp.Or(c.prepare(&in, layout.Bytes(dst), layout.Elem[T]()), c.prepare(&out, layout.Bytes(src), layout.Elem[T]())))
 }
 
 // exchange runs a receive and a send, unless err is the error in their arguments.
-func (c *Comm) exchange(in, out *ch3.Op, err error) (Status, error) {
+func (c *Comm) exchange(in, out *p2p.Op, err error) (Status, error) {
 	if err != nil {
 		return noStatus(), err
 	}

@@ -3,7 +3,7 @@ package mpi
 import (
 	"cmp"
 
-	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/datatype"
 	"github.com/nempi/nempi/internal/layout"
 )
@@ -66,7 +66,7 @@ func Typed[T any](buf []T, count int, t *datatype.Type) View {
 
 // SendView is [Send] of a view (MPI_Send with a derived datatype).
 func SendView(c *Comm, src View, to, tag int) error {
-	var op ch3.Op
+	var op p2p.Op
 	op.Set("SendView", to, tag, 0)
 	if err := c.prepareView(&op, &src); err != nil {
 		return err
@@ -77,8 +77,8 @@ func SendView(c *Comm, src View, to, tag int) error {
 // RecvView is [Recv] into a view (MPI_Recv with a derived datatype). It writes
 // nothing in the view's gaps.
 func RecvView(c *Comm, dst View, from, tag int) (Status, error) {
-	var op ch3.Op
-	op.Set("RecvView", from, tag, ch3.Receive)
+	var op p2p.Op
+	op.Set("RecvView", from, tag, p2p.Receive)
 	if err := c.prepareView(&op, &dst); err != nil {
 		return noStatus(), err
 	}
@@ -88,15 +88,15 @@ func RecvView(c *Comm, dst View, from, tag int) (Status, error) {
 // SendrecvView is [Sendrecv] of views (MPI_Sendrecv with derived datatypes). If
 // the stretches of memory that the two lie in overlap, src is packed first.
 func SendrecvView(c *Comm, dst View, from, recvTag int, src View, to, sendTag int) (Status, error) {
-	var in, out ch3.Op
-	in.Set("SendrecvView", from, recvTag, ch3.Receive)
+	var in, out p2p.Op
+	in.Set("SendrecvView", from, recvTag, p2p.Receive)
 	out.Set("SendrecvView", to, sendTag, 0)
 	return c.exchange(&in, &out, cmp.Or(c.prepareView(&in, &dst), c.prepareView(&out, &src)))
 }
 
 // IsendView starts a [SendView] (MPI_Isend with a derived datatype).
 func IsendView(c *Comm, src View, to, tag int) Request {
-	var op ch3.Op
+	var op p2p.Op
 	op.Set("IsendView", to, tag, 0)
 	if err := c.prepareView(&op, &src); err != nil {
 		return failed(err)
@@ -106,8 +106,8 @@ func IsendView(c *Comm, src View, to, tag int) Request {
 
 // IrecvView starts a [RecvView] (MPI_Irecv with a derived datatype).
 func IrecvView(c *Comm, dst View, from, tag int) Request {
-	var op ch3.Op
-	op.Set("IrecvView", from, tag, ch3.Receive)
+	var op p2p.Op
+	op.Set("IrecvView", from, tag, p2p.Receive)
 	if err := c.prepareView(&op, &dst); err != nil {
 		return failed(err)
 	}

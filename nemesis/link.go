@@ -91,3 +91,21 @@ type Placer interface {
 	// nil. A link that puts some there passes that same memory to Deliver.
 	Place(from int, h Header, n int) []byte
 }
+
+// A Network is the link to the ranks of other hosts. It may hold packets back, to
+// write several at once.
+type Network interface {
+	Streamer
+
+	// Flush writes what is held back.
+	Flush() bool
+
+	// After Sync, Synced holds once all that was sent before it has been delivered.
+	Sync()
+	Synced() bool
+
+	// After Part, which ends the sending, Parted holds once it is safe to Stop.
+	Part()
+	Parted() bool
+	Stop()
+}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/layout"
 )
 
@@ -49,7 +50,7 @@ func (t *target) endBatch(receipt ch3.Request) {
 // expectReceipt returns a request for that rank's next receipt. The caller holds
 // e.sending, so requests start in the order in which frames ask for them.
 func (e *Endpoint) expectReceipt(from int) ch3.Request {
-	return e.channel.Irecv(&ch3.Op{Buf: layout.Dense(e.receipt[:], layout.Byte), Rank: from, Tag: tagReceipt, Mode: ch3.Receive | ch3.Uncancellable})
+	return e.channel.Irecv(&p2p.Op{Buf: layout.Dense(e.receipt[:], layout.Byte), Rank: from, Tag: tagReceipt, Mode: p2p.Receive | p2p.Uncancellable})
 }
 
 // admit returns once the caller may send to t, or says why it may not. The

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi"
@@ -82,7 +83,7 @@ func (e *Endpoint) Post(to int, handler string, header []byte, payload mpi.View)
 }
 
 // succeeded returns a request that is complete, and not yet spent.
-func (e *Endpoint) succeeded() ch3.Request { return e.channel.Isend(&ch3.Op{Rank: ch3.ProcNull}) }
+func (e *Endpoint) succeeded() ch3.Request { return e.channel.Isend(&p2p.Op{Rank: p2p.ProcNull}) }
 
 // address checks what every sending call is given, and puts it in m.
 func (e *Endpoint) address(m *outgoing, to int, handler string) error {
@@ -216,21 +217,21 @@ func (e *Endpoint) sendExtended(m *outgoing, header []byte) error {
 		pack(owned, &m.payload)
 		return e.sendOwned(owned, m.to)
 	}
-	m.inUse, m.sent = true, e.channel.Isend(&ch3.Op{Buf: m.payload, Rank: m.to, Tag: tagPart})
+	m.inUse, m.sent = true, e.channel.Isend(&p2p.Op{Buf: m.payload, Rank: m.to, Tag: tagPart})
 	return nil
 }
 
 // sendCopy sends data as it is now, and does not wait.
 func (e *Endpoint) sendCopy(data []byte, to, tag int) error {
-	var op ch3.Op
-	op.Set("", to, tag, ch3.Buffered)
+	var op p2p.Op
+	op.Set("", to, tag, p2p.Buffered)
 	op.Buf.SetDense(data, layout.Byte)
 	return e.channel.Detach(&op)
 }
 
 // sendOwned sends a part that nothing else refers to.
 func (e *Endpoint) sendOwned(part []byte, to int) error {
-	return e.channel.Detach(&ch3.Op{Buf: layout.Dense(part, layout.Byte), Rank: to, Tag: tagPart})
+	return e.channel.Detach(&p2p.Op{Buf: layout.Dense(part, layout.Byte), Rank: to, Tag: tagPart})
 }
 
 // signal sends a frame that is no message. The caller holds e.sending.

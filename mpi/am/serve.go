@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/scratch"
@@ -46,9 +46,9 @@ func (s *server) loop() {
 	servingSite.Store(site[0])
 
 	frame := make([]byte, maxFrame)
-	next := ch3.Op{Buf: layout.Dense(frame, layout.Byte), Rank: ch3.AnySource, Tag: tagFrame, Mode: ch3.Receive | ch3.Standing}
+	next := p2p.Op{Buf: layout.Dense(frame, layout.Byte), Rank: p2p.AnySource, Tag: tagFrame, Mode: p2p.Receive | p2p.Standing}
 	for {
-		var status ch3.Status
+		var status p2p.Status
 		err := s.channel.Recv(&next, &status)
 		if err != nil {
 			return
@@ -119,5 +119,5 @@ func (s *server) runExtended(p prefix, from int, frame []byte) error {
 }
 
 func (s *server) receivePart(dst []byte, from int) error {
-	return s.channel.Recv(&ch3.Op{Buf: layout.Dense(dst, layout.Byte), Rank: from, Tag: tagPart, Mode: ch3.Receive}, new(ch3.Status))
+	return s.channel.Recv(&p2p.Op{Buf: layout.Dense(dst, layout.Byte), Rank: from, Tag: tagPart, Mode: p2p.Receive}, new(p2p.Status))
 }

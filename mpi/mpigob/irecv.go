@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/memlimit"
@@ -38,12 +39,12 @@ func Irecv[T any](c *mpi.Comm, dst *T, from, tag int) mpi.Request {
 
 var errNoComm = errs.New(mpi.ErrArg, "the communicator is nil, or was not made by package mpi")
 
-// An inbox holds a message of any length. It is a ch3.Grower.
+// An inbox holds a message of any length. It is a p2p.Grower.
 type inbox []byte
 
 // receiver returns the operation that receives into b.
-func (b *inbox) receiver(call string, from, tag int, mode ch3.Mode) ch3.Op {
-	return ch3.Op{Call: call, Buf: layout.Dense(nil, layout.Byte), Rank: from, Tag: tag, Mode: ch3.Receive | mode, Grower: b}
+func (b *inbox) receiver(call string, from, tag int, mode p2p.Mode) p2p.Op {
+	return p2p.Op{Call: call, Buf: layout.Dense(nil, layout.Byte), Rank: from, Tag: tag, Mode: p2p.Receive | mode, Grower: b}
 }
 
 func (b *inbox) Grow(n int) ([]byte, error) {
@@ -59,7 +60,7 @@ func (b *inbox) Grow(n int) ([]byte, error) {
 type receive[T any] struct {
 	task    task.Task
 	channel *ch3.Channel
-	op      ch3.Op
+	op      p2p.Op
 	stage   receiveStage
 	message inbox
 	status  mpi.Status
@@ -88,7 +89,7 @@ func (r *receive[T]) Advance() task.Next {
 	case r.task.Busy():
 		return task.Park
 	case r.stage == decoded:
-		*r.task.Status() = ch3.Status(r.status)
+		*r.task.Status() = p2p.Status(r.status)
 		r.task.Fail(r.err)
 		return task.End
 	case r.task.Failed() || r.op.Rank == mpi.ProcNull:

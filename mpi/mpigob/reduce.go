@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi"
@@ -142,12 +143,12 @@ func newTree(c *mpi.Comm, call string, hasOp bool, root int) (tree, error) {
 }
 
 func (t tree) send(part []byte, to int) error {
-	return t.channel.Send(&ch3.Op{Call: t.call, Buf: layout.Dense(part, layout.Byte), Rank: to, Tag: t.tag, Mode: ch3.Inner})
+	return t.channel.Send(&p2p.Op{Call: t.call, Buf: layout.Dense(part, layout.Byte), Rank: to, Tag: t.tag, Mode: p2p.Inner})
 }
 
 func (t tree) receive(from int) ([]byte, error) {
 	var part inbox
-	op := part.receiver(t.call, from, t.tag, ch3.Inner)
-	err := t.channel.Recv(&op, new(ch3.Status))
+	op := part.receiver(t.call, from, t.tag, p2p.Inner)
+	err := t.channel.Recv(&op, new(p2p.Status))
 	return part, err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/diag"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/coll/colltest"
@@ -170,7 +171,7 @@ var algorithms = []algorithm{
 	}), func(p, _ int) cost { return cost{p - 1, p - 1} }},
 }
 
-func (a algorithm) try(c *core.Comm, model *colltest.Model, n, root int, mode ch3.Mode) {
+func (a algorithm) try(c *core.Comm, model *colltest.Model, n, root int, mode p2p.Mode) {
 	x := New(c, a.name, spec.Barrier, layout.For[uint64]())
 	x.sendMode, x.Op = mode, wordOp(colltest.Mix)
 	if n%2 == 1 { // so that the poller runs it
@@ -201,11 +202,11 @@ func TestEachAlgorithmMatchesTheModel(t *testing.T) {
 							continue
 						}
 						a.try(c, model, 0, root, 0)
-						a.try(c, model, 1, root, ch3.Synchronous)
+						a.try(c, model, 1, root, p2p.Synchronous)
 						a.try(c, model, 37, root, 0)
 					}
 					if size <= 16 {
-						a.try(c, model, long, a.roots(size)[len(a.roots(size))/2], ch3.Synchronous)
+						a.try(c, model, long, a.roots(size)[len(a.roots(size))/2], p2p.Synchronous)
 					}
 				}
 			})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/core"
@@ -35,10 +36,10 @@ func Exchange[T any](c *core.Comm, name string, out map[int][]T) (map[int][]T, e
 	channel, elem := c.Collective(), layout.Elem[T]()
 	sends := make([]ch3.Request, 0, len(out))
 	for to, part := range out {
-		op := ch3.Op{Call: name, Buf: layout.Dense(layout.Bytes(part), elem), Rank: to, Tag: tag, Mode: ch3.Inner | ch3.Synchronous}
+		op := p2p.Op{Call: name, Buf: layout.Dense(layout.Bytes(part), elem), Rank: to, Tag: tag, Mode: p2p.Inner | p2p.Synchronous}
 		sends = append(sends, channel.Isend(&op))
 	}
-	in := inbox[T]{channel: channel, op: ch3.Op{Call: name, Buf: layout.Dense(nil, elem), Rank: ch3.AnySource, Tag: tag, Mode: ch3.Inner | ch3.Receive}}
+	in := inbox[T]{channel: channel, op: p2p.Op{Call: name, Buf: layout.Dense(nil, elem), Rank: p2p.AnySource, Tag: tag, Mode: p2p.Inner | p2p.Receive}}
 	in.parts, in.op.Grower = make(map[int][]T, len(out)), &in.next
 	in.receive = channel.Irecv(&in.op)
 	for _, send := range sends {
@@ -58,7 +59,7 @@ func Exchange[T any](c *core.Comm, name string, out map[int][]T) (map[int][]T, e
 // An inbox keeps one receive posted for the parts of an Exchange.
 type inbox[T any] struct {
 	channel *ch3.Channel
-	op      ch3.Op
+	op      p2p.Op
 	receive ch3.Request
 	next    core.Growing[T]
 	parts   map[int][]T
@@ -80,7 +81,7 @@ func (in *inbox[T]) receiveUntil(other ch3.Request) {
 	}
 }
 
-func (in *inbox[T]) keep(status ch3.Status, err error) {
+func (in *inbox[T]) keep(status p2p.Status, err error) {
 	switch {
 	case status.Source < 0:
 	case err != nil:

@@ -3,14 +3,14 @@ package coll
 import (
 	"math/bits"
 
-	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
 // nobody is a rank with which an exchange moves nothing.
-const nobody = ch3.ProcNull
+const nobody = p2p.ProcNull
 
 // A round is what an algorithm writes its steps with. Nothing moves until the
 // Run is started, so an algorithm may not look at the data.

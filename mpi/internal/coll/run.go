@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/scratch"
 	"github.com/nempi/nempi/mpi/internal/core"
@@ -26,7 +27,7 @@ type Run struct {
 	steps    []step
 	next, at int // the step to take, and how many of its bytes are done
 	borrowed []*scratch.Block
-	sendMode ch3.Mode // Synchronous shows that an algorithm needs no buffering
+	sendMode p2p.Mode // Synchronous shows that an algorithm needs no buffering
 
 	shared  shmcoll.Run
 	sharing bool // it has a step in shared memory
@@ -218,16 +219,16 @@ func (x *runner) Advance() task.Next {
 }
 
 func (x *runner) transfer(s *step) {
-	var op ch3.Op
+	var op p2p.Op
 	channel, tag := x.comm.Collective(), s.kind.Tag(x.serial)|int(s.second)
 	if x.subset {
 		channel, tag = x.comm.Subsets(), int(x.serial)
 	}
 	if s.action == doSend {
-		op.Set(x.Name, s.rank, tag, ch3.Inner|x.sendMode)
+		op.Set(x.Name, s.rank, tag, p2p.Inner|x.sendMode)
 		op.Buf.Set(&s.src)
 	} else {
-		op.Set(x.Name, s.rank, tag, ch3.Inner|ch3.Receive)
+		op.Set(x.Name, s.rank, tag, p2p.Inner|p2p.Receive)
 		op.Buf.Set(&s.dst)
 	}
 	x.task.Transfer(channel, &op)
@@ -273,7 +274,7 @@ func (x *runner) End(err error) error {
 }
 
 // Awaits implements task.Steps.
-func (*runner) Awaits() int { return ch3.AnySource }
+func (*runner) Awaits() int { return p2p.AnySource }
 
 // RunningElsewhere implements task.Steps. In an exchange of messages, the ranks that share this core have work too.
 func (x *runner) RunningElsewhere() bool {

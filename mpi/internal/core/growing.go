@@ -8,7 +8,7 @@ import (
 // Growing is a slice that a receive extends in place.
 type Growing[T any] []T
 
-// Grow implements ch3.Grower.
+// Grow implements p2p.Grower.
 func (g *Growing[T]) Grow(n int) ([]byte, error) {
 	had, count := len(*g), layout.Count[T](n)
 	grown, err := memlimit.Grow(*g, count)

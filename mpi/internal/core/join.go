@@ -7,11 +7,11 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/pmi"
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/mpi/internal/observe"
+	"github.com/nempi/nempi/nemesis"
 	"github.com/nempi/nempi/nemesis/tcp"
 	"github.com/nempi/nempi/shmseg"
 )
@@ -104,7 +104,7 @@ func (h *process) join() (*World, error) {
 	if !settings.PipelineOnly {
 		copier = lmt.Kernel()
 	}
-	var network ch3.Network
+	var network nemesis.Network
 	if h.listener != nil {
 		if network, err = h.connect(p, segment); err != nil {
 			return nil, err

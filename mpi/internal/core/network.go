@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/nemesis"
 	"github.com/nempi/nempi/nemesis/tcp"
 	"github.com/nempi/nempi/shmseg"
 )
@@ -63,8 +63,8 @@ func (h *process) lose(rank int, loss error, died bool) {
 
 // connect joins the hosts of a Local over loopback, and returns each rank's link.
 // With one host they are nil.
-func (h *goroutines) connect(places []job.Place, segments []*shmseg.Segment) ([]ch3.Network, error) {
-	links := make([]ch3.Network, len(places))
+func (h *goroutines) connect(places []job.Place, segments []*shmseg.Segment) ([]nemesis.Network, error) {
+	links := make([]nemesis.Network, len(places))
 	if places[0].Hosts == nil {
 		return links, nil
 	}

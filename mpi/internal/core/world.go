@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/lmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/nempi/nempi/mpi/internal/shmcoll"
 	"github.com/nempi/nempi/mpi/internal/spec"
 	"github.com/nempi/nempi/mpi/internal/task"
+	"github.com/nempi/nempi/nemesis"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -45,7 +47,7 @@ type World struct {
 	contexts atomic.Uint64 // how many contexts this rank has drawn
 }
 
-func newWorld(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, network ch3.Network, h host, warnings io.Writer) *World {
+func newWorld(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, network nemesis.Network, h host, warnings io.Writer) *World {
 	w := &World{place: p, engine: ch3.New(p, segment, copier, network), host: h, warnings: warnings, everyone: make([]int32, p.Size)}
 	for rank := range w.everyone {
 		w.everyone[rank] = int32(rank)
@@ -115,7 +117,7 @@ func (w *World) warnOf(unmatched []packet.Envelope) {
 	}
 	var named []string
 	for _, m := range unmatched[:min(len(unmatched), namedUnmatched)] {
-		purpose := ch3.TagName(int(m.Key.Tag))
+		purpose := p2p.TagName(int(m.Key.Tag))
 		if (m.Key.Context-ch3.FirstContext)%contexts == collectiveContext {
 			purpose = fmt.Sprint("for its ", spec.KindOf(int(m.Key.Tag)))
 		}

@@ -2,6 +2,7 @@ package halo
 
 import (
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/layout"
 )
 
@@ -11,18 +12,18 @@ const joinBytes = ch3.EagerLimit
 
 // A message carries one edge from its view, or several through memory of its own.
 type message struct {
-	op     ch3.Op
+	op     p2p.Op
 	joined bundle // nil if there is only one
 }
 
 // messagesOf divides a bundle among messages. Partners have equal lengths, so both ends do it alike.
-func messagesOf(b bundle, mode ch3.Mode) (all []message) {
+func messagesOf(b bundle, mode p2p.Mode) (all []message) {
 	for len(b) > 0 {
 		n, size := 1, b[0].Buf.Size()
 		for n < len(b) && size+b[n].Buf.Size() <= joinBytes {
 			n, size = n+1, size+b[n].Buf.Size()
 		}
-		m := message{op: ch3.Op{Call: call, Buf: b[0].Buf, Rank: b.rank(), Tag: b[0].Tag, Mode: mode | ch3.Inner}}
+		m := message{op: p2p.Op{Call: call, Buf: b[0].Buf, Rank: b.rank(), Tag: b[0].Tag, Mode: mode | p2p.Inner}}
 		if n > 1 {
 			m.op.Buf, m.joined = layout.Dense(make([]byte, size), layout.Byte), b[:n]
 		}

@@ -10,6 +10,7 @@ package halo
 
 import (
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/coll"
 	"github.com/nempi/nempi/mpi/internal/core"
@@ -66,7 +67,7 @@ func New(c *core.Comm, recv, send []Edge, refusal error) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.receives, p.sends = p.messages(in, ch3.Receive, shared), p.messages(out, 0, shared)
+	p.receives, p.sends = p.messages(in, p2p.Receive, shared), p.messages(out, 0, shared)
 	sources := out.with(p.rank())
 	for i, e := range in.with(p.rank()) {
 		p.own = append(p.own, ownEdge{dst: e.Buf, src: sources[i].Buf})
@@ -106,7 +107,7 @@ func (p *Plan) near(all bundles) (near bundles) {
 }
 
 // messages returns those for the edges to or from other ranks that have no ring.
-func (p *Plan) messages(all bundles, mode ch3.Mode, shared bool) (messages []message) {
+func (p *Plan) messages(all bundles, mode p2p.Mode, shared bool) (messages []message) {
 	for _, b := range all {
 		if hasRing := shared && p.isNear(b.rank()); !hasRing && b.rank() != p.rank() {
 			messages = append(messages, messagesOf(b, mode)...)

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/diag"
@@ -21,7 +22,7 @@ type audit struct {
 	*Observer
 	request ch3.Request
 	channel *ch3.Channel // nil for a task
-	op      *ch3.Op
+	op      *p2p.Op
 	manner  ch3.Manner
 	number  uint64
 	stack   diag.Stack // where it was started, under -check
@@ -36,7 +37,7 @@ type audit struct {
 	loan                *loan
 }
 
-func (o *Observer) newAudit(r ch3.Request, c *ch3.Channel, op *ch3.Op, m ch3.Manner) *audit {
+func (o *Observer) newAudit(r ch3.Request, c *ch3.Channel, op *p2p.Op, m ch3.Manner) *audit {
 	o.sequence++
 	a := &audit{Observer: o, request: r, channel: c, op: op, manner: m, number: o.sequence}
 	o.audits[a] = struct{}{}
@@ -52,13 +53,13 @@ func (o *Observer) StartedTask(r ch3.Request, name string) ch3.Follower {
 		o.WaitBegins(nil, name)
 		o.WaitEnds()
 	}
-	return o.newAudit(r, nil, new(ch3.Op), ch3.ByHandle)
+	return o.newAudit(r, nil, new(p2p.Op), ch3.ByHandle)
 }
 
 // Started implements ch3.Observer.
-func (o *Observer) Started(r ch3.Request, c *ch3.Channel, op *ch3.Op, m ch3.Manner) ch3.Follower {
+func (o *Observer) Started(r ch3.Request, c *ch3.Channel, op *p2p.Op, m ch3.Manner) ch3.Follower {
 	a := o.newAudit(r, c, op, m)
-	programs, receive := op.Programs(), op.Mode&ch3.Receive != 0
+	programs, receive := op.Programs(), op.Mode&p2p.Receive != 0
 	if !receive && (o.checking() || o.hooks.Trace != nil) {
 		a.note = &packet.Note{SentAt: o.trace(a.event(diag.Sent, op.Rank, op.Tag, op.Buf.Size()))}
 	}
@@ -66,8 +67,8 @@ func (o *Observer) Started(r ch3.Request, c *ch3.Channel, op *ch3.Op, m ch3.Mann
 	case !o.checking():
 	case !receive:
 		a.note.Checksum = checksum(&op.Buf, op.Buf.Size())
-		if programs && m != ch3.Detached && op.Mode&ch3.Synchronous == 0 && op.Buf.Size() > unexpected.SmallLimit {
-			op.Mode, a.forced = op.Mode|ch3.Synchronous, true
+		if programs && m != ch3.Detached && op.Mode&p2p.Synchronous == 0 && op.Buf.Size() > unexpected.SmallLimit {
+			op.Mode, a.forced = op.Mode|p2p.Synchronous, true
 		}
 	case programs && op.Grower == nil && op.Buf.Size() > 0:
 		var other *audit
@@ -93,12 +94,12 @@ func (a *audit) origin() string {
 	switch {
 	case !op.Programs():
 		return site
-	case op.Mode&ch3.Receive == 0:
-		return fmt.Sprintf("%s (to %v, %s)", site, peersOf(a.channel, op.Rank), ch3.TagName(op.Tag))
-	case op.Rank == ch3.AnySource:
-		return fmt.Sprintf("%s (from any rank, %s)", site, ch3.TagName(op.Tag))
+	case op.Mode&p2p.Receive == 0:
+		return fmt.Sprintf("%s (to %v, %s)", site, peersOf(a.channel, op.Rank), p2p.TagName(op.Tag))
+	case op.Rank == p2p.AnySource:
+		return fmt.Sprintf("%s (from any rank, %s)", site, p2p.TagName(op.Tag))
 	}
-	return fmt.Sprintf("%s (from %v, %s)", site, peersOf(a.channel, op.Rank), ch3.TagName(op.Tag))
+	return fmt.Sprintf("%s (from %v, %s)", site, peersOf(a.channel, op.Rank), p2p.TagName(op.Tag))
 }
 
 func (o *Observer) misused(format string, args ...any) {
@@ -115,8 +116,8 @@ func (a *audit) Note() *packet.Note { return a.note }
 func (a *audit) Matched(note *packet.Note, whole bool) { a.note, a.whole = note, whole }
 
 // Completed implements ch3.Follower.
-func (a *audit) Completed(s ch3.Status) {
-	if a.note != nil && a.op.Mode&ch3.Receive != 0 && s.Source >= 0 {
+func (a *audit) Completed(s p2p.Status) {
+	if a.note != nil && a.op.Mode&p2p.Receive != 0 && s.Source >= 0 {
 		ev := a.event(diag.Received, s.Source, s.Tag, s.Bytes)
 		ev.SentAt = a.note.SentAt
 		a.trace(ev)
@@ -149,7 +150,7 @@ func (a *audit) release() {
 	if a.footing != nil {
 		a.receiving.remove(a.footing)
 	}
-	if a.checking() && a.note != nil && op.Mode&ch3.Receive == 0 && op.Programs() && a.manner != ch3.Detached &&
+	if a.checking() && a.note != nil && op.Mode&p2p.Receive == 0 && op.Programs() && a.manner != ch3.Detached &&
 		checksum(&op.Buf, op.Buf.Size()) != a.note.Checksum {
 		a.misused("changed the send buffer of %s while it was in flight", a.origin())
 	}

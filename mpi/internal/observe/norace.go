@@ -2,10 +2,10 @@
 
 package observe
 
-import "github.com/nempi/nempi/ch3"
+import "github.com/nempi/nempi/ch3/p2p"
 
 // A loan exists only under the race detector.
 type loan struct{}
 
-func (*Observer) lend(*ch3.Op) *loan        { return nil }
-func (*Observer) repay(*loan, *ch3.Op, int) {}
+func (*Observer) lend(*p2p.Op) *loan        { return nil }
+func (*Observer) repay(*loan, *p2p.Op, int) {}

@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"unsafe"
 
-	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/layout"
 )
 
@@ -25,13 +25,13 @@ type loan struct {
 	due, ended chan struct{}
 }
 
-func (o *Observer) lend(op *ch3.Op) *loan {
+func (o *Observer) lend(op *p2p.Op) *loan {
 	if op.Buf.Size() == 0 || o.loans == maxLoans {
 		return nil
 	}
 	o.loans++
 	l := &loan{buf: op.Buf, due: make(chan struct{}), ended: make(chan struct{})}
-	if op.Mode&ch3.Receive != 0 {
+	if op.Mode&p2p.Receive != 0 {
 		op.Buf = l.buf.Shadow()
 		go l.receiveInFlight()
 	} else {
@@ -60,13 +60,13 @@ func (l *loan) hold(access func(unsafe.Pointer, int)) {
 }
 
 // repay ends a loan. A receive has got n bytes.
-func (o *Observer) repay(l *loan, op *ch3.Op, n int) {
+func (o *Observer) repay(l *loan, op *p2p.Op, n int) {
 	o.loans--
 	runtime.RaceDisable()
 	close(l.due)
 	runtime.RaceEnable()
 	<-l.ended
-	if op.Mode&ch3.Receive != 0 {
+	if op.Mode&p2p.Receive != 0 {
 		layout.Copy(&l.buf, &op.Buf, 0, n)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/diag"
@@ -130,7 +131,7 @@ func describeWait(w *progress.Waiter, ops []need) diag.Wait {
 		wait.Ops = append(wait.Ops, op())
 	}
 	if c, ok := w.Subject.(*ch3.Channel); ok {
-		wait.Ops = append(wait.Ops, diag.Op{Kind: diag.Shared, Context: c.Context(), Peers: peersOf(c, ch3.AnySource)})
+		wait.Ops = append(wait.Ops, diag.Op{Kind: diag.Shared, Context: c.Context(), Peers: peersOf(c, p2p.AnySource)})
 	}
 	return wait
 }
@@ -142,7 +143,7 @@ func describeTask(t task.Pending, transfers map[ch3.Sink]ch3.Pending, kept []*un
 		d = describe(p, kept)
 	} else if t.Working {
 		d.Peers = peersOf(t.Channel, t.Channel.Rank())
-	} else if rank := t.Steps.Awaits(); rank == ch3.AnySource {
+	} else if rank := t.Steps.Awaits(); rank == p2p.AnySource {
 		d.Peers = peersOf(t.Channel, rank)
 	} else {
 		d.Kind, d.Peers = diag.Collective, peersOf(t.Channel, rank)
@@ -163,7 +164,7 @@ func describe(p ch3.Pending, kept []*unexpected.Message) diag.Op {
 	switch {
 	case !op.Programs():
 		d.Kind = diag.Collective
-	case op.Mode&ch3.Receive != 0:
+	case op.Mode&p2p.Receive != 0:
 		d.Kind = diag.Receive
 		if !p.Moving {
 			d.NearMisses = nearMisses(c, op, kept)
@@ -181,17 +182,17 @@ func peersOf(c *ch3.Channel, rank int) diag.Ranks {
 }
 
 // nearMisses describes the messages that differ from what op receives in one respect.
-func nearMisses(c *ch3.Channel, op *ch3.Op, kept []*unexpected.Message) (misses []string) {
+func nearMisses(c *ch3.Channel, op *p2p.Op, kept []*unexpected.Message) (misses []string) {
 	for _, message := range kept {
 		var env packet.Envelope
 		unexpected.Open(message, &env)
 		m := env.Key
-		source, tag := op.Rank == ch3.AnySource || c.Members()[op.Rank] == env.From, int(m.Tag) == op.Tag
+		source, tag := op.Rank == p2p.AnySource || c.Members()[op.Rank] == env.From, int(m.Tag) == op.Tag
 		var miss string
 		switch here := m.Context == c.Context(); {
 		case here && source:
 			miss = fmt.Sprintf("rank %d sent tag %d; you wait for tag %d", env.From, m.Tag, op.Tag)
-		case here && (tag || op.Tag == ch3.AnyTag):
+		case here && (tag || op.Tag == p2p.AnyTag):
 			miss = fmt.Sprintf("rank %d sent tag %d; you wait for rank %d", env.From, m.Tag, c.Members()[op.Rank])
 		case source && tag && m.Context >= ch3.FirstContext:
 			miss = fmt.Sprintf("rank %d sent tag %d, but on another communicator, or in a collective", env.From, m.Tag)

@@ -2,6 +2,7 @@ package task
 
 import (
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/progress"
 )
 
@@ -17,7 +18,7 @@ func Go(e *ch3.Engine, f func() error) ch3.Request {
 		err := f()
 		loop.Lock()
 		defer loop.Unlock()
-		engine.Complete(h, ch3.NoStatus(), err)
+		engine.Complete(h, p2p.NoStatus(), err)
 	}()
 	return h
 }

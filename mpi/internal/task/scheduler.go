@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/list"
 	"github.com/nempi/nempi/progress"
 )
@@ -184,7 +185,7 @@ func (s *Scheduler) provide(t *Task, next Next) (active bool) {
 }
 
 func (s *Scheduler) complete(t *Task) {
-	h, status, orphaned := t.request, ch3.NoStatus(), t.orphaned
+	h, status, orphaned := t.request, p2p.NoStatus(), t.orphaned
 	if t.Cancellable && t.latest != (ch3.Request{}) {
 		status = t.status
 	}

@@ -12,6 +12,7 @@ import (
 	"errors"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/list"
 )
@@ -34,7 +35,7 @@ type Task struct {
 
 	transfers int // those that are not complete
 	latest    ch3.Request
-	status    ch3.Status // of the last one to complete
+	status    p2p.Status // of the last one to complete
 	err       error      // the first; the task ends with it, once no transfer is left
 
 	inLive, inDue list.Node[Task]
@@ -104,7 +105,7 @@ func (t *Task) Busy() bool { return t.transfers > 0 }
 
 // Status returns that of its transfer that completed last. What Steps change in
 // it before End is what a Cancellable task's request reports.
-func (t *Task) Status() *ch3.Status { return &t.status }
+func (t *Task) Status() *p2p.Status { return &t.status }
 
 // Wake has a parked task advanced.
 func (t *Task) Wake() {
@@ -114,7 +115,7 @@ func (t *Task) Wake() {
 }
 
 // Transfer starts a send or a receive on c, whose error becomes the task's.
-func (t *Task) Transfer(c *ch3.Channel, op *ch3.Op) {
+func (t *Task) Transfer(c *ch3.Channel, op *p2p.Op) {
 	t.transfers++
 	if h := t.scheduler.engine.Start(c, op, (*owner)(t)); h == (ch3.Request{}) {
 		t.transfers--
@@ -126,8 +127,8 @@ func (t *Task) Transfer(c *ch3.Channel, op *ch3.Op) {
 // owner is a Task as the engine sees it: a ch3.Owner, and the ch3.Sink of its transfers.
 type owner Task
 
-func (o *owner) Ended(op *ch3.Op, status *ch3.Status, err error) {
-	t, exact := (*Task)(o), op.Mode&(ch3.Receive|ch3.Inner) == ch3.Receive|ch3.Inner
+func (o *owner) Ended(op *p2p.Op, status *p2p.Status, err error) {
+	t, exact := (*Task)(o), op.Mode&(p2p.Receive|p2p.Inner) == p2p.Receive|p2p.Inner
 	if exact && (err == nil && status.Bytes != op.Buf.Size() || errors.Is(err, errs.Truncated)) {
 		err = Disagreement(status.Source)
 	}

@@ -2,6 +2,7 @@ package window
 
 import (
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/task"
@@ -169,7 +170,7 @@ func (w *Window) start(call string, rank, at, n int, near func(*part), far func(
 	if err := s.check(rank, at, n); err != nil {
 		return ch3.Failed(w.explainAt(call, rank, err))
 	}
-	if rank != ch3.ProcNull {
+	if rank != p2p.ProcNull {
 		p := &s.parts[rank]
 		if p.lane != nil {
 			t := p.lane.join()
@@ -183,5 +184,5 @@ func (w *Window) start(call string, rank, at, n int, near func(*part), far func(
 		p.mark()
 	}
 	// Complete, but unlike the zero Request not spent, so WaitAny reports it.
-	return s.channel.Isend(&ch3.Op{Rank: ch3.ProcNull})
+	return s.channel.Isend(&p2p.Op{Rank: p2p.ProcNull})
 }

@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
-	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/hw"
 )
@@ -73,7 +73,7 @@ func (s *state) take() (ok bool, from int, note uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !l.hasNote() {
-		return false, ch3.AnySource, 0
+		return false, p2p.AnySource, 0
 	}
 	slot, _ := l.slot(l.taken.Add(1) - 1)
 	from, note = int(slot.from), slot.note
@@ -109,7 +109,7 @@ func (w *Window) PutNotify(src []byte, n, rank, at int, note uint64) error {
 func (w *Window) TestNotify() (ok bool, from int, note uint64, err error) {
 	s, err := w.enter()
 	if err != nil {
-		return false, ch3.AnySource, 0, w.explain("TestNotify", err)
+		return false, p2p.AnySource, 0, w.explain("TestNotify", err)
 	}
 	defer s.calls.Done()
 	if ok, from, note = s.take(); !ok {
@@ -122,11 +122,11 @@ func (w *Window) TestNotify() (ok bool, from int, note uint64, err error) {
 func (w *Window) WaitNotify(ctx context.Context) (from int, note uint64, err error) {
 	const call = "WaitNotify"
 	if ctx == nil {
-		return ch3.AnySource, 0, w.explain(call, errs.New(errs.Arg, "the context is nil; use context.Background()"))
+		return p2p.AnySource, 0, w.explain(call, errs.New(errs.Arg, "the context is nil; use context.Background()"))
 	}
 	s, err := w.enter()
 	if err != nil {
-		return ch3.AnySource, 0, w.explain(call, err)
+		return p2p.AnySource, 0, w.explain(call, err)
 	}
 	defer s.calls.Done()
 	for err == nil {
@@ -140,7 +140,7 @@ func (w *Window) WaitNotify(ctx context.Context) (from int, note uint64, err err
 	if err != ctx.Err() { //nolint:errorlint // a context's own error is returned bare, as mpi.WaitAny does
 		err = w.explain(call, err)
 	}
-	return ch3.AnySource, 0, err
+	return p2p.AnySource, 0, err
 }
 
 // noteOrClose is the condition that WaitNotify waits for.

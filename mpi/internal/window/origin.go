@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/scratch"
@@ -14,15 +15,15 @@ import (
 
 var errOutside = errs.New(errs.Arg, "the target refused an access outside its window")
 
-func sending(mem []byte, rank, tag int) *ch3.Op {
-	return &ch3.Op{Buf: layout.Dense(mem, layout.Byte), Rank: rank, Tag: tag}
+func sending(mem []byte, rank, tag int) *p2p.Op {
+	return &p2p.Op{Buf: layout.Dense(mem, layout.Byte), Rank: rank, Tag: tag}
 }
 
-func receiving(mem []byte, rank, tag int) *ch3.Op {
-	return &ch3.Op{Buf: layout.Dense(mem, layout.Byte), Rank: rank, Tag: tag, Mode: ch3.Receive}
+func receiving(mem []byte, rank, tag int) *p2p.Op {
+	return &p2p.Op{Buf: layout.Dense(mem, layout.Byte), Rank: rank, Tag: tag, Mode: p2p.Receive}
 }
 
-func (s *state) nextTag() int32 { return int32(s.tags.Add(1)%ch3.MaxTag) + 1 }
+func (s *state) nextTag() int32 { return int32(s.tags.Add(1)%p2p.MaxTag) + 1 }
 
 // send sends a request, with up to writePiece bytes of data.
 func (s *state) send(rank int, r request, data []byte) error {
@@ -37,12 +38,12 @@ func (s *state) send(rank int, r request, data []byte) error {
 func (s *state) receive(dst []byte, rank int, tag int32) error {
 	block := scratch.Get(len(dst))
 	defer block.Put()
-	var status ch3.Status
+	var status p2p.Status
 	err := s.channel.Recv(receiving(block.Bytes, rank, int(tag)), &status)
 	return deliver(dst, block, status, err)
 }
 
-func deliver(dst []byte, block *scratch.Block, status ch3.Status, err error) error {
+func deliver(dst []byte, block *scratch.Block, status p2p.Status, err error) error {
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@ package window
 import (
 	"errors"
 
-	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/layout"
 )
 
@@ -19,10 +19,10 @@ type server struct {
 func (s *state) serve() {
 	v := server{s, map[int]bool{}}
 	buf := make([]byte, requestBytes+writePiece)
-	op := receiving(buf, ch3.AnySource, requestTag)
-	op.Mode |= ch3.Standing
+	op := receiving(buf, p2p.AnySource, requestTag)
+	op.Mode |= p2p.Standing
 	for {
-		var status ch3.Status
+		var status p2p.Status
 		if s.channel.Recv(op, &status) != nil {
 			return
 		}
@@ -115,6 +115,6 @@ func (s *state) answerAfter(to int, tag int32, answer reply, wait func() error) 
 // sendCopy sends mem as it is now, and does not wait.
 func (s *state) sendCopy(mem []byte, to int, tag int32) {
 	op := sending(mem, to, int(tag))
-	op.Mode = ch3.Buffered
+	op.Mode = p2p.Buffered
 	_ = s.channel.Detach(op) // a refusal ends the server's next receive too
 }

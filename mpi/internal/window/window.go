@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/mpi/internal/core"
@@ -145,7 +146,7 @@ func (w *Window) Check(rank, at, n int) error {
 
 func (s *state) check(rank, at, n int) error {
 	switch {
-	case rank == ch3.ProcNull:
+	case rank == p2p.ProcNull:
 		return nil
 	case uint(rank) >= uint(len(s.parts)):
 		return errs.New(errs.Arg, "rank %d is not in this window, whose ranks are 0 to %d; use ProcNull for nobody", rank, len(s.parts)-1)
@@ -194,7 +195,7 @@ func (w *Window) reach(call string, rank, at, n int, f func(*state, *part) error
 	s, err := w.enter()
 	if err == nil {
 		defer s.calls.Done()
-		if err = s.check(rank, at, n); err == nil && rank != ch3.ProcNull {
+		if err = s.check(rank, at, n); err == nil && rank != p2p.ProcNull {
 			err = f(s, &s.parts[rank])
 		}
 	}
