@@ -46,11 +46,15 @@ func (in Held) Refusal(c *Channel) error {
 func (Held) Plain(c *Channel) bool { return c.plain(Blocking) }
 
 // Begin returns a new generalized request. The observer is told only of one that the program gets.
-func (in Held) Begin(owner Owner, name string, m Manner) Request {
+// An expected one is Forgotten until the program asks for its end.
+func (in Held) Begin(owner Owner, name string, m Manner, expected bool) Request {
 	e, r := in.e, in.e.newRequest()
 	r.enter(stageGeneralized)
-	r.owner = owner
+	r.owner, r.op.Call, r.expected = owner, name, expected
 	e.requests.pending--
+	if expected {
+		e.requests.expected.Push(&r.node)
+	}
 	if m == ByHandle && e.follows(m) {
 		r.follower, r.watched = e.observer.StartedTask(r.handle(), name), true
 	}

@@ -53,11 +53,7 @@ type Follower interface {
 }
 
 // Observe has o told of the operations in the given manners. It comes before any operation.
-func (e *Engine) Observe(o Observer, manners Manner) {
-	e.loop.Lock()
-	defer e.loop.Unlock()
-	e.observer, e.observed = o, manners
-}
+func (in Held) Observe(o Observer, manners Manner) { in.e.observer, in.e.observed = o, manners }
 
 func (e *Engine) follows(m Manner) bool { return e.observed&m != 0 }
 
@@ -66,14 +62,26 @@ func (e *Engine) follow(r *request, m Manner) {
 	r.watched = r.follower != nil
 }
 
-func (r *request) report() {
+// report notes that the program knows of r's end, or will without another call.
+func (e *Engine) report(r *request) {
 	if r.follower != nil {
 		r.follower.Reported()
 	}
+	if r.expected {
+		r.expected = false
+		e.requests.expected.Remove(&r.node)
+	}
 }
 
-// Known reports whether the program is sure to learn of the operation's end. The caller holds the lock.
-func (h Request) Known() bool { return h.Spent() || h.request().known }
+// Forgotten names the expected requests that nobody waits for, oldest first.
+func (in Held) Forgotten() (names []string) {
+	for r := range in.e.requests.expected.All() {
+		if len(r.waiters) == 0 {
+			names = append(names, r.op.Call)
+		}
+	}
+	return names
+}
 
 // Waiters returns those whom the end of an operation that is not spent will signal. The caller holds the lock.
 func (h Request) Waiters() []*progress.Waiter { return h.request().waiters }

@@ -83,8 +83,8 @@ type request struct {
 	closes   chan struct{} // made by Done
 	sink     Sink
 
-	owner Owner // in stageGeneralized
-	known bool  // the program has asked for its Done, or waits in its Owner
+	owner    Owner // in stageGeneralized
+	expected bool  // in requests.expected
 
 	channel *Channel
 	op      p2p.Op
@@ -136,9 +136,10 @@ const (
 // requests are an engine's pool of them, and its counts.
 type requests struct {
 	spare     []*request
-	pending   int     // those that are not complete, apart from generalized ones
-	completed uint64  // ever
-	awaited   Request // the latest waiter needs no packet after this one's
+	pending   int                // those that are not complete, apart from generalized ones
+	completed uint64             // ever
+	expected  list.List[request] // generalized ones whose end the program has yet to ask for
+	awaited   Request            // the latest waiter needs no packet after this one's
 }
 
 // A Request is a handle on an operation. It is safe to copy, and goes stale
@@ -226,9 +227,9 @@ func (e *Engine) abandon(r *request, cause error) {
 // still be read until the lock is released.
 func (e *Engine) spend(r *request) error {
 	err := r.err
-	if err != nil || r.follower != nil || r.op.Grower != nil || r.known {
-		r.report()
-		r.follower, r.op.Grower, r.err, r.known = nil, nil, nil, false
+	if err != nil || r.follower != nil || r.op.Grower != nil || r.expected {
+		e.report(r)
+		r.follower, r.op.Grower, r.err = nil, nil, nil
 	}
 	r.enter(stageFree)
 	r.op.Buf.Drop()

@@ -24,7 +24,7 @@ func (e *Engine) wait(ctx context.Context, g *progress.Goal, call string, c *Cha
 func (e *Engine) await(h, last Request) {
 	r := h.request()
 	if r.stage == stageGeneralized {
-		r.known = true
+		e.report(r)
 		r.owner.Await(h)
 		return
 	}
@@ -126,8 +126,7 @@ func (h Request) Done() <-chan struct{} {
 	if h.Spent() { // by another goroutine's copy
 		return closedChannel
 	}
-	r.known = true
-	r.report()
+	e.report(r)
 	if !h.Pending() {
 		return closedChannel
 	}
@@ -160,7 +159,7 @@ func (e *Engine) cancel(h Request) bool {
 		if !e.cancel(r.owner.Proxy()) {
 			return false
 		}
-		r.report()
+		e.report(r)
 		e.pollAlso() // the proxy's sink has asked for it
 		return true
 	case r.op.Mode&p2p.Uncancellable != 0:
@@ -176,7 +175,7 @@ func (e *Engine) cancel(h Request) bool {
 	default:
 		return false
 	}
-	r.report()
+	e.report(r)
 	r.status, r.err = p2p.NoStatus(), context.Canceled
 	e.complete(r)
 	return true

@@ -267,3 +267,24 @@ func TestFinalizeEndsWithCollectivesPending(t *testing.T) {
 		})
 	}
 }
+
+func TestABurstOfCollectivesLeavesOnlyThePoolBehind(t *testing.T) {
+	heap := func() int {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.GC() // which empties a sync.Pool
+		runtime.ReadMemStats(&m)
+		return int(m.HeapAlloc)
+	}
+	require.NoError(t, core.Local{Size: 1}.Run(func(w *core.Comm) error {
+		c, before := (*mpi.Comm)(w), heap()
+		requests := make([]mpi.Request, 200_000)
+		for i := range requests {
+			requests[i] = c.Ibarrier()
+		}
+		must.NoError(mpi.WaitAll(requests...))
+		clear(requests)
+		must.Less(heap()-before, 60<<20)
+		return nil
+	}))
+}

@@ -97,7 +97,8 @@ func (w *World) Close() error {
 
 // warnOfForgotten names the nonblocking collectives that nobody has waited for. Under -check they end the job.
 func (w *World) warnOfForgotten() {
-	names := w.tasks.Forgotten()
+	var names []string
+	w.engine.Locked(func(in ch3.Held) { names = in.Forgotten() })
 	if len(names) == 0 || w.place.Settings.Check {
 		return
 	}

@@ -160,8 +160,7 @@ func (a *audit) release() {
 // Finalizing implements ch3.Observer. It finds the requests that the program has forgotten.
 func (o *Observer) Finalizing() {
 	forgotten := slices.DeleteFunc(slices.Collect(maps.Keys(o.audits)), func(a *audit) bool {
-		return a.manner != ch3.ByHandle || a.reported || a.request.Known() || len(a.request.Waiters()) > 0 ||
-			a.channel != nil && !a.op.Programs()
+		return a.manner != ch3.ByHandle || a.reported || len(a.request.Waiters()) > 0 || a.channel != nil && !a.op.Programs()
 	})
 	if !o.checking() || len(forgotten) == 0 {
 		return

@@ -69,14 +69,16 @@ type Observer struct {
 // New returns the observer of the rank at p, which has not started any operation.
 func New(e *ch3.Engine, tasks *task.Scheduler, p *job.Place, hooks Hooks) *Observer {
 	o := &Observer{hooks: hooks, engine: e, tasks: tasks, place: p, started: hw.Now(), audits: map[*audit]struct{}{}}
-	switch {
-	case o.checking() || hooks.Trace != nil:
-		e.Observe(o, ch3.Blocking|ch3.ByHandle|ch3.Detached)
-	case race.Enabled:
-		e.Observe(o, ch3.ByHandle)
-	case hooks.TimeWaits:
-		e.Observe(o, 0)
-	}
+	e.Locked(func(in ch3.Held) {
+		switch {
+		case o.checking() || hooks.Trace != nil:
+			in.Observe(o, ch3.Blocking|ch3.ByHandle|ch3.Detached)
+		case race.Enabled:
+			in.Observe(o, ch3.ByHandle)
+		case hooks.TimeWaits:
+			in.Observe(o, 0)
+		}
+	})
 	o.watchWaits()
 	return o
 }

@@ -13,7 +13,7 @@ func Go(e *ch3.Engine, f func() error) ch3.Request {
 	loop := engine.Loop()
 	loop.Lock()
 	defer loop.Unlock()
-	h := engine.Begin(goroutine{engine}, "", ch3.ByHandle)
+	h := engine.Begin(goroutine{engine}, "", ch3.ByHandle, false)
 	go func() {
 		err := f()
 		loop.Lock()

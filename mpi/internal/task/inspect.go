@@ -5,7 +5,7 @@ import (
 	"github.com/nempi/nempi/progress"
 )
 
-// This file is what diagnostics see of the tasks. They hold the lock, except for Forgotten.
+// This file is what diagnostics see of the tasks. They hold the lock.
 
 // A Pending is a Task that has not ended.
 type Pending struct {
@@ -26,15 +26,3 @@ func (s *Scheduler) Pending() (all []Pending) {
 
 // Moves returns a count that rises whenever a task takes a step.
 func (s *Scheduler) Moves() uint64 { return s.moves }
-
-// Forgotten names the tasks whose end the program has not asked for.
-func (s *Scheduler) Forgotten() (names []string) {
-	s.Lock()
-	defer s.Unlock()
-	for _, h := range s.handed {
-		if !h.request.Known() && len(h.request.Waiters()) == 0 {
-			names = append(names, h.name)
-		}
-	}
-	return names
-}

@@ -1,8 +1,6 @@
 package task
 
 import (
-	"slices"
-
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/list"
@@ -16,7 +14,6 @@ type Scheduler struct {
 
 	active    []*Task
 	live, due list.List[Task] // those that have a request, oldest first; those whose Work nobody has claimed
-	handed    []handed        // oldest first; some have been waited for since
 	moves     uint64
 	spins     uint // by Spin
 
@@ -24,13 +21,8 @@ type Scheduler struct {
 	poller func() bool
 	worker func()
 
+	workers    int  // those that have had the lock, and not ended
 	workerSoon bool // one has been started, and has not yet had the lock
-}
-
-// A handed is a request that the program must wait for.
-type handed struct {
-	request ch3.Request
-	name    string
 }
 
 // NewScheduler returns the one that e may have.
@@ -103,26 +95,13 @@ func (s *Scheduler) track(t *Task, next Next) ch3.Request {
 	if t.blocking {
 		manner = ch3.Blocking
 	}
-	h := s.engine.Begin((*owner)(t), t.Name, manner)
+	h := s.engine.Begin((*owner)(t), t.Name, manner, !t.blocking && !t.Cancellable)
 	t.request, t.inLive.Owner = h, t
 	s.live.Push(&t.inLive)
-	if !t.blocking && !t.Cancellable {
-		s.hand(h, t.Name)
-	}
 	if s.provide(t, next) {
 		s.activate(t)
 	}
 	return h
-}
-
-// hand notes a request for Forgotten. It drops those that are known only when
-// it runs out of room, and then leaves as much room as it has used, so a call takes constant time.
-func (s *Scheduler) hand(h ch3.Request, name string) {
-	if len(s.handed) == cap(s.handed) {
-		s.handed = slices.DeleteFunc(s.handed, func(old handed) bool { return old.request.Known() })
-		s.handed = slices.Grow(s.handed, len(s.handed))
-	}
-	s.handed = append(s.handed, handed{h, name})
 }
 
 func (s *Scheduler) activate(t *Task) {
@@ -136,11 +115,12 @@ func (s *Scheduler) needPoll() {
 	s.loop.Kick()
 }
 
-// poll is the tasks' part in the engine's round, for as long as any is active or due.
+// poll is the tasks' part in the engine's round, for as long as any is
+// active, or due, or with a worker: until then the engine has unfinished work.
 func (s *Scheduler) poll() (moved bool) {
 	moved = s.advance()
 	s.needWorker()
-	if len(s.active) == 0 && s.due.Empty() {
+	if len(s.active) == 0 && s.due.Empty() && s.workers == 0 {
 		s.engine.PollAlso(nil)
 	}
 	return moved

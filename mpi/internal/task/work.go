@@ -52,12 +52,14 @@ func (s *Scheduler) needWorker() {
 func (s *Scheduler) workOff() {
 	s.loop.Lock()
 	s.workerSoon = false
+	s.workers++
 	for t := s.due.First(); t != nil; t = s.due.First() {
 		s.due.Remove(&t.inDue)
 		s.needWorker()
 		s.work(t)
 		s.loop.Poll()
 	}
+	s.workers--
 	s.engine.Unlock()
 }
 
