@@ -166,7 +166,7 @@ func TestALongReductionRefusesElementsThatItWouldCutElsewhere(t *testing.T) {
 
 // The root fails in the first of many steps, and no other rank listens to it.
 func TestAGroupStaysInStepWithARootThatHasFailed(t *testing.T) {
-	for _, n := range []int{4 << 10, 100 << 10} {
+	for _, n := range []int{4 << 10, 31 << 10, 100 << 10} {
 		colltest.Run(t, core.Local{Size: 2}, func(world *core.Comm) {
 			c, ones := (*mpi.Comm)(world), slices.Repeat([]int{1}, n)
 			if c.Rank() == 0 {

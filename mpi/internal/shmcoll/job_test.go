@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/internal/coll/colltest"
 	"github.com/nempi/nempi/tests/jobtest"
@@ -80,6 +81,16 @@ func TestGroupsServeRanksAtFullSpeed(t *testing.T) {
 			groupCollectives(c, model, []int{1, 32}[i%2], i%c.Size(), runtime.Gosched)
 			must.NoError(c.Free())
 		}
+	})
+}
+
+func TestAPairAgreesOnWhichPartsGoAsMessages(t *testing.T) {
+	jobtest.Job{Ranks: 2}.Run(t, func(c *mpi.Comm) error {
+		model := colltest.New(2, 2*(lmt.MinDirect/8+1))
+		for i, n := range []int{lmt.MinDirect/8 - 1, lmt.MinDirect / 8, 1, lmt.MinDirect/8 + 1} {
+			groupCollectives(c, model, n, i%2, func() {})
+		}
+		return nil
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/mpi/internal/spec"
 	"github.com/nempi/nempi/mpi/internal/task"
 )
@@ -15,6 +16,10 @@ import (
 // Past these, messages are faster than a step for each share of the room: their
 // pipeline has more of it, and one pair does not wait for another.
 const longestAlltoall, mostScatterSteps = 64 << 10, 2
+
+// Between two members a part from this length goes as a message, whose receiver may choose
+// direct copy. On a Xeon that takes a half to nine tenths of the time of a step for each piece.
+const longInPair = lmt.MinDirect
 
 func (x *Run) chooseMove() bool {
 	g, c := x.group, x.call
@@ -33,7 +38,8 @@ func (x *Run) chooseMove() bool {
 	default:
 		x.algorithm, bytes, piece = new(dealt), c.Dst.Block, g.share
 	}
-	if c.Kind == spec.Alltoall && bytes > longestAlltoall || c.Kind == spec.Scatter && bytes > mostScatterSteps*piece {
+	if c.Kind == spec.Alltoall && bytes > longestAlltoall || c.Kind == spec.Scatter && bytes > mostScatterSteps*piece ||
+		len(g.members) == 2 && bytes >= longInPair && !c.Varied {
 		return false
 	}
 	x.agreeOn(bytes)
