@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"os"
 	"os/exec"
 	"slices"
 	"testing"
@@ -34,13 +35,19 @@ func TestDirectCopyIsDenied(t *testing.T) {
 				const size, fateful = 16 * mib, untilDirect - 2 // the second message of the trial
 				direct := directExpected(c)
 				noise, got := pattern(size+untilDirect, 1), make([]byte, size)
+				senderPid := ok(mpi.BcastValue(c, os.Getpid(), sender))
 				for i := range untilDirect {
+					// A sender that runs may push a whole message before its receiver has tried to pull.
+					stopsSender := c.Rank() == receiver && denied == receiver && i >= fateful
 					var r mpi.Request
 					if c.Rank() == sender {
 						must.Equal(direct && i >= fateful, c.Stats().Direct > 0)
 						r = mpi.Isend(c, noise[i:][:size], receiver, 0)
 					} else {
 						ok(c.Probe(sender, 0))
+						if stopsSender {
+							stop(senderPid)
+						}
 						r = mpi.Irecv(c, got, sender, 0)
 					}
 					if i == fateful && c.Rank() == denied {
@@ -53,6 +60,11 @@ func TestDirectCopyIsDenied(t *testing.T) {
 						denyDirectCopy()
 					} else if i == fateful && denied == sender {
 						signal(c, sender)
+					}
+					if stopsSender {
+						_, _, err := r.Test()
+						must.NoError(err)
+						must.NoError(unix.Kill(senderPid, unix.SIGCONT))
 					}
 					ok(r.Wait())
 					if c.Rank() == receiver {
