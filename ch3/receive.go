@@ -266,7 +266,7 @@ func (d *driver) Inflow(from int, id uint32) *lmt.Inflow {
 		return nil
 	}
 	if id != lmt.HeadStart {
-		return &d.transfers.All()[id].Inflow
+		return &d.transfers.Get(uint64(id)).Inflow
 	}
 	if p := d.peers[d.place.Neighbours[from]]; p != nil && p.headStart.Size > 0 {
 		return &p.headStart
@@ -278,7 +278,7 @@ func (d *driver) Inflow(from int, id uint32) *lmt.Inflow {
 func (d *driver) Arrived(from int, id uint32) {
 	e := (*Engine)(d)
 	if id != lmt.HeadStart {
-		e.finishReceive(e.transfers.All()[id])
+		e.finishReceive(e.transfers.Get(uint64(id)))
 		return
 	}
 	p := e.peers[e.place.Neighbours[from]]

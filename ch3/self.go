@@ -49,7 +49,7 @@ func (e *Engine) takeHeld(env *packet.Envelope) *request {
 	if env.Kind != packet.KindRTS || int(env.From) != e.place.Rank {
 		return nil
 	}
-	return e.endTransfer(e.transfers.All()[env.Sender])
+	return e.endTransfer(e.transfers.Get(uint64(env.Sender)))
 }
 
 // copyToSelf completes a receive and the send of this rank that it has matched.
