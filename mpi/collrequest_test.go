@@ -14,6 +14,7 @@ import (
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/internal/coll/colltest"
 	"github.com/nempi/nempi/mpi/internal/core"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // ownSum is Sum as an Op of the program's, which the poller may not run.
@@ -270,11 +271,8 @@ func TestFinalizeEndsWithCollectivesPending(t *testing.T) {
 
 func TestABurstOfCollectivesLeavesOnlyThePoolBehind(t *testing.T) {
 	heap := func() int {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.GC() // which empties a sync.Pool
-		runtime.ReadMemStats(&m)
-		return int(m.HeapAlloc)
+		runtime.GC() // a sync.Pool empties in two cycles
+		return jobtest.LiveHeap()
 	}
 	require.NoError(t, core.Local{Size: 1}.Run(func(w *core.Comm) error {
 		c, before := (*mpi.Comm)(w), heap()

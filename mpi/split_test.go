@@ -9,6 +9,7 @@ import (
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/internal/coll/colltest"
 	"github.com/nempi/nempi/mpi/internal/core"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 func TestSplitOrdersByKeyThenRank(t *testing.T) {
@@ -68,7 +69,7 @@ func TestAHundredThousandDups(t *testing.T) {
 	const dups = 100_000
 	colltest.Run(t, core.Local{Size: 2}, func(comm *core.Comm) {
 		world, kept := (*mpi.Comm)(comm), make([]*mpi.Comm, 0, dups/2)
-		before := liveHeap()
+		before := jobtest.LiveHeap()
 		for i := range dups {
 			if c := ok(world.Dup()); i < dups/2 {
 				ok(0, c.Free())
@@ -76,16 +77,9 @@ func TestAHundredThousandDups(t *testing.T) {
 				kept = append(kept, c)
 			}
 		}
-		must.Less((liveHeap()-before)/len(kept), 2<<10, "bytes for each communicator, on both ranks")
+		must.Less((jobtest.LiveHeap()-before)/len(kept), 2<<10, "bytes for each communicator, on both ranks")
 		must.Equal(1, ok(mpi.AllreduceValue(kept[len(kept)-1], world.Rank(), mpi.Sum)))
 	})
-}
-
-func liveHeap() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
 }
 
 func TestADroppedCommunicatorSendsNothing(t *testing.T) {

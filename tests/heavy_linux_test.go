@@ -85,9 +85,9 @@ func TestAMillionWaitingMessagesTakeTheirEnvelopes(t *testing.T) {
 			signal(c, 1)
 			return mpi.WaitAll(sends...)
 		}
-		before := liveHeap()
+		before := jobtest.LiveHeap()
 		await(c, 0)
-		held := liveHeap() - before
+		held := jobtest.LiveHeap() - before
 		fmt.Println(held/mib, "MiB")
 		must.Less(held, 64*mib+(count-64*mib/256)*envelopeBytes)
 		for i := range count {

@@ -3,7 +3,6 @@ package tests
 import (
 	"encoding/binary"
 	"fmt"
-	"runtime"
 	"sync"
 	"testing"
 
@@ -62,13 +61,6 @@ func TestLongMessageMeetsRoomForOne(t *testing.T) {
 	})
 }
 
-func liveHeap() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
 func TestUnexpectedMessagesTakeLittleMemory(t *testing.T) {
 	// An envelope and its place in the index, and nothing like a cell or a page.
 	const count, bytesEach = 65_536, 256
@@ -81,10 +73,10 @@ func TestUnexpectedMessagesTakeLittleMemory(t *testing.T) {
 			signal(c, 1)
 			return nil
 		}
-		before := liveHeap()
+		before := jobtest.LiveHeap()
 		signal(c, 0)
 		await(c, 0)
-		each := (liveHeap() - before) / count
+		each := (jobtest.LiveHeap() - before) / count
 		fmt.Println(each, "bytes for each message")
 		must.LessOrEqual(each, bytesEach)
 		for i := range count {

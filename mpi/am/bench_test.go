@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/am"
 	"github.com/nempi/nempi/mpi/mpitest"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 const (
@@ -124,15 +124,9 @@ func timePost(c *mpi.Comm) float64 {
 // BenchmarkFlood sends to a handler that takes 10 µs, and reports the most that
 // the live heap of both ranks grew by.
 func BenchmarkFlood(b *testing.B) {
-	live := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
 	for _, size := range []int{8, 1 << 10, 9 << 10, 1 << 20} {
 		b.Run(strconv.Itoa(size), func(b *testing.B) {
-			var peak int64
+			var peak int
 			payload := make([]byte, size)
 			mpitest.Run(b, 2, func(c *mpi.Comm) error {
 				e := open(c, handlers{"slow": func(*am.Endpoint, am.Message) {
@@ -140,11 +134,11 @@ func BenchmarkFlood(b *testing.B) {
 					}
 				}})
 				if c.Rank() == 0 {
-					before := live()
+					before := jobtest.LiveHeap()
 					for i := range b.N {
 						check(e.Send(1, "slow", nil, payload))
 						if (b.N-1-i)%(b.N/16+1) == 0 {
-							peak = max(peak, live()-before)
+							peak = max(peak, jobtest.LiveHeap()-before)
 						}
 					}
 				}

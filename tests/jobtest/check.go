@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"runtime"
 
 	"github.com/stretchr/testify/require"
 )
@@ -38,4 +39,12 @@ func MustMatch(want, got []byte) {
 		at++
 	}
 	panic(fmt.Sprintf("want %d bytes, got %d, and they first differ at %d", len(want), len(got), at))
+}
+
+// LiveHeap returns how many bytes of the process's heap survive a collection.
+func LiveHeap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
 }
