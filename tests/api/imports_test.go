@@ -11,10 +11,10 @@ import (
 // layers are the project's folders, from the ground up. A package belongs to the
 // longest name that holds it, and may import only that folder and earlier ones.
 var layers = []string{
-	"internal", "datatype", "shmseg", "progress", "nemesis", "nemesis/tcp", "lmt", "ch3/match", "ch3/packet", "ch3/unexpected",
+	"internal", "datatype", "shmseg", "shmseg/arena", "progress", "nemesis", "nemesis/tcp", "lmt", "ch3/match", "ch3/packet", "ch3/unexpected",
 	"ch3/p2p", "ch3", "mpi/internal/task", "mpi/internal/observe", "mpi/internal/spec", "mpi/internal/shmcoll",
 	"mpi/internal/core", "mpi/internal/coll", "mpi/internal/halo", "mpi/internal/window",
-	"mpi", "mpi/rma", "mpi/am", "mpi/mpigob", "mpi/mpitest", "mpi/internal/example", "cmd", "examples", "tests",
+	"mpi", "mpi/rma", "mpi/am", "mpi/mpigob", "mpi/mpio", "mpi/mpitest", "mpi/internal/example", "cmd", "examples", "tests",
 }
 
 // likeUsers are the folders that see only the public packages, as a user's program does.
