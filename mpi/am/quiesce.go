@@ -32,6 +32,9 @@ func (s *service) OnFinalize() {
 	_ = (*Endpoint)(s).Close() // either it is closed now, or Finalize meets the same failure
 }
 
+// RunsHandlers implements core.Service.
+func (*service) RunsHandlers() bool { return true }
+
 // meet runs a collective call, if the caller may make one.
 func (e *Endpoint) meet(call func() error) error {
 	if !e.exists() {

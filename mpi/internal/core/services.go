@@ -8,6 +8,9 @@ type Service interface {
 	// OnFinalize is called when the rank finalizes with the service still open. It
 	// returns once no other rank will need the service, or the job has failed.
 	OnFinalize()
+	// RunsHandlers reports whether it is an endpoint, whose handlers are the
+	// program's code, and may send on any communicator until it is closed.
+	RunsHandlers() bool
 }
 
 // Services are a rank's open services, by an id that all their ranks agree on.
@@ -48,13 +51,21 @@ func (s *Services) Remove(id uint64) {
 	delete(s.open, id)
 }
 
-// onFinalize runs every OnFinalize at once, since ranks have no common order for them.
-func (s *Services) onFinalize() {
-	var all sync.WaitGroup
+// onFinalize runs every OnFinalize at once, since ranks have no common order for
+// them. It calls endpointsClosed once the program can send no more. That must not
+// wait for the windows, which wait for ranks that may be waiting for this one.
+func (s *Services) onFinalize(endpointsClosed func()) {
+	var endpoints, windows sync.WaitGroup
 	s.mu.Lock()
 	for _, service := range s.open {
-		all.Go(service.OnFinalize)
+		if service.RunsHandlers() {
+			endpoints.Go(service.OnFinalize)
+		} else {
+			windows.Go(service.OnFinalize)
+		}
 	}
 	s.mu.Unlock()
-	all.Wait()
+	endpoints.Wait()
+	endpointsClosed()
+	windows.Wait()
 }

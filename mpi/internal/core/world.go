@@ -84,7 +84,7 @@ func (w *World) Abort(code int, reason string) {
 // Close ends the rank, together with all the others, and warns of messages that
 // it never received.
 func (w *World) Close() error {
-	w.services.onFinalize()
+	w.services.onFinalize(func() {})
 	w.warnOfForgotten()
 	unmatched, err := w.engine.Close(w.everyone)
 	w.warnOf(unmatched)

@@ -51,6 +51,9 @@ func (s *state) OnFinalize() {
 	<-s.closed
 }
 
+// RunsHandlers implements core.Service.
+func (*state) RunsHandlers() bool { return false }
+
 // refuse makes new calls fail, and reports whether it was the first to.
 func (s *state) refuse() bool {
 	s.mu.Lock()
