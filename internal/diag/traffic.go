@@ -24,25 +24,36 @@ func (f *Flow) Count(bytes int) {
 // Traffic is what one rank has sent, and how long it has waited.
 type Traffic struct {
 	Eager, Pipelined, Direct Flow
+	Shared, Given            Flow // in one copy to or from allocated memory; handed over with none
 	To                       map[int]Flow
 	Waited, Elapsed          time.Duration
 }
 
-// Add adds flows by each way.
-func (t *Traffic) Add(eager, pipelined, direct Flow) {
-	t.Eager, t.Pipelined, t.Direct = t.Eager.Plus(eager), t.Pipelined.Plus(pipelined), t.Direct.Plus(direct)
+// AddTo adds what has gone to one rank by the ways that any slice can take.
+func (t *Traffic) AddTo(rank int, eager, pipelined, direct Flow) {
+	t.add(rank, &t.Eager, eager)
+	t.add(rank, &t.Pipelined, pipelined)
+	t.add(rank, &t.Direct, direct)
 }
 
-// AddTo is Add for all that has gone to one rank. It fills in To, unless that is nil.
-func (t *Traffic) AddTo(rank int, eager, pipelined, direct Flow) {
-	t.Add(eager, pipelined, direct)
-	if flow := eager.Plus(pipelined).Plus(direct); flow.Messages > 0 && t.To != nil {
-		t.To[rank] = flow
+// AddShared adds what has gone to one rank by the ways that need allocated memory.
+func (t *Traffic) AddShared(rank int, shared, given Flow) {
+	t.add(rank, &t.Shared, shared)
+	t.add(rank, &t.Given, given)
+}
+
+// add counts f in one of t's ways, and in To unless that is nil.
+func (t *Traffic) add(rank int, way *Flow, f Flow) {
+	*way = way.Plus(f)
+	if f.Messages > 0 && t.To != nil {
+		t.To[rank] = t.To[rank].Plus(f)
 	}
 }
 
 // Total returns the flow by all ways.
-func (t *Traffic) Total() Flow { return t.Eager.Plus(t.Pipelined).Plus(t.Direct) }
+func (t *Traffic) Total() Flow {
+	return t.Eager.Plus(t.Pipelined).Plus(t.Direct).Plus(t.Shared).Plus(t.Given)
+}
 
 // namedRows is how many pairs, and how many ranks, the summary lists.
 const namedRows = 32
@@ -62,7 +73,8 @@ func Summary(ranks []*Traffic) string {
 			continue
 		}
 		heard = append(heard, rank)
-		sum.Add(t.Eager, t.Pipelined, t.Direct)
+		sum.AddTo(rank, t.Eager, t.Pipelined, t.Direct)
+		sum.AddShared(rank, t.Shared, t.Given)
 		for to, flow := range t.To {
 			pairs = append(pairs, pair{rank, to, flow})
 		}
@@ -79,6 +91,10 @@ func Summary(ranks []*Traffic) string {
 	row("eager", sum.Eager)
 	row("pipelined", sum.Pipelined)
 	row("direct", sum.Direct)
+	if sum.Shared.Messages+sum.Given.Messages > 0 {
+		row("shared", sum.Shared)
+		row("given", sum.Given)
+	}
 	row("total", sum.Total())
 	fmt.Fprint(w, "pair\tmessages\tbytes\t\n")
 	var rest Flow

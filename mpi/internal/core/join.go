@@ -18,7 +18,7 @@ import (
 
 // protocol names the layout of the segment and the meaning of packets. Change
 // it with either. It is a variable so that a test can link a rank with another.
-var protocol = "7"
+var protocol = "8"
 
 // The keys that ranks publish through the launcher.
 const (
