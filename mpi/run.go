@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -51,6 +52,20 @@ func Run(main func(world *Comm) error) {
 	if len(reason) > longReason {
 		fmt.Fprintln(os.Stderr, err)
 	}
+}
+
+// RunContext is [Run] with a context that ends at the first SIGINT or SIGTERM, and
+// whose [context.Cause] names the signal. world is not bound to it, so that the ranks
+// can still agree to stop, and save their work. After a signal during Init, main
+// starts with a context that has ended.
+//
+// A second signal ends a program that runs without a launcher. A launcher's ranks
+// ignore it, since one request to stop often reaches them twice; the launcher
+// kills them when their time is up, or at its own second signal.
+func RunContext(main func(ctx context.Context, world *Comm) error) {
+	ctx, release := core.CatchSignals()
+	defer release()
+	Run(func(world *Comm) error { return main(ctx, world) })
 }
 
 // longReason is a little less than the launcher's one line has room for. A longer

@@ -8,13 +8,16 @@ import (
 	"syscall"
 )
 
+// Offered reports whether a launcher waits for this process to Connect.
+func Offered() bool { return os.Getenv("PMI_FD") != "" }
+
 // Connect joins the job of the launcher that started this process. It returns
 // nil and no error when there is none, and an error under a launcher that does
 // not serve PMI-1, where every copy would take itself for rank 0 of 1.
 //
 // It takes the socket and the PMI_ variables away from this process's children.
 func Connect() (*Client, error) {
-	if os.Getenv("PMI_FD") == "" {
+	if !Offered() {
 		return nil, refuseForeign()
 	}
 	fd, err := envNumber("PMI_FD")
