@@ -30,6 +30,9 @@ func (g goroutine) Await(h ch3.Request) {
 	g.engine.Await(h, progress.Goal{Role: progress.Bystander, Reached: func() bool { return !h.Pending() }}, "", nil)
 }
 
+// Interrupt does nothing, as no context is bound to the request.
+func (goroutine) Interrupt(error) {}
+
 func (goroutine) NeedsGoroutine() bool { return true }
 
 func (goroutine) Proxy() ch3.Request { return ch3.Request{} }

@@ -140,6 +140,11 @@ func (o *owner) Ended(op *p2p.Op, status *p2p.Status, err error) {
 	}
 }
 
+func (o *owner) Interrupt(cause error) {
+	(*Task)(o).Fail(cause)
+	(*Task)(o).Wake()
+}
+
 func (o *owner) Await(h ch3.Request) { o.scheduler.await((*Task)(o), h) }
 
 func (o *owner) NeedsGoroutine() bool { return o.state >= stateDue }
