@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// nameless returns a memfd whose size is sealed, so that no holder can shrink
-// it under another's mapping.
+// nameless returns a memfd that is sealed, so that no holder can shrink it under
+// another's mapping.
 func nameless(size int64) (*os.File, error) {
 	fd, err := unix.MemfdCreate("nempi", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {
@@ -17,7 +17,7 @@ func nameless(size int64) (*os.File, error) {
 	}
 	file := os.NewFile(uintptr(fd), "memfd:nempi")
 	if err = file.Truncate(size); err == nil {
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL)
+		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL)
 	}
 	if err != nil {
 		_ = file.Close()

@@ -122,8 +122,15 @@ const commitStep = 1 << 20
 // Commit gives n bytes their pages now, so that a shortage is an error and not
 // a later SIGBUS. Nobody may have written to them. It comes before Seal.
 func (r *Region) Commit(at, n int) error {
-	for end := at + n; r.mapped && at < end; at += commitStep {
-		if err := uninterrupted(func() error { return commit(r.file, at, min(commitStep, end-at)) }); err != nil {
+	if !r.mapped {
+		return nil
+	}
+	return commitInSteps(r.file, at, n)
+}
+
+func commitInSteps(file *os.File, at, n int) error {
+	for end := at + n; at < end; at += commitStep {
+		if err := uninterrupted(func() error { return commit(file, at, min(commitStep, end-at)) }); err != nil {
 			return fmt.Errorf("reserving %d bytes of shared memory: %w", n, err)
 		}
 	}

@@ -39,6 +39,7 @@ type Segment struct {
 	ranks  int
 	carved int
 	bells  bells
+	annex  *Annex
 
 	lifelines []*os.File
 	parted    atomic.Bool
@@ -61,8 +62,10 @@ func OnHeap(p *job.Place) []*Segment {
 	ranks := len(p.Neighbours)
 	mem, rooms := alignedHeap(sizeFor(ranks)), newRooms(ranks)
 	handles := make([]*Segment, ranks)
+	annex := &Annex{onHeap: p.InProcess}
 	for i := range handles {
 		handles[i] = newSegment(mem, ranks, rooms)
+		handles[i].annex = annex
 	}
 	return handles
 }
@@ -75,7 +78,7 @@ func attach(file *os.File, ranks int) (*Segment, error) {
 		return nil, fmt.Errorf("mapping shared memory: %w", err)
 	}
 	s := newSegment(mem, ranks, nil)
-	s.file = file
+	s.file, s.annex = file, &Annex{file: file}
 	return s, nil
 }
 
@@ -96,13 +99,9 @@ func newSegment(mem []byte, ranks int, rooms []room) *Segment {
 	return s
 }
 
-// Seal closes the segment's descriptor. The mapping stays, but can no longer
-// be offered.
+// Seal ends the time in which the segment can be offered. Its descriptor stays
+// open, for the Annex.
 func (s *Segment) Seal() error {
-	if s.file == nil {
-		return nil
-	}
-	file := s.file
 	s.file = nil
-	return file.Close()
+	return nil
 }

@@ -27,17 +27,17 @@ func Grow[T any](s []T, n int) ([]T, error) {
 	}
 	size := uint64(max(layout.For[T]().Size(), 1))
 	// Append adds up to a quarter.
-	if need := min(uint64(len(s))+uint64(n), unlimited/size) * size; need >= askFrom {
-		if cause := check(int(need + need/4*uint64(min(len(s), 1)))); cause != nil {
-			return s, errs.New(errs.Truncated, "message has %d bytes, which is more memory than %v", uint64(n)*size, cause)
-		}
+	need := min(uint64(len(s))+uint64(n), unlimited/size) * size
+	if cause := CheckHeap(int(need + need/4*uint64(min(len(s), 1)))); cause != nil {
+		return s, errs.New(errs.Truncated, "message has %d bytes, which is more memory than %v", uint64(n)*size, cause)
 	}
 	return slices.Grow(s, n), nil
 }
 
-// check says which limit n more bytes of heap would break, even without the garbage.
-func check(n int) error {
-	if tightest(n, 0) == nil {
+// CheckHeap says which limit n more bytes of heap would break, even without the
+// garbage. The error reads on from "more memory than ".
+func CheckHeap(n int) error {
+	if n < askFrom || tightest(n, 0) == nil {
 		return nil
 	}
 	debug.FreeOSMemory()
@@ -46,7 +46,7 @@ func check(n int) error {
 	return tightest(n, int(stats.HeapIdle))
 }
 
-// tightest is check for a heap that has idle bytes mapped, and not in use.
+// tightest is CheckHeap for a heap that has idle bytes mapped, and not in use.
 func tightest(n, idle int) error {
 	limits := Read()
 	limits[Machine].Free += freeSwap()

@@ -28,6 +28,17 @@ type Limit struct {
 // Limits holds a Limit of each Kind.
 type Limits [kinds]Limit
 
+// Least returns what the pool with the least has left, and its kind.
+func (l Limits) Least() (free int, kind Kind) {
+	free = unlimited
+	for k, limit := range l {
+		if limit.Pool != 0 && limit.Free < free {
+			free, kind = limit.Free, Kind(k)
+		}
+	}
+	return free, kind
+}
+
 func poolNamed(name string) uint64 {
 	h := fnv.New64a()
 	_, _ = h.Write([]byte(name)) // a hash never fails
