@@ -19,6 +19,7 @@ type Channel struct {
 	rank    int32
 	members []int32 // each one's rank in the job
 	closed  bool    // guarded by the lock
+	serves  bool
 }
 
 // Channel returns this rank's end of a channel in which it has the given rank.
@@ -39,6 +40,17 @@ func (c *Channel) Context() uint64 { return c.context }
 
 // Members returns each member's rank in the job. The caller must not change it.
 func (c *Channel) Members() []int32 { return c.members }
+
+// Serve marks the channel of a service, which goes on answering while its rank is in
+// Finalize. It comes before any operation that could wait for such a rank.
+func (c *Channel) Serve() {
+	c.engine.loop.Lock()
+	defer c.engine.loop.Unlock()
+	c.serves = true
+}
+
+// Serves reports, under the lock, whether Serve has been called.
+func (c *Channel) Serves() bool { return c.serves }
 
 // isFrom reports whether a message that names that source can be from that rank of the job.
 func (c *Channel) isFrom(source, from int32) bool {
@@ -92,15 +104,33 @@ func (c *Channel) newRequest(op *p2p.Op, m Manner) *request {
 	// Copied whole, op's fields would be read in wider pieces than they were just written in, which stalls.
 	r.channel, r.op.Call, r.op.Rank, r.op.Tag, r.op.Mode, r.op.Grower = c, op.Call, op.Rank, op.Tag, op.Mode, op.Grower
 	r.op.Buf.Set(&op.Buf)
-	switch {
-	case c.plain(m) && op.Rank != p2p.ProcNull:
-	case c.refusal() != nil:
-		c.engine.abandon(r, c.refusal())
+	if c.plain(m) && op.Rank != p2p.ProcNull && op.Ctx == nil {
+		return r
+	}
+	switch e, err := c.engine, c.refusalOf(op); {
+	case err != nil:
+		e.abandon(r, err)
 	case op.Rank == p2p.ProcNull:
 		r.status.Source = p2p.ProcNull
-		c.engine.complete(r)
-	case c.engine.follows(m):
-		c.engine.follow(r, m)
+		e.complete(r)
+	default:
+		if e.follows(m) {
+			e.follow(r, m)
+		}
+		if m != Detached {
+			e.bind(r, op.Ctx)
+		}
 	}
 	return r
+}
+
+// refusalOf returns why op may not start, or nil.
+func (c *Channel) refusalOf(op *p2p.Op) error {
+	if err := c.refusal(); err != nil {
+		return err
+	}
+	if err := c.failureOf(op); err != nil {
+		return err
+	}
+	return op.Ended()
 }

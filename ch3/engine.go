@@ -3,7 +3,8 @@
 //
 // A message's whole path is in two files, the sender's (send.go) and the
 // receiver's (receive.go); request.go has the stages that each side goes
-// through. Below it, package p2p describes each side's operation, packet is what
+// through. An operation ends early by its context (interrupt.go), or because the rank that it
+// needs is in Finalize or has failed (absent.go). Below it, package p2p describes each side's operation, packet is what
 // passes between them, match pairs messages with receives, unexpected keeps early ones,
 // lmt moves long ones within a host, and progress decides who polls. Above it, collectives
 // are built on generalized.go, and diagnostics see the engine only through observer.go.
@@ -28,6 +29,7 @@ import (
 	"github.com/nempi/nempi/nemesis"
 	"github.com/nempi/nempi/progress"
 	"github.com/nempi/nempi/shmseg"
+	"github.com/nempi/nempi/shmseg/arena"
 )
 
 // An Engine is one rank's messaging.
@@ -36,12 +38,14 @@ type Engine struct {
 	place   *job.Place
 	shm     *nemesis.Shm
 	mover   *lmt.Mover
+	heap    *arena.Heap
 	network nemesis.Network // nil while all ranks share a host
 
 	// refusal is why new operations fail; failure is why nothing moves any
 	// more. A failure is also a refusal.
 	refusal, failure error
 	refuses          atomic.Bool // refusal != nil, for those who do not hold the lock
+	impaired         atomic.Bool // that, or another rank has failed
 
 	peers []*peer // by rank, made on first use
 	busy  []*peer // those with something that waits to leave
@@ -55,6 +59,9 @@ type Engine struct {
 	inbound          int                 // messages that have matched or have a head start, and have not all come
 	pulling, pushing list.List[request]  // direct copies into and out of this rank
 	pollAlso         func() bool         // the layer above's part in a round, while it has one
+
+	bindings bindings
+	absences absences
 
 	received diag.Flow
 
@@ -71,6 +78,7 @@ func New(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, network nemes
 		place:   p,
 		shm:     nemesis.NewShm(p, segment),
 		mover:   lmt.NewMover(p, segment, copier),
+		heap:    arena.New(p, segment),
 		network: network,
 		peers:   make([]*peer, p.Size),
 	}
@@ -128,3 +136,19 @@ func (e *Engine) Locked(f func(Held)) {
 
 // Refuses reports, without the lock, whether the engine has begun to close or has failed.
 func (e *Engine) Refuses() bool { return e.refuses.Load() }
+
+// Impaired reports, without the lock, whether the engine Refuses, or another rank has failed.
+func (e *Engine) Impaired() bool { return e.impaired.Load() }
+
+// Heap returns the rank's slices in shared memory. It needs no lock.
+func (e *Engine) Heap() *arena.Heap { return e.heap }
+
+// Reach returns direct access to the memory of another rank of the job, if the kernel allows that.
+func (e *Engine) Reach(rank int) (lmt.Remote, bool) {
+	e.loop.Lock()
+	defer e.loop.Unlock()
+	if p := e.peer(int32(rank)); p.large != nil && p.large.Reachable() {
+		return p.large.Remote(), true
+	}
+	return lmt.Remote{}, false
+}

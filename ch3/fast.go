@@ -17,7 +17,7 @@ import (
 // sendAtOnce sends a message that has nothing ahead of it.
 func (c *Channel) sendAtOnce(op *p2p.Op, m Manner) bool {
 	e, size := c.engine, op.Buf.Size()
-	if size > EagerLimit || op.Mode&p2p.Synchronous != 0 || uint(op.Rank) >= uint(len(c.members)) || !c.plain(m) {
+	if size > EagerLimit || op.Mode&p2p.Synchronous != 0 || uint(op.Rank) >= uint(len(c.members)) || !c.plain(m) || op.Ended() != nil {
 		return false
 	}
 	p := e.peers[c.members[op.Rank]]
@@ -43,9 +43,9 @@ func (c *Channel) sendAtOnce(op *p2p.Op, m Manner) bool {
 	return true
 }
 
-// plain reports whether an operation may start, and needs no observer.
+// plain reports whether any operation may start, and needs no observer.
 func (c *Channel) plain(m Manner) bool {
-	return !c.closed && c.engine.refusal == nil && !c.engine.follows(m)
+	return !c.closed && !c.engine.impaired.Load() && !c.engine.follows(m)
 }
 
 // nextPacket returns a ring that has one, if that comes within moments and the
@@ -69,7 +69,7 @@ func (c *Channel) nextPacket(from int) *nemesis.RingReader {
 // recvAtOnce takes a message that has been kept, or else the next packet if that is for this receive.
 func (c *Channel) recvAtOnce(op *p2p.Op, status *p2p.Status) bool {
 	e, key := c.engine, c.key(op)
-	if op.Rank == p2p.ProcNull || !c.plain(Blocking) {
+	if op.Rank == p2p.ProcNull || !c.plain(Blocking) || op.Ended() != nil {
 		return false
 	}
 	if !e.unexpected.Empty() {

@@ -18,6 +18,8 @@ type Owner interface {
 	NeedsGoroutine() bool
 	// Proxy returns the request to cancel in this one's place, or the zero Request.
 	Proxy() Request
+	// Interrupt says that the context which Bind gave the request has ended.
+	Interrupt(cause error)
 }
 
 // A Sink is told, under the lock, the outcome of a send or a receive.
@@ -101,7 +103,7 @@ func (in Held) PollAlso(poll func() bool) { in.e.pollAlso = poll }
 // Await waits, as the named call on c, for a goal that is reached at the latest when h is complete.
 func (in Held) Await(h Request, g progress.Goal, call string, c *Channel) {
 	var own *progress.Waiter
-	g.Enlist = func(w *progress.Waiter) { own = w; h.request().watch(w) }
+	g.Enlist = func(w *progress.Waiter) { own = w; in.e.need(h.request(), w) }
 	_ = in.e.wait(context.Background(), &g, call, c)
 	if own != nil && h.Pending() {
 		h.request().unwatch(own)

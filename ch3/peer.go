@@ -25,6 +25,8 @@ type peer struct {
 	packing list.List[request] // sends that are clear to go through the pipeline or as packets
 	listed  bool               // in Engine.busy
 
+	presence
+
 	// As its sender.
 	rendezvous     int          // sends whose RTS has left, and that are not complete
 	sending        int          // those of them that it has cleared
@@ -35,7 +37,7 @@ type peer struct {
 
 	// As its receiver.
 	matched     list.List[request] // receives that wait for their turn to send a CTS
-	cleared     int                // receives that have had their turn, and are not complete
+	cleared     []*request         // those that have had their turn, and are not complete
 	lastDone    time.Duration      // when the last timed one completed
 	headStart   lmt.Inflow         // it has at most one at a time
 	headStartOf *request           // nil if that is to be thrown away
@@ -95,6 +97,9 @@ func (p *peer) sendNote(f Follower) bool {
 
 // sendControl sends a packet now, or before anything else that waits.
 func (e *Engine) sendControl(p *peer, kind uint8, payload []byte) {
+	if p.failed || e.absences.parted {
+		return
+	}
 	if len(p.control) > 0 || !p.put(kind, payload) {
 		c := control{kind: kind, length: uint8(len(payload))}
 		copy(c.payload[:len(payload)], payload)
@@ -117,7 +122,7 @@ func (e *Engine) flushAll() bool {
 	moved, kept := false, 0
 	for _, p := range e.busy {
 		moved = e.flush(p) || moved
-		p.listed = len(p.control) > 0 || !p.backlog.Empty() || !p.packing.Empty()
+		p.listed = len(p.control) > 0 || !p.backlog.Empty() || !p.packing.Empty() || p.owed
 		if p.listed {
 			e.busy[kept] = p
 			kept++
@@ -138,5 +143,6 @@ func (e *Engine) flush(p *peer) (moved bool) {
 	}
 	p.control = p.control[:0]
 	moved = e.flushBacklog(p) || moved
+	moved = e.answerAsk(p) || moved
 	return e.pack(p) || moved
 }

@@ -29,9 +29,9 @@ func (c *Channel) Probe(op *p2p.Op, block bool) (claim Claim, found bool, err er
 	e := c.engine
 	e.loop.Lock()
 	claim.status = p2p.NoStatus()
-	switch {
-	case c.refusal() != nil:
-		err = op.Explain(c.Rank(), c.refusal())
+	switch refusal := c.refusalOf(op); {
+	case refusal != nil:
+		err = op.Explain(c.Rank(), refusal)
 	case op.Rank == p2p.ProcNull:
 		claim.channel, claim.status.Source = c, p2p.ProcNull
 	case c.look(op, &claim):

@@ -1,6 +1,8 @@
 package ch3
 
 import (
+	"slices"
+
 	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
@@ -59,6 +61,9 @@ func (c *Channel) startReceive(op *p2p.Op, manner Manner) *request {
 	r.enter(stagePosted)
 	r.entry.Key = c.key(op)
 	e.posted.Add(&r.entry)
+	if op.Mode&p2p.Inner != 0 || e.absences.failed != nil {
+		e.review(r)
+	}
 	return r
 }
 
@@ -83,17 +88,30 @@ func (d *driver) Deliver(from int, h *nemesis.Header, payload []byte) bool {
 
 // onOther handles a packet that has no envelope.
 func (e *Engine) onOther(from int, h *nemesis.Header, payload []byte) {
-	if e.failure != nil {
+	if e.failure != nil || e.peer(int32(from)).failed {
 		return
 	}
+	var done packet.Done
 	sound := false
 	switch h.Kind {
 	case packet.KindCTS:
 		var pkt packet.CTS
 		sound = packet.Decode(&pkt, payload) && e.onCTS(from, &pkt)
 	case packet.KindDone:
-		var pkt packet.Done
-		sound = packet.Decode(&pkt, payload) && e.onDone(from, pkt)
+		sound = packet.Decode(&done, payload) && e.onDone(from, done)
+	case packet.KindRevoke:
+		sound = packet.Decode(&done, payload) && e.onRevoke(from, done.Sender)
+	case packet.KindRevoked:
+		sound = packet.Decode(&done, payload) && e.onRevoked(from, done.Sender)
+	case packet.KindRefused:
+		sound = packet.Decode(&done, payload) && e.onRefused(from, done.Sender)
+	case packet.KindAsk:
+		sound = e.onAsk(from)
+	case packet.KindDeparted:
+		sound = e.onDeparted(from)
+	case packet.KindNotice:
+		var pkt packet.Notice
+		sound = packet.Decode(&pkt, payload) && e.onNotice(from, pkt)
 	case packet.KindData:
 		sound = e.onData(from, h.Context, payload)
 	case packet.KindNote:
@@ -130,9 +148,12 @@ func (e *Engine) onEnvelope(r *request, from int, h *nemesis.Header, payload []b
 	if r != nil {
 		e.receive(r, &env, payload)
 	} else {
-		_, room := e.unexpected.Keep(&env, len(payload))
+		m, room := e.unexpected.Keep(&env, len(payload))
 		copy(room, payload)
 		e.throttle()
+		if e.absences.departed {
+			e.turnAway(m)
+		}
 		e.answerProbes(env.Key)
 	}
 }
@@ -180,6 +201,10 @@ func (e *Engine) receive(r *request, env *packet.Envelope, payload []byte) {
 		e.protocolError(r, env.From, env.Kind)
 		return
 	}
+	if err := e.undeliverable(env); err != nil {
+		e.abandon(r, err)
+		return
+	}
 	size := e.admit(r, env)
 	if env.Kind == packet.KindRTS && size > 0 {
 		e.startRendezvous(r, env, size)
@@ -211,11 +236,11 @@ func (e *Engine) startRendezvous(r *request, env *packet.Envelope, size int) {
 	r.id = e.transfers.Add(r)
 	r.enter(stageMatched)
 	r.peer, r.remoteID, r.address, r.Dst, r.Size = p, env.Sender, env.Address, &r.op.Buf, size
-	if p.cleared == clearedPerPeer {
+	if len(p.cleared) == clearedPerPeer {
 		p.matched.Push(&r.node)
 		return
 	}
-	p.cleared++
+	p.cleared = append(p.cleared, r)
 	if env.HeadStart != 0 && size == env.Size {
 		r.enter(stageUnpacking)
 		p.headStart.Dst, p.headStartOf = r.Dst, r
@@ -262,13 +287,12 @@ func (e *Engine) choose(r *request) lmt.Way {
 
 // Inflow implements lmt.Sink. A head start's bytes can be seen before its RTS.
 func (d *driver) Inflow(from int, id uint32) *lmt.Inflow {
-	if d.failure != nil {
+	switch p := d.peers[d.place.Neighbours[from]]; {
+	case d.failure != nil || p == nil || p.failed:
 		return nil
-	}
-	if id != lmt.HeadStart {
+	case id != lmt.HeadStart:
 		return &d.transfers.Get(uint64(id)).Inflow
-	}
-	if p := d.peers[d.place.Neighbours[from]]; p != nil && p.headStart.Size > 0 {
+	case p.headStart.Size > 0:
 		return &p.headStart
 	}
 	return nil
@@ -347,18 +371,17 @@ func (e *Engine) pull() (moved bool) {
 func (e *Engine) endPull(r *request, whole bool) {
 	e.pulling.Remove(&r.node)
 	if !whole {
-		e.clearToSend(r) // the sender is no longer reachable, so this takes a copy buffer
+		r.address = 0 // so it takes a copy buffer
+		e.clearToSend(r)
 		return
 	}
 	e.sendDone(r.peer, r.remoteID)
 	e.finishReceive(r)
 }
 
-func (e *Engine) sendDone(p *peer, sender packet.ID) {
-	e.sendControl(p, packet.KindDone, layout.BytesOf(&packet.Done{Sender: sender}))
-}
+func (e *Engine) sendDone(p *peer, sender packet.ID) { e.sendAbout(p, packet.KindDone, sender) }
 
-// finishReceive completes a rendezvous, and gives its turn to the sender's next message.
+// finishReceive completes a rendezvous.
 func (e *Engine) finishReceive(r *request) {
 	p := r.peer
 	if r.began != 0 {
@@ -367,13 +390,22 @@ func (e *Engine) finishReceive(r *request) {
 		p.large.Record(r.way, r.Size, now-max(r.began, p.lastDone))
 		p.lastDone = now
 	}
+	e.endRendezvous(r)
+	e.complete(r)
+}
+
+// endRendezvous forgets the transfer of a receive that has had its turn, and
+// gives that to the sender's next message.
+func (e *Engine) endRendezvous(r *request) {
+	p := r.peer
 	e.inbound--
 	e.endTransfer(r)
-	e.complete(r)
-	if next := p.matched.First(); next != nil {
+	turn, last := slices.Index(p.cleared, r), len(p.cleared)-1
+	if next := p.matched.First(); next != nil && !p.failed {
 		p.matched.Remove(&next.node)
+		p.cleared[turn] = next
 		e.clearToSend(next)
 	} else {
-		p.cleared--
+		p.cleared[turn], p.cleared = p.cleared[last], p.cleared[:last]
 	}
 }

@@ -42,11 +42,12 @@ const (
 	stageProbing                  // for an unexpected message; in Engine.probes
 	stageGeneralized              // for its Owner to complete it
 	stageDone                     // to be spent
+	stageRevoked                  // for a Revoked; only a stand-in for a send that is done
 	stages
 )
 
 // stagesBefore has a bit for each stage from which a request may enter another.
-var stagesBefore = [stages]uint16{
+var stagesBefore = [stages]uint32{
 	stageFree:        1 << stageDone,
 	stageNew:         1 << stageFree,
 	stageBacklog:     1 << stageNew,
@@ -66,7 +67,7 @@ var stagesBefore = [stages]uint16{
 
 // enter is the only way in which a request's stage changes.
 func (r *request) enter(next stage) {
-	if stagesBefore[next]>>(r.stage&15)&1 == 0 {
+	if stagesBefore[next]>>(r.stage&31)&1 == 0 {
 		panic("ch3: a request cannot enter that stage from its own")
 	}
 	r.stage = next
@@ -76,13 +77,17 @@ func (r *request) enter(next stage) {
 type request struct {
 	slot     *slot
 	stage    stage
-	watched  bool // one of the next five is in use, so completing it is more than a flag
+	watched  bool // one of the next six is in use, so completing it is more than a flag
 	detached bool // nobody holds a handle
 	follower Follower
 	waiters  []*progress.Waiter
 	closes   chan struct{} // made by Done
 	sink     Sink
+	binding  *binding
 
+	inBinding list.Node[request]
+
+	needed   bool  // a goroutine waits for it alone
 	owner    Owner // in stageGeneralized
 	expected bool  // in requests.expected
 
@@ -102,6 +107,7 @@ type request struct {
 type transfer struct {
 	id, remoteID packet.ID
 	way          lmt.Way
+	refused      bool // the receiver is in Finalize, and it has not matched
 	lmt.Inflow        // the sender has only At and Size
 	headStart    bool // the sender has given it one
 	holdsBuffer  bool // the sender owns a copy buffer
@@ -180,7 +186,7 @@ func (e *Engine) addBlock() {
 	for i := range b.requests {
 		r, s := &b.requests[i], &b.slots[i]
 		s.index, s.block = uint32(i), b
-		r.slot, r.node.Owner, r.entry.Value = s, r, r
+		r.slot, r.node.Owner, r.inBinding.Owner, r.entry.Value = s, r, r, r
 		e.requests.spare = append(e.requests.spare, r)
 	}
 }
@@ -197,7 +203,8 @@ func (e *Engine) complete(r *request) {
 }
 
 func (e *Engine) notify(r *request) {
-	r.watched = false
+	r.watched, r.needed = false, false
+	r.unbind()
 	if r.follower != nil {
 		r.follower.Completed(r.status)
 	}

@@ -108,6 +108,9 @@ func (c *Channel) startSend(op *p2p.Op, m Manner) *request {
 		p.backlog.Push(&r.node)
 		e.markBusy(p)
 	}
+	if op.Mode&p2p.Inner != 0 && r.stage != stageDone {
+		e.review(r)
+	}
 	return r
 }
 
@@ -242,6 +245,9 @@ func (e *Engine) answered(from int, id packet.ID) *request {
 
 // onCTS starts to send the bytes, in the way that the receiver has chosen.
 func (e *Engine) onCTS(from int, pkt *packet.CTS) (sound bool) {
+	if e.revoked(from, pkt.Sender) {
+		return true
+	}
 	r := e.answered(from, pkt.Sender)
 	if r == nil || r.way == lmt.Eager || pkt.Size <= 0 || pkt.Size > r.op.Buf.Size() {
 		return false
@@ -332,10 +338,18 @@ func (e *Engine) onDone(from int, pkt packet.Done) (sound bool) {
 	if r != nil {
 		e.finishSend(r)
 	}
-	return r != nil
+	return r != nil || e.revoked(from, pkt.Sender)
 }
 
 func (e *Engine) finishSend(r *request) {
+	r.channel.count(r.peer, r.way, r.op.Buf.Size())
+	r.leaveCounts()
+	e.endTransfer(r)
+	e.complete(r)
+}
+
+// leaveCounts takes a send that has been announced out of its peer's counts.
+func (r *request) leaveCounts() {
 	p := r.peer
 	if r.way != lmt.Eager {
 		p.rendezvous--
@@ -343,7 +357,4 @@ func (e *Engine) finishSend(r *request) {
 	if r.Size > 0 {
 		p.sending--
 	}
-	r.channel.count(p, r.way, r.op.Buf.Size())
-	e.endTransfer(r)
-	e.complete(r)
 }

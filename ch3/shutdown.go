@@ -29,6 +29,10 @@ func (e *Engine) Close(everyone []int32) (unmatched []packet.Envelope, err error
 	if e.observer != nil {
 		e.observer.Finalizing()
 	}
+	if e.absences.failed != nil {
+		return nil, e.giveUp()
+	}
+	e.depart()
 	e.refuse(errFinalized)
 	c := e.Channel(closingContext, e.place.Rank, everyone)
 	until := func(holds progress.ConditionFunc) { _ = c.await(context.Background(), holds) }
@@ -49,6 +53,7 @@ func (e *Engine) Close(everyone []int32) (unmatched []packet.Envelope, err error
 	c.barrier()
 
 	until(func() bool { return len(e.busy) == 0 && !e.shm.Unfinished() })
+	e.absences.parted = true
 	if e.network != nil && e.failure == nil {
 		e.network.Part()
 		until(e.network.Parted)
@@ -74,6 +79,7 @@ func (c *Channel) barrier() {
 func (e *Engine) refuse(cause error) {
 	e.refusal = cause
 	e.refuses.Store(true)
+	e.impaired.Store(true)
 	e.abandonAll(&e.probes, cause)
 	e.loop.SignalAll()
 }
@@ -129,6 +135,7 @@ func (e *Engine) fail(cause error) {
 		e.abandon(r, cause)
 	}
 	e.transfers, e.busy, e.pulling, e.pushing, e.inbound = packet.IDs[request]{}, nil, list.List[request]{}, list.List[request]{}, 0
+	e.bindings.dropAll()
 }
 
 // incomplete returns the sends, receives and probes that are, the posted receives first and in order.
@@ -140,12 +147,13 @@ func (e *Engine) incomplete() (all []*request) {
 	for _, p := range e.busy {
 		all = slices.AppendSeq(all, p.backlog.All())
 	}
-	return slices.DeleteFunc(all, func(r *request) bool { return r == nil })
+	return slices.DeleteFunc(all, func(r *request) bool { return r == nil || r.stage == stageRevoked })
 }
 
 // Stop ends the engine's goroutines, after Close or Fail.
 func (e *Engine) Stop() {
 	e.loop.Stop()
+	e.heap.Close()
 	if e.network != nil {
 		e.network.Stop()
 	}

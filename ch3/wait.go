@@ -29,7 +29,7 @@ func (e *Engine) await(h, last Request) {
 		return
 	}
 	// It has no RunningElsewhere: in an exchange of many requests, the ranks that share this core have work too.
-	g := progress.Goal{Reached: func() bool { return !h.Pending() }, Enlist: r.watch}
+	g := progress.Goal{Reached: func() bool { return !h.Pending() }, Enlist: func(w *progress.Waiter) { e.need(r, w) }}
 	if r.op.Mode&p2p.Standing != 0 {
 		g.Role = progress.Server
 	}
@@ -39,7 +39,31 @@ func (e *Engine) await(h, last Request) {
 }
 
 // watch has w signalled when r completes.
-func (r *request) watch(w *progress.Waiter) { r.waiters, r.watched = append(r.waiters, w), true }
+func (r *request) watch(w *progress.Waiter) {
+	r.waiters, r.watched = append(r.waiters, w), true
+	w.MayEnd = w.MayEnd || r.binding != nil
+}
+
+// need is watch for a goroutine that nothing but r's end can help.
+func (e *Engine) need(r *request, w *progress.Waiter) {
+	r.watch(w)
+	if r = r.proxy(); r != nil {
+		r.needed, r.watched = true, true
+		e.review(r)
+	}
+}
+
+// proxy returns the send, receive or probe that decides whether a pending request
+// can end. It is nil for a generalized one that decides that itself.
+func (r *request) proxy() *request {
+	if r.stage != stageGeneralized {
+		return r
+	}
+	if h := r.owner.Proxy(); h.Pending() {
+		return h.request()
+	}
+	return nil
+}
 
 func (r *request) unwatch(w *progress.Waiter) {
 	r.waiters = slices.DeleteFunc(r.waiters, func(other *progress.Waiter) bool { return other == w })
@@ -162,19 +186,10 @@ func (e *Engine) cancel(h Request) bool {
 		e.report(r)
 		e.pollAlso() // the proxy's sink has asked for it
 		return true
-	case r.op.Mode&p2p.Uncancellable != 0:
-		return false
-	case r.stage == stagePosted:
-		e.posted.Remove(&r.entry)
-	case r.stage == stageBacklog:
-		r.peer.backlog.Remove(&r.node)
-		e.loop.Kick() // the next one may be short enough to fit
-	case r.stage == stageHeld && !r.claim.m.Claimed():
-		e.unexpected.Discard(r.claim.m)
-		e.endTransfer(r)
-	default:
+	case r.op.Mode&p2p.Uncancellable != 0 || !r.unannounced():
 		return false
 	}
+	e.withdraw(r)
 	e.report(r)
 	r.status, r.err = p2p.NoStatus(), context.Canceled
 	e.complete(r)

@@ -1,6 +1,7 @@
 package ch3
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 
@@ -67,7 +68,12 @@ func awaitAny[H Handle](ctx context.Context, e *Engine, call string, requests []
 	}
 	var w *progress.Waiter
 	var g progress.Goal
+	news := -1
 	g.Reached = func() bool {
+		if w != nil && news != e.absences.news && ctx.Done() == nil {
+			news = e.absences.news
+			endIfAllHopeless(e, requests, before)
+		}
 		if completed == e.requests.completed || w != nil && !w.Signalled() {
 			return false
 		}
@@ -82,6 +88,24 @@ func awaitAny[H Handle](ctx context.Context, e *Engine, call string, requests []
 	_ = e.wait(ctx, &g, call, nil)
 	if w != nil {
 		eachPending(requests, func(r *request) { r.unwatch(w) })
+	}
+}
+
+// endIfAllHopeless ends the first of the requests, if that many are still pending and only ranks in Finalize could end any.
+func endIfAllHopeless[H Handle](e *Engine, requests []H, pending int) {
+	var first *request
+	for _, request := range requests {
+		if h := Request(request); h.Pending() {
+			r := h.request().proxy()
+			if r == nil || e.hopeless(r) == nil {
+				return
+			}
+			first = cmp.Or(first, r)
+			pending--
+		}
+	}
+	if pending == 0 {
+		e.interrupt(first, e.hopeless(first))
 	}
 }
 

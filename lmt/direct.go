@@ -35,13 +35,15 @@ type Copier interface {
 //
 //	0    pid, then the address and value of its nonce; written once, before any packet
 //	32   withdrawn   set once, by the rank, before it takes back memory that it has offered
+//	40   revoked     how many sends to the rank their senders have ever taken back
 //	128  claims, 128 bytes apart
 type directState struct {
 	pid       int64
 	address   uint64
 	nonce     [nonceBytes]byte
 	withdrawn atomic.Bool
-	_         [hw.Apart - 20 - nonceBytes]byte
+	revoked   atomic.Uint64
+	_         [hw.Apart - 32 - nonceBytes]byte
 	claims    [maxDirect]struct {
 		atomic.Uint64
 		_ [hw.Apart - 8]byte
@@ -95,6 +97,13 @@ func (m *Mover) introduce() {
 // before giving up on sends: a receiver may be reading their memory, or start to.
 func (m *Mover) Withdraw() { m.states[m.local].withdrawn.Store(true) } // pairs with the Load in End
 
+// Revoke comes before this rank takes back a send to the neighbour, which may be
+// reading its memory. Until that has called HeardRevoke, none of its direct copies is whole.
+func (n *Neighbour) Revoke() { n.state.revoked.Add(1) } // pairs with the Load in End
+
+// HeardRevoke says that the caller has ended its part in a send that a neighbour has taken back.
+func (m *Mover) HeardRevoke() { m.revoked++ }
+
 // Reachable reports whether direct copy works with the neighbour. The first
 // call reads its nonce, since across pid namespaces its pid may name another
 // process. The neighbour must already have sent a packet.
@@ -109,6 +118,21 @@ func (n *Neighbour) Reachable() bool {
 	}
 	return n.reach == reachable
 }
+
+// A Remote is a neighbour's memory. It is safe from any goroutine.
+type Remote struct {
+	copier Copier
+	pid    int
+}
+
+// Remote returns that of a neighbour which is Reachable.
+func (n *Neighbour) Remote() Remote { return Remote{n.mover.copier, int(n.state.pid)} }
+
+// Read fills dst from an Address of the neighbour's.
+func (r Remote) Read(dst []byte, address uint64) error { return r.copier.Read(r.pid, dst, address) }
+
+// Write copies src to an Address of the neighbour's.
+func (r Remote) Write(address uint64, src []byte) error { return r.copier.Write(r.pid, address, src) }
 
 // A Ticket tells the sender which claim word shares out its message: the
 // word's index, plus maxDirect for each message that it has served.
@@ -169,7 +193,7 @@ func (d *DirectCopy) Pull() bool {
 		}
 		if d.word.CompareAndSwap(uint64(c), uint64(c+1<<frontShift)) {
 			dst, remote := d.piece(c.front())
-			if d.with.mover.copier.Read(int(d.with.state.pid), dst, remote) != nil {
+			if d.with.Remote().Read(dst, remote) != nil {
 				d.Abandon()
 			}
 			return true
@@ -177,12 +201,15 @@ func (d *DirectCopy) Pull() bool {
 	}
 }
 
+// Drop ends the receiver's side of a copy that the sender will never take part in.
+func (d *DirectCopy) Drop() { d.with.mover.busy &^= 1 << (d.ticket % maxDirect) }
+
 // Abandon makes the copy fail. The receiver must still wait for End.
 func (d *DirectCopy) Abandon() { d.word.Or(uint64(failed)) }
 
 // End closes the receiver's side if no piece is left or in progress. If the
-// copy has failed, the message must be sent again whole, another way, and the
-// neighbour is no longer Reachable. If the copy has not ended, the sender rings
+// copy is not whole, the message must be sent again, another way; and if it has
+// failed, the neighbour is no longer Reachable. If the copy has not ended, the sender rings
 // the bell after its piece, so the caller may sleep.
 func (d *DirectCopy) End() (ended, whole bool) {
 	c := claim(d.word.Load()) // pairs with the And in Push
@@ -193,11 +220,12 @@ func (d *DirectCopy) End() (ended, whole bool) {
 	if d.word.Add(0); d.with.state.withdrawn.Load() {
 		c |= failed
 	}
-	d.with.mover.busy &^= 1 << (d.ticket % maxDirect)
+	m := d.with.mover
+	d.Drop()
 	if c&failed != 0 {
 		d.with.reach = unreachable
 	}
-	return true, c&failed == 0
+	return true, c&failed == 0 && m.states[m.local].revoked.Load() == m.revoked
 }
 
 // Cancel makes the copy fail, and returns once the sender can no longer write to
@@ -221,7 +249,7 @@ func (d *DirectCopy) Push() bool {
 			continue
 		}
 		src, remote := d.piece(c.back() - 1)
-		if !d.with.Reachable() || d.with.mover.copier.Write(int(d.with.state.pid), remote, src) != nil {
+		if !d.with.Reachable() || d.with.Remote().Write(remote, src) != nil {
 			d.Abandon()
 		}
 		d.word.And(^uint64(pushing))

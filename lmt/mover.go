@@ -45,6 +45,8 @@ type Mover struct {
 	copier Copier // nil if direct copy is off
 	nonce  *[nonceBytes]byte
 	busy   uint32 // a bit for each of this rank's claim words that is in use
+
+	revoked uint64 // how many sends it has heard were taken back
 }
 
 // NewMover carves the copy buffers out of the segment. With a nil copier it

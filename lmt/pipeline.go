@@ -154,6 +154,12 @@ func (m *Mover) Drain(sink Sink) bool {
 	return moved
 }
 
+// DrainAll unpacks every slot that was full when it was called.
+func (m *Mover) DrainAll(sink Sink) {
+	for i := 0; i < slots && m.Drain(sink); i++ {
+	}
+}
+
 func (m *Mover) drain(b *copyBuffer, next *int, sink Sink) bool {
 	for drained := range slots {
 		label := &b.labels[*next]

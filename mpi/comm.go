@@ -32,7 +32,7 @@ func (c *Comm) core() *core.Comm { return (*core.Comm)(c) }
 
 func (c *Comm) channel() *ch3.Channel { return c.core().PointToPoint() }
 
-func (c *Comm) exists() bool { return c != nil && c.core().World() != nil }
+func (c *Comm) exists() bool { return c.core().Exists() }
 
 // Rank returns the caller's number, from 0 (MPI_Comm_rank). For a nil
 // communicator it is Undefined.
@@ -45,7 +45,7 @@ func (c *Comm) Rank() int {
 
 // Size returns the number of ranks (MPI_Comm_size). For a nil communicator it is 0.
 func (c *Comm) Size() int {
-	if c == nil {
+	if !c.exists() {
 		return 0
 	}
 	return c.channel().Size()

@@ -9,10 +9,11 @@ import (
 // Every point-to-point call fills in a p2p.Op on its own stack, has it checked
 // here, and hands it to the engine.
 
-// prepare gives op its buffer, a slice of elem, and returns the error in its arguments, if any.
+// prepare gives op its context and its buffer, a slice of elem, and returns the error in its arguments, if any.
 func (c *Comm) prepare(op *p2p.Op, mem []byte, elem *layout.Type) error {
 	op.Buf.SetDense(mem, elem)
-	if c != nil && uint(op.Rank) < uint(c.channel().Size()) && uint(op.Tag) <= MaxTag && elem.Err() == nil {
+	if c.exists() && uint(op.Rank) < uint(c.channel().Size()) && uint(op.Tag) <= MaxTag && elem.Err() == nil {
+		op.Ctx = c.core().Context()
 		return nil
 	}
 	return c.check(op, elem.Err())
@@ -24,11 +25,12 @@ func (c *Comm) prepareView(op *p2p.Op, v *View) error {
 	return c.check(op, v.err())
 }
 
-// check returns the error in op's arguments, if any. cause is that in its buffer.
+// check gives op its context, and returns the error in its arguments, if any. cause is that in its buffer.
 func (c *Comm) check(op *p2p.Op, cause error) error {
 	if !c.exists() {
 		return c.explain(op.Call, errNoComm)
 	}
+	op.Ctx = c.core().Context()
 	if cause == nil {
 		cause = op.CheckAddress(c.Size())
 	}

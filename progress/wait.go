@@ -95,8 +95,9 @@ func (l *Loop) Await(ctx context.Context, g *Goal) error {
 func (l *Loop) awaitEnlisted(ctx context.Context, g *Goal, p *Pace) error {
 	w := l.enlist(g)
 	defer l.delist(w)
-	w.MayEnd = ctx.Done() != nil
-	if w.MayEnd {
+	bound := ctx.Done() != nil
+	if bound {
+		w.MayEnd = true
 		defer context.AfterFunc(ctx, func() {
 			l.Lock()
 			defer l.Unlock()
@@ -109,7 +110,7 @@ func (l *Loop) awaitEnlisted(ctx context.Context, g *Goal, p *Pace) error {
 			w.asked, w.Record.Stack = false, diag.Here()
 		}
 		switch {
-		case w.MayEnd && ctx.Err() != nil:
+		case bound && ctx.Err() != nil:
 			return ctx.Err()
 		case l.poller != w:
 			l.park(w)
@@ -131,7 +132,7 @@ func (l *Loop) enlist(g *Goal) *Waiter {
 		w = &Waiter{wake: make(chan struct{}, 1)}
 		w.inWaiting.Owner, w.inConditions.Owner = w, w
 	}
-	w.role = g.Role
+	w.role, w.MayEnd = g.Role, false
 	g.Enlist(w)
 	l.waiting[w.role].Push(&w.inWaiting)
 	if w.Condition != nil {

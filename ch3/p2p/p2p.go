@@ -4,6 +4,7 @@
 package p2p
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/nempi/nempi/ch3/match"
@@ -22,7 +23,7 @@ const (
 )
 
 // A Mode changes what an Op does.
-type Mode uint8
+type Mode uint16
 
 const (
 	// Receive is set for a receive or a probe, and clear for a send.
@@ -62,6 +63,16 @@ type Op struct {
 	Mode      Mode
 	// Grower, if set, supplies the memory for a message that Buf is too short for.
 	Grower Grower
+	// Ctx, if set, ends the operation when it ends, unless that has matched.
+	Ctx context.Context
+}
+
+// Ended returns the error of op's context, if it has one that has ended.
+func (op *Op) Ended() error {
+	if op.Ctx == nil {
+		return nil
+	}
+	return op.Ctx.Err()
 }
 
 // Set fills in all but the memory. Go would build a literal elsewhere and copy

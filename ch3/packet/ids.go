@@ -25,6 +25,9 @@ func (t *IDs[T]) Get(id uint64) *T {
 	return nil
 }
 
+// Replace gives an ID that is in use to v.
+func (t *IDs[T]) Replace(id ID, v *T) { t.values[id] = v }
+
 // Remove frees an ID that is in use.
 func (t *IDs[T]) Remove(id ID) { t.values[id], t.free = nil, append(t.free, id) }
 

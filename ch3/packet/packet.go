@@ -5,6 +5,8 @@
 //	long                  RTS ─────────▶ ◀── CTS  the bytes: through lmt, or as Data
 //	long, by direct copy  RTS ─────────▶ ◀── CTS  ◀── Done, or another CTS if the copy fails
 //	with a head start     RTS, the bytes ▶        ◀── Done, or CTS if no receive was waiting
+//	taken back            RTS or Sync, Revoke ▶   ◀── Revoked, after any other answer
+//	waiting for a rank    Ask ─────────▶          ◀── Departed, and Refused for each unmatched RTS or Sync
 //
 // Each payload travels as it lies in memory, and fits beside its header in one cache line.
 package packet
@@ -18,13 +20,19 @@ import (
 
 // The kinds of packet, and their payloads. The first three have a message's envelope in their header.
 const (
-	KindEager uint8 = iota + 1 // the message
-	KindSync                   // the message, and then the sender's ID
-	KindRTS                    // an RTS
-	KindCTS                    // a CTS
-	KindDone                   // a Done
-	KindData                   // the next bytes of a message; see DataHeader
-	KindNote                   // a Note
+	KindEager    uint8 = iota + 1 // the message
+	KindSync                      // the message, and then the sender's ID
+	KindRTS                       // an RTS
+	KindCTS                       // a CTS
+	KindDone                      // a Done
+	KindData                      // the next bytes of a message; see DataHeader
+	KindNote                      // a Note
+	KindRevoke                    // a Done, from the sender: it has taken that message back
+	KindRevoked                   // a Done: the receiver will not name that message again
+	KindAsk                       // nothing: the sender wants to know when this rank is in Finalize
+	KindDeparted                  // nothing: the sender is in Finalize, and this follows its last message
+	KindRefused                   // a Done: the message has not matched, and its receiver is in Finalize
+	KindNotice                    // a Notice
 )
 
 // An ID is a rank's number for a request that another rank must be able to name.
@@ -59,6 +67,9 @@ type Note struct {
 	SentAt   int64
 }
 
+// A Notice is what the layer above tells another rank about a context, outside the order of messages.
+type Notice struct{ Context, A, B uint64 }
+
 // DataHeader names the receive in the header, so that the payload can be only
 // the bytes, and be read straight into their place.
 func DataHeader(receiver ID) nemesis.Header {
@@ -66,7 +77,7 @@ func DataHeader(receiver ID) nemesis.Header {
 }
 
 // Decode fills *p, and reports whether the payload had its length.
-func Decode[P RTS | CTS | Done | Note | ID](p *P, payload []byte) bool {
+func Decode[P RTS | CTS | Done | Note | Notice | ID](p *P, payload []byte) bool {
 	return copy(layout.BytesOf(p), payload) == len(payload) && len(payload) == len(layout.BytesOf(p))
 }
 

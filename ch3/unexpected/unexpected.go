@@ -8,6 +8,7 @@ package unexpected
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/nempi/nempi/ch3/match"
 	"github.com/nempi/nempi/ch3/packet"
@@ -78,6 +79,51 @@ type Queue struct {
 	all, small int // bytes held, claimed messages included
 	spare      [payloadClasses + 1][]*Message
 	spareBytes int
+
+	// named has the messages whose senders wait for an answer. It is nil until one is first sought.
+	named map[name]*Message
+}
+
+// A name is what a sender calls a message that it waits for an answer to.
+type name struct {
+	from   int32
+	sender packet.ID
+}
+
+// From returns the sender's rank in the job.
+func (k *Kept) From() int { return int(k.from) }
+
+// AwaitsAnswer reports whether the message's sender does.
+func (k *Kept) AwaitsAnswer() bool { return k.kind == packet.KindRTS || k.kind == packet.KindSync }
+
+// Named returns the message, claimed or not, that a rank awaits an answer to under that id, or nil.
+func (q *Queue) Named(from int, sender packet.ID) *Message {
+	if q.named == nil {
+		q.named = map[name]*Message{}
+		for _, m := range slices.Concat(q.All(), q.AllClaimed()) {
+			q.name(m)
+		}
+	}
+	return q.named[name{int32(from), sender}]
+}
+
+func (q *Queue) name(m *Message) {
+	if k := &m.Value; q.named != nil && k.AwaitsAnswer() {
+		q.named[name{k.from, k.sender}] = m
+	}
+}
+
+func (q *Queue) unname(m *Message) {
+	if k := &m.Value; q.named != nil && k.AwaitsAnswer() {
+		delete(q.named, name{k.from, k.sender})
+	}
+}
+
+// Revoke leaves only the envelope of a message, whose kind becomes KindRevoke.
+func (q *Queue) Revoke(m *Message) {
+	q.unname(m)
+	q.charge(&m.Value, -1)
+	m.Value.kind = packet.KindRevoke
 }
 
 func payloadClass(n int) int { return bits.Len(uint(max(n, 1)-1) >> minPayloadLog) }
@@ -101,6 +147,7 @@ func (q *Queue) Keep(env *packet.Envelope, n int) (*Message, []byte) {
 	m.Key, k.sig, k.size, k.from, k.sender, k.count, k.kind = env.Key, env.Sig, env.Size, env.From, env.Sender, uint16(env.Count), env.Kind
 	q.Arrived++
 	q.Add(m)
+	q.name(m)
 	q.charge(k, +1)
 	if b := k.body; b != nil {
 		b.data, b.count, b.address, b.note = b.data[:n], env.Count, env.Address, env.Note
@@ -140,6 +187,7 @@ func Open(m *Message, env *packet.Envelope) []byte {
 // Discard unlists a message.
 func (q *Queue) Discard(m *Message) {
 	q.Remove(m)
+	q.unname(m)
 	q.charge(&m.Value, -1)
 	m.Value.Generation++
 	if class, cost := m.Value.class(); q.spareBytes < maxSpareBytes {
@@ -151,7 +199,7 @@ func (q *Queue) Discard(m *Message) {
 // charge adds a message to the counts, or with a sign of -1 takes it off, and
 // sets the throttle by them. An RTS is free, as no throttle could keep it away.
 func (q *Queue) charge(k *Kept, sign int) {
-	if k.kind == packet.KindRTS {
+	if k.kind != packet.KindEager && k.kind != packet.KindSync {
 		return
 	}
 	_, cost := k.class()

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"fmt"
 	"sync/atomic"
 
@@ -14,6 +15,14 @@ import (
 // of their own, so that no receive of the program's can match their messages, and
 // Subset has a third. Those two are never closed, so a started collective outlives Free.
 type Comm struct {
+	*communicator
+	ctx context.Context // nil unless the handle is from WithContext
+	_   [0]func()       // programs compare pointers to it, never its value
+}
+
+// A communicator is what all the handles on it share.
+type communicator struct {
+	unbound                           Comm
 	pointToPoint, collective, subsets ch3.Channel
 	world                             *World
 	members                           []int32 // each one's rank in the job; never written, so shared
@@ -60,17 +69,57 @@ func (c *Comm) Twin(proposal func(member int) ContextProposal) *Comm {
 }
 
 func (w *World) newComm(rank int, members []int32, hosts *Hosts, proposal func(member int) ContextProposal) *Comm {
-	context := proposal(0).Context
-	c := &Comm{
-		pointToPoint: w.engine.Channel(context, rank, members),
-		collective:   w.engine.Channel(context+collectiveContext, rank, members),
-		subsets:      w.engine.Channel(context+subsetsContext, rank, members),
+	first := proposal(0).Context
+	c := &communicator{
+		pointToPoint: w.engine.Channel(first, rank, members),
+		collective:   w.engine.Channel(first+collectiveContext, rank, members),
+		subsets:      w.engine.Channel(first+subsetsContext, rank, members),
 		world:        w,
 		members:      members,
 		hosts:        hosts,
 	}
 	c.group = w.groups.Open(&c.collective, func(member int) shmcoll.Offer { return proposal(member).Offer })
-	return c
+	c.unbound.communicator = c
+	return &c.unbound
+}
+
+// Exists reports whether c, which may be nil or zero, is a handle on a communicator.
+func (c *Comm) Exists() bool { return c != nil && c.communicator != nil }
+
+// Context returns the one that ends the handle's calls, or nil.
+func (c *Comm) Context() context.Context { return c.ctx }
+
+// Unbound returns the communicator's one handle that has no context.
+func (c *Comm) Unbound() *Comm { return &c.unbound }
+
+// WithContext returns a handle whose calls end when ctx does. A nil ctx has ended, with errs.Arg.
+func (c *Comm) WithContext(ctx context.Context) *Comm {
+	if ctx == nil {
+		ctx = missingContext
+	}
+	if ctx.Done() == nil {
+		return c.Unbound()
+	}
+	return &Comm{communicator: c.communicator, ctx: ctx}
+}
+
+// A refusedContext has ended, for a reason that is not a context's own.
+type refusedContext struct{ context.Context }
+
+func (refusedContext) Err() error {
+	return errs.New(errs.Arg, "WithContext was given a nil context; use context.Background()")
+}
+
+var missingContext = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return refusedContext{ctx}
+}()
+
+// Serve marks the communicator as a service's own: see ch3.Channel.Serve.
+func (c *Comm) Serve() {
+	c.pointToPoint.Serve()
+	c.collective.Serve()
 }
 
 // PointToPoint returns the channel of the program's own messages.
@@ -106,7 +155,7 @@ func (c *Comm) NextSerial() uint64 {
 
 // TryShort is the group's fast path, if there is a group.
 func (c *Comm) TryShort(s *shmcoll.Short) shmcoll.Outcome {
-	if c == nil || c.group == nil {
+	if !c.Exists() || c.group == nil {
 		return shmcoll.Untouched
 	}
 	return c.group.TryShort(s, &c.serial)
@@ -118,14 +167,14 @@ func (c *Comm) NextExchange() uint64 { return c.exchanges.Add(1) }
 // TakeSpare returns the task that KeepSpare has kept, or nil. Both take a nil c,
 // and cost a quarter of what a sync.Pool does.
 func (c *Comm) TakeSpare() *task.Task {
-	if c == nil {
+	if !c.Exists() {
 		return nil
 	}
 	return c.spare.Swap(nil)
 }
 
 // KeepSpare reports whether it has kept t.
-func (c *Comm) KeepSpare(t *task.Task) bool { return c != nil && c.spare.CompareAndSwap(nil, t) }
+func (c *Comm) KeepSpare(t *task.Task) bool { return c.Exists() && c.spare.CompareAndSwap(nil, t) }
 
 // Explain names the call in an error that involves no one peer.
 func (c *Comm) Explain(call string, cause error) error {
@@ -137,7 +186,7 @@ func (c *Comm) Err() error { return c.pointToPoint.Err() }
 
 // Free refuses new operations, and lets started ones finish. It waits for no other rank.
 func (c *Comm) Free() error {
-	if c == c.world.comm {
+	if c.Unbound() == c.world.comm {
 		return errs.New(errs.Arg, "the world cannot be freed; Finalize ends it")
 	}
 	err := c.pointToPoint.Close()

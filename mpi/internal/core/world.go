@@ -22,6 +22,7 @@ import (
 	"github.com/nempi/nempi/mpi/internal/task"
 	"github.com/nempi/nempi/nemesis"
 	"github.com/nempi/nempi/shmseg"
+	"github.com/nempi/nempi/shmseg/arena"
 )
 
 // A host is what a rank runs under: a launcher's job, or Local.Run.
@@ -65,6 +66,9 @@ func (w *World) Comm() *Comm { return w.comm }
 // Place returns the rank's place in the job.
 func (w *World) Place() *job.Place { return w.place }
 
+// Heap returns the rank's slices in shared memory.
+func (w *World) Heap() *arena.Heap { return w.engine.Heap() }
+
 // Bell returns the bell of a rank of the job, which must be a neighbour. Ring it
 // after changing shared memory that the rank may await.
 func (w *World) Bell(rank int) shmseg.Bell {
@@ -84,7 +88,7 @@ func (w *World) Abort(code int, reason string) {
 // Close ends the rank, together with all the others, and warns of messages that
 // it never received.
 func (w *World) Close() error {
-	w.services.onFinalize(func() {})
+	w.services.onFinalize(w.engine.Depart)
 	w.warnOfForgotten()
 	unmatched, err := w.engine.Close(w.everyone)
 	w.warnOf(unmatched)

@@ -1,0 +1,327 @@
+package ch3
+
+import (
+	"slices"
+
+	"github.com/nempi/nempi/ch3/p2p"
+	"github.com/nempi/nempi/ch3/packet"
+	"github.com/nempi/nempi/ch3/unexpected"
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/lmt"
+)
+
+// This file ends the operations that need an absent rank: one that has departed
+// into Finalize, or has failed.
+//
+// A rank that departs tells only those that have asked, so Finalize costs no packet
+// for each pair. A rank asks a peer once, when it first needs that for more than a moment.
+// A failure is announced by the launcher.
+
+// absences are what an engine knows of them.
+type absences struct {
+	departed bool    // this rank has
+	parted   bool    // it has ended all its sending
+	failed   []*peer // in the order in which they were announced
+	news     int     // rises whenever a request may have become hopeless
+	listener Listener
+}
+
+// A presence is one peer's part of absences.
+type presence struct {
+	asked, departed, failed bool // this rank has asked it; and what it is known to have done
+	asks, owed, told        bool // it has asked this rank; which has departed, and has yet to say so; or has said so
+}
+
+// A Listener is the layer above, as it hears of other ranks. Its methods run under the lock.
+type Listener interface {
+	// Noticed gives it what a rank has passed to Notify.
+	Noticed(from int, n packet.Notice)
+	// Departure says that Departed or Lost may have a new answer.
+	Departure()
+}
+
+// Listen sets the rank's one Listener.
+func (in Held) Listen(l Listener) { in.e.absences.listener = l }
+
+// Notify sends a notice to another rank of the job, unless this one refuses operations.
+func (in Held) Notify(rank int, n packet.Notice) {
+	if e := in.e; e.refusal == nil && rank != e.place.Rank {
+		e.sendControl(e.peer(int32(rank)), packet.KindNotice, layout.BytesOf(&n))
+	}
+}
+
+func (e *Engine) onNotice(from int, n packet.Notice) (sound bool) {
+	if e.absences.listener != nil {
+		e.absences.listener.Noticed(from, n)
+	}
+	return true
+}
+
+// Departed returns an error if a rank of the job has failed, or is in Finalize and
+// all that it sent has arrived. The first call asks it to say so.
+func (in Held) Departed(rank int) error {
+	switch p := in.e.ask(int32(rank)); {
+	case p.failed:
+		return p.failure()
+	case p.departed:
+		return p.departure()
+	}
+	return nil
+}
+
+func (p *peer) failure() error {
+	return errs.New(errs.Aborted, "rank %d of the job has failed", p.rank)
+}
+
+func (p *peer) departure() error {
+	return errs.New(errs.Closed, "rank %d of the job is in Finalize, and will send and receive nothing more", p.rank)
+}
+
+func (e *Engine) ask(rank int32) *peer {
+	p := e.peer(rank)
+	if !p.asked && p.link != nil && e.refusal == nil {
+		p.asked = true
+		e.sendControl(p, packet.KindAsk, nil)
+	}
+	return p
+}
+
+// Depart tells the ranks that ask that this one will start no more operations,
+// apart from those of its services.
+func (e *Engine) Depart() {
+	e.loop.Lock()
+	defer e.leaveFlushed()
+	e.depart()
+}
+
+func (e *Engine) depart() {
+	if e.absences.departed || e.failure != nil {
+		return
+	}
+	e.absences.departed = true
+	for _, p := range e.peers {
+		if p != nil && p.asks {
+			e.onAsk(p.rank)
+		}
+	}
+	for _, m := range slices.Concat(e.unexpected.All(), e.unexpected.AllClaimed()) {
+		e.turnAway(m)
+	}
+}
+
+func (e *Engine) onAsk(from int) (sound bool) {
+	p := e.peer(int32(from))
+	p.asks, p.owed = true, e.absences.departed && !p.failed
+	if p.owed {
+		e.markBusy(p)
+	}
+	return true
+}
+
+// answerAsk says that this rank has departed, once its last message to p has left.
+func (e *Engine) answerAsk(p *peer) (moved bool) {
+	if !p.owed || !p.backlog.Empty() {
+		return false
+	}
+	p.owed, p.told = false, true
+	e.sendControl(p, packet.KindDeparted, nil)
+	for _, m := range slices.Concat(e.unexpected.All(), e.unexpected.AllClaimed()) {
+		if m.Value.From() == p.rank {
+			e.turnAway(m)
+		}
+	}
+	return true
+}
+
+// turnAway keeps a message's sender from waiting for this rank, which has departed.
+func (e *Engine) turnAway(m *unexpected.Message) {
+	var env packet.Envelope
+	unexpected.Open(m, &env)
+	if p := e.peer(env.From); p.told && m.Value.AwaitsAnswer() {
+		e.sendAbout(p, packet.KindRefused, env.Sender)
+	}
+}
+
+func (e *Engine) onDeparted(from int) (sound bool) {
+	e.peer(int32(from)).departed = true
+	e.reviewAll()
+	return true
+}
+
+func (e *Engine) onRefused(from int, id packet.ID) (sound bool) {
+	r := e.named(from, uint64(id))
+	if r != nil && r.stage == stageAnnounced {
+		r.refused = true
+		e.absences.news++
+		for _, w := range r.waiters {
+			e.loop.Signal(w)
+		}
+		e.review(r)
+	}
+	return r != nil
+}
+
+// hopeless returns why only an absent rank could end a send, a receive or a probe,
+// or nil. It asks that rank, so that the answer may change.
+func (e *Engine) hopeless(r *request) error {
+	c, receives := r.channel, r.stage == stagePosted || r.stage == stageProbing
+	if c.context == closingContext || !receives && r.stage != stageAnnounced && r.stage != stageBacklog {
+		return nil
+	}
+	lost := Held{e}.Lost(c)
+	switch {
+	case r.op.Rank == p2p.AnySource && r.op.Mode&p2p.Standing != 0:
+		return nil // it serves the survivors
+	case r.op.Rank == p2p.AnySource:
+		return lost
+	case c.serves && lost == nil: // after a failure, a rank in Finalize no longer serves
+		return nil
+	}
+	switch p := e.ask(c.members[r.op.Rank]); {
+	case p.failed:
+		return p.failure()
+	case !p.departed || !receives && !r.refused:
+		return nil
+	case c.serves:
+		return lost
+	default:
+		return p.departure()
+	}
+}
+
+// review ends a hopeless request. But while nobody needs one of the program's, a
+// departure leaves it as it is: a master may hold a receive for each worker that has finished.
+func (e *Engine) review(r *request) {
+	if !r.needed && r.op.Mode&p2p.Inner == 0 && !r.namesFailed() {
+		return
+	}
+	if cause := e.hopeless(r); cause != nil {
+		e.interrupt(r, cause)
+	}
+}
+
+// namesFailed reports whether r's rank has failed, or for a wildcard whether any may have.
+func (r *request) namesFailed() bool {
+	c, e := r.channel, r.channel.engine
+	return e.absences.failed != nil && (r.op.Rank == p2p.AnySource || e.peer(c.members[r.op.Rank]).failed)
+}
+
+// reviewAll follows the news that a rank is absent.
+func (e *Engine) reviewAll() {
+	e.absences.news++
+	for _, h := range e.handles() {
+		if h.Pending() { // the end of one may end another
+			e.review(h.request())
+		}
+	}
+	if e.absences.listener != nil {
+		e.absences.listener.Departure()
+	}
+	e.loop.SignalAll()
+}
+
+func (e *Engine) handles() (all []Request) {
+	for _, r := range e.incomplete() {
+		all = append(all, r.handle())
+	}
+	return all
+}
+
+// lastPolls take in what a rank sent before it failed, and end though others keep sending.
+const lastPolls = 1024
+
+// Lose says that another rank of the job has failed, and will do nothing more.
+func (e *Engine) Lose(rank int) {
+	e.loop.Lock()
+	defer Held{e}.Unlock()
+	for i := 0; i < lastPolls && e.loop.Poll(); i++ {
+	}
+	p := e.peer(int32(rank))
+	if e.failure != nil || p.failed || p.link == nil {
+		return
+	}
+	p.failed, p.owed, p.control = true, false, nil
+	e.absences.failed = append(e.absences.failed, p)
+	e.impaired.Store(true)
+	if e.refusal != nil { // Close is waiting for it
+		e.fail(e.absences.failed[0].failure())
+		return
+	}
+	if p.headStart.Size > 0 {
+		p.headStart, p.headStartOf = lmt.Inflow{}, nil
+		e.inbound--
+	}
+	for _, h := range e.handles() {
+		if r := h.request(); h.Pending() && r.stage != stagePosted && r.stage != stageProbing && r.peer == p {
+			e.dropTransfer(r, p.failure())
+		}
+	}
+	e.reviewAll()
+}
+
+// dropTransfer ends a send, or a receive that has matched, whose peer has failed.
+func (e *Engine) dropTransfer(r *request, cause error) {
+	switch r.stage {
+	case stagePulling:
+		r.direct.Cancel()
+		fallthrough
+	case stageMatched, stageUnpacking:
+		e.dropRendezvous(r, cause)
+		return
+	case stageBacklog:
+		e.interrupt(r, cause)
+		return
+	case stagePacking:
+		r.peer.packing.Remove(&r.node)
+	case stagePushing:
+		e.pushing.Remove(&r.node)
+	default:
+	}
+	e.abandon(e.endTransfer(r), cause)
+}
+
+// Lost returns an error if one of c's members has failed.
+func (in Held) Lost(c *Channel) error {
+	for _, p := range in.e.absences.failed {
+		if slices.Contains(c.members, int32(p.rank)) {
+			return p.failure()
+		}
+	}
+	return nil
+}
+
+// failureOf returns an error if op names a rank that has failed. Those after the first have
+// mostly just ended, once they had sent what they held, so their messages may still be received.
+func (c *Channel) failureOf(op *p2p.Op) error {
+	e := c.engine
+	if e.absences.failed == nil || op.Rank < 0 {
+		return nil
+	}
+	p := e.peer(c.members[op.Rank])
+	if !p.failed || p != e.absences.failed[0] && op.Mode&p2p.Receive != 0 && e.unexpected.Find(c.key(op)) != nil {
+		return nil
+	}
+	return p.failure()
+}
+
+// undeliverable returns why the bytes of a message that has matched will never come, or nil.
+func (e *Engine) undeliverable(env *packet.Envelope) error {
+	switch {
+	case env.Kind == packet.KindRevoke:
+		return errRevoked(int(env.From))
+	case env.Kind == packet.KindRTS && e.peer(env.From).failed:
+		return e.peer(env.From).failure()
+	}
+	return nil
+}
+
+// giveUp is Close after a rank has failed.
+func (e *Engine) giveUp() error {
+	if e.network != nil {
+		e.network.Flush()
+	}
+	e.fail(e.absences.failed[0].failure())
+	e.drainIfFailed()
+	return e.failure
+}
