@@ -46,6 +46,8 @@ type World struct {
 	comm     *Comm
 	groups   *shmcoll.Table
 	contexts atomic.Uint64 // how many contexts this rank has drawn
+
+	quarantine quarantine
 }
 
 func newWorld(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, network nemesis.Network, h host, warnings io.Writer) *World {
@@ -89,6 +91,7 @@ func (w *World) Abort(code int, reason string) {
 // it never received.
 func (w *World) Close() error {
 	w.services.onFinalize(w.engine.Depart)
+	w.quarantine.close(w)
 	w.warnOfForgotten()
 	unmatched, err := w.engine.Close(w.everyone)
 	w.warnOf(unmatched)
