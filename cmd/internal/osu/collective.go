@@ -3,6 +3,7 @@ package osu
 import (
 	"bytes"
 	"crypto/subtle"
+	"errors"
 	"slices"
 	"time"
 
@@ -67,17 +68,21 @@ func (k *collective) parts(ranks int) (out, in int) {
 }
 
 // trial returns a rank's buffers for one size, with every page written.
-func (k *collective) trial(c *mpi.Comm, size int) *trial {
-	t := &trial{comm: c, size: size}
+func (k *collective) trial(c *mpi.Comm, o *options, size int) (t *trial, err error) {
+	t = &trial{comm: c, size: size}
 	if k.sums {
-		t.terms, t.sums = slices.Repeat([]float32{1}, size/termSize), slices.Repeat([]float32{2}, size/termSize)
-		return t
+		t.terms, t.sums, err = newPair[float32](c, o, size/termSize, size/termSize)
+		for i := range t.sums {
+			t.terms[i], t.sums[i] = 1, 2
+		}
+		return t, err
 	}
-	out, in := k.parts(c.Size())
-	t.out, t.in = [][]byte{make([]byte, out*size)}, [][]byte{make([]byte, in*size)}
-	fill(t.out[0], 1)
-	fill(t.in[0], 2)
-	return t
+	outs, ins := k.parts(c.Size())
+	out, in, err := newPair[byte](c, o, outs*size, ins*size)
+	fill(out, 1)
+	fill(in, 2)
+	t.out, t.in = [][]byte{out}, [][]byte{in}
+	return t, err
 }
 
 // measureCollective returns each rank's mean seconds in a call. An untimed barrier
@@ -112,7 +117,14 @@ func (b Benchmark) measureCollective(t *trial, n loops) ([]float64, error) {
 
 // runCollective returns the figures for one size, and how many results -c found wrong.
 func (b Benchmark) runCollective(c *mpi.Comm, o *options, size int) (figures []float64, wrong int, err error) {
-	t, n := b.collective.trial(c, size), o.loops(b, size)
+	t, err := b.collective.trial(c, o, size)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer func() {
+		err = errors.Join(err, freeSlices(c, o, t.terms, t.sums), freeSlices(c, o, slices.Concat(t.out, t.in)...))
+	}()
+	n := o.loops(b, size)
 	seconds, err := b.measureCollective(t, n)
 	if err != nil {
 		return nil, 0, err

@@ -75,11 +75,17 @@ func flushed(op func(*trial) error) func(*trial) error {
 }
 
 // expose makes a window of n elements, as -w asks.
-func expose[T any](c *mpi.Comm, o *options, n int) (*rma.Window[T], error) {
-	if o.create {
-		return rma.Create(c, make([]T, n))
+func expose[T any](c *mpi.Comm, o *options, n int) (w *rma.Window[T], free func() error, err error) {
+	if !o.create {
+		w, err = rma.Allocate[T](c, n)
+		return w, w.Free, err
 	}
-	return rma.Allocate[T](c, n)
+	mem, err := newSlice[T](c, o, n)
+	if err != nil {
+		return nil, nil, err
+	}
+	w, err = rma.Create(c, mem)
+	return w, func() error { return errors.Join(w.Free(), freeSlices(c, o, mem)) }, err
 }
 
 // accessRunner returns the one-sided counterpart of runCollective.
@@ -105,11 +111,9 @@ func (b Benchmark) accessRunner(memory buffers) func(*mpi.Comm, *options, int) (
 func (b Benchmark) exposed(t *trial, o *options, f func(*trial) error) (err error) {
 	var free func() error
 	if b.access == adds {
-		t.counter, err = expose[uint64](t.comm, o, 1)
-		free = t.counter.Free
+		t.counter, free, err = expose[uint64](t.comm, o, 1)
 	} else {
-		t.window, err = expose[byte](t.comm, o, (len(t.in)-1)*t.spacing+t.size)
-		free = t.window.Free
+		t.window, free, err = expose[byte](t.comm, o, (len(t.in)-1)*t.spacing+t.size)
 		fill(t.window.Local(), 3)
 	}
 	if err == nil {

@@ -31,6 +31,8 @@ type options struct {
 	unit          int // sizes are multiples of it
 	check, full   bool
 	create        bool // a one-sided window is over a slice of the command's own
+	alloc         bool // the buffers come from mpi.Alloc
+	apart         bool // each message of a window has memory of its own, also while it is timed
 	layout        vector
 }
 
@@ -41,7 +43,7 @@ func (v vector) set() bool { return v.stride > 0 }
 
 // parse reads the flags. For -h it writes to help, and returns [flag.ErrHelp].
 func (b Benchmark) parse(args []string, ranks int, help io.Writer) (*options, error) {
-	o := &options{min: 1, max: defaultMax, warmup: -1, timed: -1, window: 1, unit: 1}
+	o := &options{min: 1, max: defaultMax, warmup: -1, timed: -1, window: 1, unit: 1, apart: raceBuild || b.access == gets}
 	flags := flag.NewFlagSet(b.name, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	count := func(name, usage string, dst *int, least, most int) {
@@ -74,6 +76,7 @@ func (b Benchmark) parse(args []string, ranks int, help io.Writer) (*options, er
 	}
 	if b.sized() {
 		flags.BoolVar(&o.check, "c", false, "repeat the rounds untimed, and check every byte")
+		flags.BoolVar(&o.alloc, "A", false, "take the buffers from mpi.Alloc, in shared memory")
 	}
 	if b.access != twoSided {
 		flags.Func("w", "make the window by `allocate` or create (default allocate)", o.setWindow)
@@ -109,8 +112,8 @@ func (b Benchmark) parse(args []string, ranks int, help io.Writer) (*options, er
 		return nil, fmt.Errorf("no size from %d to %d is a multiple of an element's %d bytes; change -m", o.min, o.max, o.unit)
 	case len(o.sizes()) == 0:
 		return nil, fmt.Errorf("no size from %d to %d holds a stride of %d bytes; raise -m", o.min, o.max, o.layout.stride)
-	case (o.check || raceBuild) && o.window*o.max > maxBuffer:
-		return nil, fmt.Errorf("-c or -race keeps %d messages of %d bytes, over the limit of %d in all; lower -W or -m", o.window, o.max, maxBuffer)
+	case (o.check || o.apart) && o.window*o.max > maxBuffer:
+		return nil, fmt.Errorf("%d messages of %d bytes, each in memory of its own, are over the limit of %d in all; lower -W or -m", o.window, o.max, maxBuffer)
 	}
 	return o, nil
 }

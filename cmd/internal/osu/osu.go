@@ -75,13 +75,18 @@ func (b Benchmark) run(c *mpi.Comm, args []string, stdout, stderr io.Writer) (in
 		return refuse(statusUsage, err)
 	}
 
-	b.printHead(stdout, o, c.Size())
 	runSize := b.runCollective
-	if b.access != twoSided {
-		runSize = b.accessRunner(newBuffers(o))
-	} else if b.collective == nil {
-		runSize = b.pairRunner(newBuffers(o))
+	if b.collective == nil {
+		memory, err := newBuffers(c, o)
+		if err != nil {
+			return 0, err
+		}
+		runSize = b.pairRunner(memory)
+		if b.access != twoSided {
+			runSize = b.accessRunner(memory)
+		}
 	}
+	b.printHead(stdout, o, c.Size())
 	for _, size := range o.sizes() {
 		figures, wrong, err := runSize(c, o, size)
 		if err != nil {
@@ -158,6 +163,9 @@ func (b Benchmark) printHead(w io.Writer, o *options, ranks int) {
 	fmt.Fprintf(w, "# nempi %s\n", b.title)
 	if b.windowed {
 		fmt.Fprintf(w, "# [ pairs: %d ] [ window size: %d ]\n", ranks/2, o.window)
+	}
+	if o.alloc {
+		fmt.Fprintln(w, "# [ buffers: mpi.Alloc ]")
 	}
 	line, columns := "#", b.columns
 	if b.sized() {

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/nempi/nempi/mpi"
@@ -81,6 +82,23 @@ func TestCommands(t *testing.T) {
 		out, err := exec.CommandContext(ctx, filepath.Join(dir, "mpirun"), args...).CombinedOutput()
 		require.NoError(t, err, "%s", out)
 		require.Contains(t, string(out), "# nempi "+b.title)
+	}
+}
+
+func TestAllocatedBuffers(t *testing.T) {
+	for _, b := range []Benchmark{Latency, Bandwidth, BiBandwidth, MessageRate, Bcast, Allreduce, Allgather, Alltoall} {
+		got := launch(t, b, 2, "-m 0:8 -i 2 -x 0 -c --alloc-mem")
+		require.Zero(t, got.status, got.stderr)
+		require.Contains(t, got.stdout, "# [ buffers: mpi.Alloc ]\n")
+	}
+	for args, want := range map[string]error{"": mpi.ErrArg, "-A": nil} {
+		b := Latency
+		b.round = func(tr *trial) error {
+			assert.ErrorIs(t, mpi.Release(tr.comm, tr.in[0]), want)
+			assert.ErrorIs(t, mpi.Release(tr.comm, tr.out[0]), want)
+			return nil
+		}
+		launch(t, b, 2, "-m 8:8 -i 1 -x 0 "+args)
 	}
 }
 

@@ -11,9 +11,9 @@ import (
 // The OSU benchmarks read their options with getopt_long, and package flag knows
 // only some of those spellings. This file rewrites the others.
 
-// longOptions gives the flag that each of the OSU benchmarks' long names stands for.
+// longOptions gives the flag that each long name stands for. All but alloc-mem are the OSU benchmarks'.
 var longOptions = map[string]string{
-	"ddt": "D", "full": "f", "help": "h", "iterations": "i", "message-size": "m",
+	"alloc-mem": "A", "ddt": "D", "full": "f", "help": "h", "iterations": "i", "message-size": "m",
 	"validation": "c", "warmup": "x", "win-options": "w", "window-size": "W",
 }
 

@@ -1,6 +1,8 @@
 package osu
 
 import (
+	"errors"
+
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/rma"
 )
@@ -11,16 +13,43 @@ type buffers struct {
 	out, in []byte
 }
 
-func newBuffers(o *options) buffers {
+// newSlice returns n zeroed elements, from where -A says.
+func newSlice[T any](c *mpi.Comm, o *options, n int) ([]T, error) {
+	if o.alloc {
+		return mpi.Alloc[T](c, n)
+	}
+	return make([]T, n), nil
+}
+
+// freeSlices undoes newSlice.
+func freeSlices[T any](c *mpi.Comm, o *options, all ...[]T) (err error) {
+	for _, s := range all {
+		if o.alloc && s != nil {
+			err = errors.Join(err, mpi.Release(c, s))
+		}
+	}
+	return err
+}
+
+// newPair returns a slice to send from, and one to receive into.
+func newPair[T any](c *mpi.Comm, o *options, outs, ins int) (out, in []T, err error) {
+	if out, err = newSlice[T](c, o, outs); err == nil {
+		in, err = newSlice[T](c, o, ins)
+	}
+	return out, in, err
+}
+
+func newBuffers(c *mpi.Comm, o *options) (b buffers, err error) {
 	n := o.max
-	if o.check || raceBuild {
+	if o.check || o.apart {
 		n *= o.window
 	}
-	b := buffers{o, make([]byte, n), make([]byte, n)}
+	b.options = o
+	b.out, b.in, err = newPair[byte](c, o, n, n)
 	// Pages never written all read as one page of zeros, which flatters a copy.
 	fill(b.out, 1)
 	fill(b.in, 2)
-	return b
+	return b, err
 }
 
 // A trial is one rank's part in the rounds at one size. Point to point, each rank
@@ -40,15 +69,15 @@ type trial struct {
 	counter     *rma.Window[uint64]
 }
 
-// trial lays a window's messages over one buffer, as the OSU benchmarks do, or
-// apart, so that each can be checked.
+// trial lays a window's messages over one buffer, as the OSU benchmarks do except
+// for gets, or apart, so that each can be checked.
 func (b buffers) trial(c *mpi.Comm, size int, apart bool) *trial {
 	pairs := c.Size() / 2
 	t := &trial{
 		comm: c, pairs: pairs, peer: (c.Rank() + pairs) % c.Size(), leads: c.Rank() < pairs,
 		size: size, layout: b.layout, requests: make([]mpi.Request, 0, 2*b.window),
 	}
-	if apart || raceBuild {
+	if apart || b.apart {
 		t.spacing = size
 	}
 	for i := range b.window {
