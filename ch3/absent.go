@@ -138,7 +138,9 @@ func (e *Engine) answerAsk(p *peer) (moved bool) {
 func (e *Engine) turnAway(m *unexpected.Message) {
 	var env packet.Envelope
 	unexpected.Open(m, &env)
-	if p := e.peer(env.From); p.told && m.Value.AwaitsAnswer() {
+	if p := e.peer(env.From); e.dropGift(&env) {
+		e.unexpected.Revoke(m)
+	} else if p.told && m.Value.AwaitsAnswer() {
 		e.sendAbout(p, packet.KindRefused, env.Sender)
 	}
 }
@@ -253,11 +255,16 @@ func (e *Engine) Lose(rank int) {
 		e.inbound--
 	}
 	for _, h := range e.handles() {
-		if r := h.request(); h.Pending() && r.stage != stagePosted && r.stage != stageProbing && r.peer == p {
+		if r := h.request(); h.Pending() && r.withPeer() && r.peer == p {
 			e.dropTransfer(r, p.failure())
 		}
 	}
 	e.reviewAll()
+}
+
+// withPeer reports whether a pending request cannot go on without r.peer.
+func (r *request) withPeer() bool {
+	return r.stage != stagePosted && r.stage != stageProbing && r.stage != stageOpening
 }
 
 // dropTransfer ends a send, or a receive that has matched, whose peer has failed.

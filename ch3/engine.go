@@ -3,7 +3,7 @@
 //
 // A message's whole path is in two files, the sender's (send.go) and the
 // receiver's (receive.go); request.go has the stages that each side goes
-// through. An operation ends early by its context (interrupt.go), or because the rank that it
+// through. A block of an arena may instead change hands (gift.go). An operation ends early by its context (interrupt.go), or because the rank that it
 // needs is in Finalize or has failed (absent.go). Below it, package p2p describes each side's operation, packet is what
 // passes between them, match pairs messages with receives, unexpected keeps early ones,
 // lmt moves long ones within a host, and progress decides who polls. Above it, collectives
@@ -58,6 +58,7 @@ type Engine struct {
 	transfers        packet.IDs[request] // the requests that another rank may name
 	inbound          int                 // messages that have matched or have a head start, and have not all come
 	pulling, pushing list.List[request]  // direct copies into and out of this rank
+	opening          list.List[request]  // receives that are copying a gift
 	pollAlso         func() bool         // the layer above's part in a round, while it has one
 
 	bindings bindings
@@ -71,14 +72,15 @@ type Engine struct {
 }
 
 // New returns the engine of the rank at p. With a nil copier, large messages
-// use only the pipeline; network is nil if all ranks share a host. The caller
+// do not go through the kernel; network is nil if all ranks share a host. The caller
 // must Close or Fail the engine, and then Stop it.
 func New(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, network nemesis.Network) *Engine {
+	heap := arena.New(p, segment)
 	e := &Engine{
 		place:   p,
 		shm:     nemesis.NewShm(p, segment),
-		mover:   lmt.NewMover(p, segment, copier),
-		heap:    arena.New(p, segment),
+		mover:   lmt.NewMover(p, segment, heap, copier),
+		heap:    heap,
 		network: network,
 		peers:   make([]*peer, p.Size),
 	}
@@ -105,6 +107,10 @@ func (d *driver) Poll() bool {
 	}
 	if e.inbound > 0 {
 		moved = e.mover.Drain(d) || moved
+		if r := e.opening.First(); r != nil {
+			e.open(r)
+			moved = true
+		}
 	}
 	if e.pollAlso != nil {
 		moved = e.pollAlso() || moved

@@ -84,11 +84,16 @@ func (in Held) Start(c *Channel, op *p2p.Op, sink Sink) Request {
 		r = c.startSend(op, Blocking)
 	}
 	h := r.handle()
+	in.e.leaveTo(r, sink)
+	return h
+}
+
+// leaveTo has sink told of r's end, which may be at once.
+func (e *Engine) leaveTo(r *request, sink Sink) {
 	r.sink, r.watched = sink, r.stage != stageDone
 	if !r.watched {
-		in.e.tellSink(r)
+		e.tellSink(r)
 	}
-	return h
 }
 
 func (e *Engine) tellSink(r *request) {

@@ -100,6 +100,7 @@ func (in Held) Sent(t *diag.Traffic) {
 	for _, p := range in.e.peers {
 		if p != nil {
 			t.AddTo(p.rank, p.sent[lmt.Eager], p.sent[lmt.Pipeline].Plus(p.sent[lmt.Bypass]).Plus(p.sent[lmt.Packets]), p.sent[lmt.Direct])
+			t.AddShared(p.rank, p.sent[lmt.Shared], p.sent[lmt.Given])
 		}
 	}
 }

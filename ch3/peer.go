@@ -31,6 +31,7 @@ type peer struct {
 	rendezvous     int          // sends whose RTS has left, and that are not complete
 	sending        int          // those of them that it has cleared
 	lastAsked      lmt.Way      // in its last CTS
+	sharedAsked    [2]bool      // it last asked for a shared copy of a message from the heap; from an arena
 	headStartPause int          // sends that are still to go without a head start
 	noted          *packet.Note // the last one sent
 	sent           [lmt.Ways]diag.Flow
@@ -47,7 +48,7 @@ type peer struct {
 // A control is a packet that has no place in the order of messages.
 type control struct {
 	kind, length uint8
-	payload      [32]byte
+	payload      [96]byte // a CTS and a grid
 }
 
 func (e *Engine) peer(rank int32) *peer {
@@ -62,7 +63,7 @@ func (e *Engine) newPeer(rank int) *peer {
 	if local, near := e.place.LocalRank(rank); !near {
 		p.link, p.streamer = e.network, e.network
 	} else if rank != e.place.Rank {
-		p.link, p.large = e.shm, e.mover.Neighbour(local)
+		p.link, p.large, p.sharedAsked[1] = e.shm, e.mover.Neighbour(local), true
 	}
 	e.peers[rank] = p
 	return p

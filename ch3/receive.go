@@ -96,7 +96,8 @@ func (e *Engine) onOther(from int, h *nemesis.Header, payload []byte) {
 	switch h.Kind {
 	case packet.KindCTS:
 		var pkt packet.CTS
-		sound = packet.Decode(&pkt, payload) && e.onCTS(from, &pkt)
+		payload, sound = packet.DecodeFirst(&pkt, payload)
+		sound = sound && e.onCTS(from, &pkt, payload)
 	case packet.KindDone:
 		sound = packet.Decode(&done, payload) && e.onDone(from, done)
 	case packet.KindRevoke:
@@ -137,7 +138,7 @@ func (e *Engine) protocolError(r *request, from int32, kind uint8) {
 func (e *Engine) onEnvelope(r *request, from int, h *nemesis.Header, payload []byte) {
 	var env packet.Envelope
 	payload, sound := env.Decode(from, h, payload)
-	if !sound || env.HeadStart != 0 && !e.expectHeadStart(&env) {
+	if !sound || env.Kind == packet.KindGift && e.peer(env.From).large == nil || env.HeadStart != 0 && !e.expectHeadStart(&env) {
 		e.protocolError(r, env.From, env.Kind)
 		return
 	}
@@ -148,14 +149,19 @@ func (e *Engine) onEnvelope(r *request, from int, h *nemesis.Header, payload []b
 	if r != nil {
 		e.receive(r, &env, payload)
 	} else {
-		m, room := e.unexpected.Keep(&env, len(payload))
-		copy(room, payload)
-		e.throttle()
-		if e.absences.departed {
-			e.turnAway(m)
-		}
-		e.answerProbes(env.Key)
+		e.keep(&env, payload)
 	}
+}
+
+// keep adds a message to the unexpected ones.
+func (e *Engine) keep(env *packet.Envelope, payload []byte) {
+	m, room := e.unexpected.Keep(env, len(payload))
+	copy(room, payload)
+	e.throttle()
+	if e.absences.departed {
+		e.turnAway(m)
+	}
+	e.answerProbes(env.Key)
 }
 
 // throttle tells the senders if the unexpected messages now call for another.
@@ -205,9 +211,13 @@ func (e *Engine) receive(r *request, env *packet.Envelope, payload []byte) {
 		e.abandon(r, err)
 		return
 	}
+	if env.Kind == packet.KindGift {
+		e.receiveGift(r, env)
+		return
+	}
 	size := e.admit(r, env)
 	if env.Kind == packet.KindRTS && size > 0 {
-		e.startRendezvous(r, env, size)
+		e.startRendezvous(r, env, size, payload)
 		return
 	}
 	if env.Kind != packet.KindEager {
@@ -230,59 +240,76 @@ func (e *Engine) admit(r *request, env *packet.Envelope) int {
 }
 
 // startRendezvous lines r up for the size bytes that it wants of a long message.
-func (e *Engine) startRendezvous(r *request, env *packet.Envelope, size int) {
+func (e *Engine) startRendezvous(r *request, env *packet.Envelope, size int, grid []byte) {
 	p := e.peer(env.From)
 	e.inbound++
 	r.id = e.transfers.Add(r)
 	r.enter(stageMatched)
-	r.peer, r.remoteID, r.address, r.Dst, r.Size = p, env.Sender, env.Address, &r.op.Buf, size
-	if len(p.cleared) == clearedPerPeer {
+	r.peer, r.remoteID, r.Dst, r.Size = p, env.Sender, &r.op.Buf, size
+	switch {
+	case !r.source.Set(env.Address, grid):
+		e.protocolError(nil, env.From, env.Kind)
+	case len(p.cleared) == clearedPerPeer:
 		p.matched.Push(&r.node)
-		return
+	default:
+		p.cleared = append(p.cleared, r)
+		e.clearToSend(r, env.HeadStart != 0 && size == env.Size)
 	}
-	p.cleared = append(p.cleared, r)
-	if env.HeadStart != 0 && size == env.Size {
+}
+
+// clearToSend chooses the way for r, which is in no list, and tells the sender. If all
+// the bytes that it wants have a head start, the pipeline needs nothing more of that.
+func (e *Engine) clearToSend(r *request, headStart bool) {
+	var dst lmt.End
+	p := r.peer
+	r.way = e.choose(r, &dst)
+	if headStart && r.way != lmt.Shared {
 		r.enter(stageUnpacking)
 		p.headStart.Dst, p.headStartOf = r.Dst, r
 		e.sendDone(p, r.remoteID)
 		return
 	}
-	e.clearToSend(r)
+	if (r.way == lmt.Direct || r.way == lmt.Shared) && !e.startPull(r) {
+		r.way, r.began = lmt.Pipeline, 0
+	}
+	if e.failure == nil { // else a protocol error has ended r
+		e.sendCTS(r, &dst)
+	}
 }
 
-// clearToSend chooses the way for r, which is in no list, and tells the sender.
-func (e *Engine) clearToSend(r *request) {
-	pkt := packet.CTS{Size: r.Size, Sender: r.remoteID, Receiver: r.id, Way: e.choose(r)}
-	if pkt.Way == lmt.Direct && !e.startPull(r, &pkt) {
-		pkt.Way = lmt.Pipeline
-	}
-	if pkt.Way != lmt.Direct {
+func (e *Engine) sendCTS(r *request, dst *lmt.End) {
+	pkt := packet.CTS{Size: r.Size, Sender: r.remoteID, Receiver: r.id, Way: r.way}
+	var payload [len(control{}.payload)]byte
+	var grid []byte
+	if r.way == lmt.Direct || r.way == lmt.Shared {
+		pkt.Address, pkt.Ticket, grid = dst.Address, r.direct.Ticket(), dst.GridBytes()
+	} else {
 		r.enter(stageUnpacking)
 	}
-	r.way = pkt.Way
-	e.sendControl(r.peer, packet.KindCTS, layout.BytesOf(&pkt))
+	e.sendControl(r.peer, packet.KindCTS, append(append(payload[:0], layout.BytesOf(&pkt)...), grid...))
 }
 
-// choose returns the way that has been fastest for messages like r, of those that are possible.
-func (e *Engine) choose(r *request) lmt.Way {
+// choose returns the way that has been fastest for messages like r, of those that
+// are possible. If that may need it, it describes the receive's buffer in dst.
+func (e *Engine) choose(r *request, dst *lmt.End) lmt.Way {
 	p := r.peer
-	_, dense := r.op.Buf.Contiguous()
-	r.began = 0
-	switch {
-	case p.large == nil || r.Size <= nemesis.MaxPayload:
+	if p.large == nil || r.Size <= nemesis.MaxPayload {
 		return lmt.Packets
-	case !dense || r.address == 0 || r.Size < lmt.MinDirect:
-		return lmt.Pipeline
 	}
-	reachable := p.large.Reachable()
-	if p.sending > 0 && p.rank < e.place.Rank && p.lastAsked != lmt.Packets && (reachable || p.lastAsked != lmt.Direct) {
+	e.mover.Describe(dst, &r.op.Buf)
+	r.pairing = lmt.Pair(dst, &r.source, r.op.Buf.Gapped())
+	switch {
+	case r.pairing != 0 && !p.large.Mappable(), r.pairing == 0 && (dst.Address == 0 || r.source.Address == 0 || r.Size < lmt.MinDirect):
+		return lmt.Pipeline
+	case r.pairing == 0 && p.sending > 0 && p.rank < e.place.Rank && (p.lastAsked == lmt.Pipeline || p.lastAsked == lmt.Bypass ||
+		p.lastAsked == lmt.Direct && p.large.Reachable()):
 		// When large messages flow both ways, one rank's long system calls make the
 		// other's pipeline look slow, and both would settle on direct copy. So the
 		// lower rank measures for the pair, and the higher one follows.
 		return p.lastAsked
 	}
 	r.began = hw.Now()
-	return p.large.Choose(r.Size, reachable)
+	return p.large.Choose(r.pairing, r.Size)
 }
 
 // Inflow implements lmt.Sink. A head start's bytes can be seen before its RTS.
@@ -337,16 +364,28 @@ func (e *Engine) onData(from int, id uint64, data []byte) (sound bool) {
 	return true
 }
 
-// startPull makes r a direct copy, unless too many are under way, and adds what
-// the sender needs for its part to the CTS.
-func (e *Engine) startPull(r *request, pkt *packet.CTS) (started bool) {
-	mem, _ := r.op.Buf.Contiguous()
-	r.direct, started = r.peer.large.StartPull(mem[:r.Size], r.address)
+// startPull makes r a direct copy, unless too many are under way, or the sender's end cannot be mapped.
+func (e *Engine) startPull(r *request) (started bool) {
+	large := r.peer.large
+	var src layout.Buffer
+	if r.source.Shared() {
+		var sound bool
+		if src, sound = large.Map(&r.source, r.Size); !sound {
+			e.protocolError(nil, int32(r.peer.rank), packet.KindRTS)
+		}
+		if src.Size() == 0 {
+			return false
+		}
+	}
+	if r.way == lmt.Shared {
+		r.direct, started = large.StartSharedPull(&r.op.Buf, src, r.Size)
+	} else {
+		r.direct, started = large.StartPull(r.op.Buf.Span()[:r.Size], r.source.Address)
+	}
 	if started {
 		r.enter(stagePulling)
 		e.pulling.Push(&r.node)
 		e.loop.Kick()
-		pkt.Address, pkt.Ticket = lmt.Address(mem), r.direct.Ticket()
 	}
 	return started
 }
@@ -360,7 +399,7 @@ func (e *Engine) pull() (moved bool) {
 		if ended {
 			e.endPull(r, whole)
 		}
-		if copied {
+		if copied || e.failure != nil {
 			return true
 		}
 		moved = moved || ended
@@ -371,8 +410,8 @@ func (e *Engine) pull() (moved bool) {
 func (e *Engine) endPull(r *request, whole bool) {
 	e.pulling.Remove(&r.node)
 	if !whole {
-		r.address = 0 // so it takes a copy buffer
-		e.clearToSend(r)
+		r.way, r.began = lmt.Pipeline, 0
+		e.sendCTS(r, nil)
 		return
 	}
 	e.sendDone(r.peer, r.remoteID)
@@ -387,7 +426,7 @@ func (e *Engine) finishReceive(r *request) {
 	if r.began != 0 {
 		// Time spent behind an earlier message is not this one's.
 		now := hw.Now()
-		p.large.Record(r.way, r.Size, now-max(r.began, p.lastDone))
+		p.large.Record(r.pairing, r.way, r.Size, now-max(r.began, p.lastDone))
 		p.lastDone = now
 	}
 	e.endRendezvous(r)
@@ -404,7 +443,7 @@ func (e *Engine) endRendezvous(r *request) {
 	if next := p.matched.First(); next != nil && !p.failed {
 		p.matched.Remove(&next.node)
 		p.cleared[turn] = next
-		e.clearToSend(next)
+		e.clearToSend(next, false)
 	} else {
 		p.cleared[turn], p.cleared = p.cleared[last], p.cleared[:last]
 	}

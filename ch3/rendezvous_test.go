@@ -24,11 +24,12 @@ const fourPieces = 4 << 20
 func prefer(way lmt.Way, c *Channel, from int32, size int) {
 	inspect(c, func(e *Engine) {
 		n := e.peer(from).large
+		n.Choose(0, size)
 		for range 10 {
-			n.Record(lmt.Pipeline, size, time.Hour)
+			n.Record(0, lmt.Pipeline, size, time.Hour)
 		}
 		for range 10 {
-			n.Record(way, size, time.Microsecond)
+			n.Record(0, way, size, time.Microsecond)
 		}
 	})
 }

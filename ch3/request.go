@@ -18,10 +18,11 @@ import (
 // may go straight to done.
 //
 //	free → new ─┬→ backlog → announced ─┬→ packing                    a send
-//	            ├──────────↗            └→ pushing → pushed → packing
+//	            ├──────────↗            └→ (pushing →) pushed → packing
 //	            ├→ held                                               a send to this rank
 //	            ├→ posted → matched ─┬→ unpacking                     a receive
 //	            ├─────────↗          └→ pulling → unpacking
+//	            ├→ (posted →) opening                                 a receive of a gift
 //	            ├→ probing
 //	            └→ generalized                         → done → free
 type stage uint8
@@ -39,6 +40,7 @@ const (
 	stageMatched                  // for its turn to send a CTS; in peer.matched
 	stageUnpacking                // for its bytes
 	stagePulling                  // in Engine.pulling
+	stageOpening                  // for its gift to be copied; in Engine.opening
 	stageProbing                  // for an unexpected message; in Engine.probes
 	stageGeneralized              // for its Owner to complete it
 	stageDone                     // to be spent
@@ -54,12 +56,13 @@ var stagesBefore = [stages]uint32{
 	stageAnnounced:   1<<stageNew | 1<<stageBacklog,
 	stagePacking:     1<<stageAnnounced | 1<<stagePushed,
 	stagePushing:     1 << stageAnnounced,
-	stagePushed:      1 << stagePushing,
+	stagePushed:      1<<stageAnnounced | 1<<stagePushing,
 	stageHeld:        1 << stageNew,
 	stagePosted:      1 << stageNew,
 	stageMatched:     1<<stageNew | 1<<stagePosted,
 	stageUnpacking:   1<<stageMatched | 1<<stagePulling,
 	stagePulling:     1 << stageMatched,
+	stageOpening:     1<<stageNew | 1<<stagePosted,
 	stageProbing:     1 << stageNew,
 	stageGeneralized: 1 << stageNew,
 	stageDone:        (1<<stageDone - 1) &^ (1 << stageFree),
@@ -111,7 +114,10 @@ type transfer struct {
 	lmt.Inflow        // the sender has only At and Size
 	headStart    bool // the sender has given it one
 	holdsBuffer  bool // the sender owns a copy buffer
-	address      uint64
+	fromArena    bool // the sender has offered a shared copy
+	pairing      lmt.Pairing
+	source       lmt.End       // as the sender has described it
+	gift         []byte        // in stageOpening
 	began        time.Duration // if not 0, the receiver will tell the chooser how long it took
 	direct       lmt.DirectCopy
 }

@@ -12,7 +12,19 @@ import (
 // alike on one rank and on many: a short message is kept, and a long one waits.
 func (e *Engine) sendToSelf(s *request) {
 	env := s.envelope()
-	if posted := e.posted.Take(env.Key); posted != nil {
+	posted := e.posted.Take(env.Key)
+	switch {
+	case s.op.Mode&p2p.Giving != 0:
+		env.Kind, env.RTS = packet.KindGift, e.giftOf(s)
+		s.channel.count(s.peer, lmt.Given, env.Size)
+		e.complete(s)
+		if posted != nil {
+			e.receive(posted.Value, &env, nil)
+		} else {
+			e.keep(&env, nil)
+		}
+		return
+	case posted != nil:
 		e.copyToSelf(posted.Value, s)
 		return
 	}

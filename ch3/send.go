@@ -89,15 +89,20 @@ func (c *Channel) Detach(op *p2p.Op) error {
 }
 
 func (c *Channel) startSend(op *p2p.Op, m Manner) *request {
-	e, r := c.engine, c.newRequest(op, m)
-	if r.stage == stageDone {
-		return r
+	r := c.newRequest(op, m)
+	if r.stage != stageDone {
+		c.engine.post(r)
 	}
-	p := e.peer(c.members[op.Rank])
+	return r
+}
+
+// post sends a new request's first packet, or lines it up for that.
+func (e *Engine) post(r *request) {
+	p := e.peer(r.channel.members[r.op.Rank])
 	r.peer = p
 	if p.link == nil {
 		e.sendToSelf(r)
-		return r
+		return
 	}
 	if !p.backlog.Empty() && len(p.control) == 0 {
 		// A program that only ever starts sends must not let the backlog grow for want of a poll.
@@ -108,10 +113,9 @@ func (c *Channel) startSend(op *p2p.Op, m Manner) *request {
 		p.backlog.Push(&r.node)
 		e.markBusy(p)
 	}
-	if op.Mode&p2p.Inner != 0 && r.stage != stageDone {
+	if r.op.Mode&p2p.Inner != 0 && r.stage != stageDone {
 		e.review(r)
 	}
-	return r
 }
 
 func (e *Engine) flushBacklog(p *peer) (moved bool) {
@@ -129,6 +133,8 @@ func (e *Engine) announce(r *request) bool {
 	}
 	eager, whole, sent := op.AllowedBy(p.link.Throttled(p.rank)), false, false
 	switch {
+	case op.Mode&p2p.Giving != 0:
+		sent, whole = e.sendGift(r), true
 	case eager && op.Mode&p2p.Synchronous == 0:
 		sent, whole = r.sendEager(), true
 	case eager && op.Buf.Size() <= EagerLimit-packet.IDBytes:
@@ -196,26 +202,35 @@ func (e *Engine) sendSync(r *request) bool {
 // not, the receiver throws the bytes away, and the rendezvous goes on as any other.
 func (e *Engine) sendRTS(r *request) bool {
 	p, buf := r.peer, &r.op.Buf
-	pkt := packet.RTS{Size: buf.Size(), Count: buf.Count()}
-	payload, ok := p.link.Reserve(p.rank, len(layout.BytesOf(&pkt)))
+	var source lmt.End
+	if p.large != nil && buf.Size() > EagerLimit {
+		e.mover.Describe(&source, buf)
+	}
+	pkt := packet.RTS{Size: buf.Size(), Count: buf.Count(), Address: source.Address}
+	payload, ok := p.link.Reserve(p.rank, len(layout.BytesOf(&pkt))+len(source.GridBytes()))
 	if !ok {
 		return false
 	}
-	r.id = e.transfers.Add(r)
-	r.way, r.headStart, pkt.Sender = lmt.Packets, p.acquireHeadStart(pkt.Size), r.id
+	r.id, r.fromArena = e.transfers.Add(r), source.Shared()
+	r.way, r.headStart, pkt.Sender = lmt.Packets, !*r.sharedAsked() && p.acquireHeadStart(pkt.Size), r.id
 	if r.headStart {
 		r.way, pkt.HeadStart = lmt.Pipeline, 1
 	}
-	if mem, dense := buf.Contiguous(); dense && pkt.Size >= lmt.MinDirect {
-		pkt.Address = lmt.Address(mem)
-	}
-	copy(payload, layout.BytesOf(&pkt))
+	copy(payload[copy(payload, layout.BytesOf(&pkt)):], source.GridBytes())
 	r.commit(packet.KindRTS)
 	p.rendezvous++
 	if r.headStart {
 		p.large.Fill(buf, 0, pkt.Size, lmt.Pipeline)
 	}
 	return true
+}
+
+// sharedAsked says whether the last send like r went by a shared copy, which has no use for a head start.
+func (r *request) sharedAsked() *bool {
+	if r.fromArena {
+		return &r.peer.sharedAsked[1]
+	}
+	return &r.peer.sharedAsked[0]
 }
 
 // acquireHeadStart takes a copy buffer for a message that should have one:
@@ -244,12 +259,13 @@ func (e *Engine) answered(from int, id packet.ID) *request {
 }
 
 // onCTS starts to send the bytes, in the way that the receiver has chosen.
-func (e *Engine) onCTS(from int, pkt *packet.CTS) (sound bool) {
+func (e *Engine) onCTS(from int, pkt *packet.CTS, grid []byte) (sound bool) {
 	if e.revoked(from, pkt.Sender) {
 		return true
 	}
 	r := e.answered(from, pkt.Sender)
-	if r == nil || r.way == lmt.Eager || pkt.Size <= 0 || pkt.Size > r.op.Buf.Size() {
+	var dst lmt.End
+	if r == nil || !dst.Set(pkt.Address, grid) || r.way == lmt.Eager || pkt.Size <= 0 || pkt.Size > r.op.Buf.Size() {
 		return false
 	}
 	p := r.peer
@@ -259,6 +275,10 @@ func (e *Engine) onCTS(from int, pkt *packet.CTS) (sound bool) {
 		r.enter(stagePushing)
 		r.direct = p.large.StartPush(mem[:pkt.Size], pkt.Address, pkt.Ticket)
 		e.pushing.Push(&r.node)
+	case pkt.Way == lmt.Shared && p.large != nil && r.stage == stageAnnounced:
+		if !e.startSharedPush(r, pkt, &dst) {
+			return false
+		}
 	case p.large != nil && (pkt.Way == lmt.Pipeline || pkt.Way == lmt.Bypass && dense) || pkt.Way == lmt.Packets:
 		r.enter(stagePacking)
 		p.packing.Push(&r.node)
@@ -269,11 +289,25 @@ func (e *Engine) onCTS(from int, pkt *packet.CTS) (sound bool) {
 	if r.Size == 0 { // else this is the second CTS
 		p.sending++
 	}
-	if r.headStart {
+	*r.sharedAsked() = pkt.Way == lmt.Shared
+	if r.headStart && pkt.Way != lmt.Shared {
 		p.headStartPause = headStartPause
 	}
 	r.remoteID, r.way, r.Size, p.lastAsked = pkt.Receiver, pkt.Way, pkt.Size, pkt.Way
 	return true
+}
+
+// startSharedPush takes the sender's part in a shared copy, which is none unless dst lies in an arena.
+func (e *Engine) startSharedPush(r *request, pkt *packet.CTS, dst *lmt.End) (sound bool) {
+	if !dst.Shared() {
+		r.enter(stagePushed)
+		return r.fromArena
+	}
+	mapped, sound := r.peer.large.Map(dst, pkt.Size)
+	r.enter(stagePushing)
+	r.direct = r.peer.large.StartSharedPush(mapped, &r.op.Buf, pkt.Size, pkt.Ticket)
+	e.pushing.Push(&r.node)
+	return sound
 }
 
 // pack moves on the oldest send that is clear to go, as far as there is room.

@@ -35,7 +35,7 @@ func (e *Engine) Close(everyone []int32) (unmatched []packet.Envelope, err error
 	e.depart()
 	e.refuse(errFinalized)
 	c := e.Channel(closingContext, e.place.Rank, everyone)
-	until := func(holds progress.ConditionFunc) { _ = c.await(context.Background(), holds) }
+	until := func(holds progress.ConditionFunc) { _ = c.await(context.Background(), "", holds) }
 
 	// Every envelope must have arrived before the first barrier passes it.
 	until(func() bool {
@@ -101,6 +101,7 @@ func (e *Engine) dropUnmatched(cause error) (unmatched []packet.Envelope) {
 		}
 		unmatched = append(unmatched, env)
 		e.unexpected.Discard(m)
+		e.dropGift(&env)
 		if s := e.takeHeld(&env); s != nil {
 			e.abandon(s, cause)
 		}
@@ -131,6 +132,8 @@ func (e *Engine) fail(cause error) {
 	for _, r := range e.incomplete() {
 		if r.stage == stagePulling {
 			r.direct.Cancel()
+		} else if r.stage == stageOpening {
+			e.closeGift(r)
 		}
 		e.abandon(r, cause)
 	}
@@ -144,6 +147,7 @@ func (e *Engine) incomplete() (all []*request) {
 		all = append(all, entry.Value)
 	}
 	all = append(all, e.transfers.All()...)
+	all = slices.AppendSeq(all, e.opening.All())
 	for _, p := range e.busy {
 		all = slices.AppendSeq(all, p.backlog.All())
 	}

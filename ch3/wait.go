@@ -253,12 +253,12 @@ func relock(held, next *Engine) *Engine {
 // ctx ends, before that.
 func (c *Channel) Await(ctx context.Context, cond progress.Condition) error {
 	c.engine.loop.Lock()
-	err := c.await(ctx, cond)
+	err := c.await(ctx, "", cond)
 	c.engine.leaveFlushed()
 	return err
 }
 
-func (c *Channel) await(ctx context.Context, cond progress.Condition) error {
+func (c *Channel) await(ctx context.Context, call string, cond progress.Condition) error {
 	holds := false
 	err := c.engine.wait(ctx, &progress.Goal{
 		Reached: func() bool {
@@ -266,7 +266,7 @@ func (c *Channel) await(ctx context.Context, cond progress.Condition) error {
 			return holds || c.refusal() != nil
 		},
 		Enlist: func(w *progress.Waiter) { w.Condition, w.Subject = cond, c },
-	}, "", c)
+	}, call, c)
 	if holds || err != nil {
 		return err
 	}

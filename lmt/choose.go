@@ -13,9 +13,9 @@ const (
 	// fits in a copy buffer, and two system calls cost it more than they save.
 	MinDirect = slots * slotBytes
 
-	// sizeClasses are the powers of two from MinDirect. The last one takes all
-	// that is longer, and far past any cache.
-	sizeClasses = 9
+	// sizeClasses are the powers of two from minTimed, where messages cease to be
+	// eager. The last one takes all that is longer, and far past any cache.
+	minTimed, sizeClasses = 16 << 10, 13
 
 	// A way's cost is the median of its last few transfers, apart from those
 	// just after a change of way, while the caches settle. A trial has both.
@@ -35,21 +35,66 @@ const (
 	handicap = 1.1
 )
 
-// AlwaysDirect makes every message go by direct copy that can. Only a test sets
+// AlwaysDirect makes every message go by direct copy that can, shared or not. Only a test sets
 // it, before it starts a rank.
 var AlwaysDirect bool
 
 // firstRest is how many transfers come before a way's first trial. Bypassing
-// waits until the better of the others has shown what it can do with warm caches.
-var firstRest = [rivals]int{Direct: samples, Bypass: minRest / 2}
+// waits until the better of the others has shown what it can do with warm caches,
+// and the pipeline until a shared copy has.
+var firstRest = [rivals]int{Pipeline: minRest / 4, Direct: samples, Bypass: minRest / 2}
 
-// A chooser picks the way for messages from one neighbour, by how long each
-// has lately taken for that size. The zero value starts with the pipeline.
+// A Pairing says what the two ends of a message are. Each has its own fastest way.
+type Pairing uint8
+
+// The bits of a Pairing. Without any, both ends are a process's own memory, and have no gaps.
+const (
+	sharedSource Pairing = 1 << iota
+	sharedDestination
+	gaps // at either end
+	pairings
+)
+
+// Pair returns the Pairing of two ends. gapped says whether dst has gaps.
+func Pair(dst, src *End, gapped bool) (p Pairing) {
+	if src.Shared() {
+		p |= sharedSource
+	}
+	if dst.Shared() {
+		p |= sharedDestination
+	}
+	// From MinDirect, only gaps keep a source from having an address.
+	if p != 0 && (gapped || src.Grid.Block != 0 || src.Address == 0) {
+		p |= gaps
+	}
+	return p
+}
+
+// Choose returns the way for a message of at least MinDirect bytes, or one that is
+// not eager and has a shared end. Only the latter may have gaps.
+func (n *Neighbour) Choose(p Pairing, size int) Way {
+	if n.choosers[p] == nil {
+		n.choosers[p] = new(chooser)
+	}
+	if p == 0 {
+		return n.choosers[p].Choose(size, n.Reachable())
+	}
+	return n.choosers[p].choose(size, [rivals]bool{Pipeline: true, Shared: true, Bypass: p&gaps == 0 && size >= MinDirect && hw.CanBypass()})
+}
+
+// Record notes how long a message took whose way Choose gave.
+func (n *Neighbour) Record(p Pairing, way Way, size int, took time.Duration) {
+	n.choosers[p].Record(way, size, took)
+}
+
+// A chooser picks the way for one Pairing's messages from one neighbour, by how long
+// each has lately taken for that size. It starts with a shared copy, or else the pipeline.
 type chooser struct {
 	classes [sizeClasses]contest
 }
 
 type contest struct {
+	open      [rivals]bool
 	records   [rivals]record
 	best      Way
 	trial     int // transfers left in the current trial, which goes by tried
@@ -70,7 +115,7 @@ type record struct {
 }
 
 func (c *chooser) contest(size int) *contest {
-	return &c.classes[min(bits.Len(uint(size/MinDirect))-1, sizeClasses-1)]
+	return &c.classes[min(bits.Len(uint(size/minTimed))-1, sizeClasses-1)]
 }
 
 // sampling returns how many transfers of that size make a median, and how many a trial.
@@ -84,13 +129,23 @@ func sampling(size int) (median, trial int) {
 // Choose returns the way for a message of at least MinDirect bytes, with no gaps
 // at either end. It is Direct only if the sender is reachable.
 func (c *chooser) Choose(size int, reachable bool) Way {
-	if AlwaysDirect && reachable {
+	return c.choose(size, [rivals]bool{Pipeline: true, Direct: reachable, Bypass: hw.CanBypass()})
+}
+
+// choose returns one of the open ways.
+func (c *chooser) choose(size int, open [rivals]bool) Way {
+	switch {
+	case AlwaysDirect && open[Direct]:
 		return Direct
+	case AlwaysDirect && open[Shared]:
+		return Shared
 	}
 	k := c.contest(size)
-	open := [rivals]bool{Pipeline: true, Direct: reachable, Bypass: hw.CanBypass()}
-	if !open[k.best] || !open[k.tried] {
-		*k = contest{}
+	if k.open != open {
+		*k = contest{open: open}
+		if open[Shared] {
+			k.best = Shared
+		}
 	}
 	_, length := sampling(size)
 	for way := Pipeline; way < rivals && k.trial == 0; way++ {
@@ -120,7 +175,7 @@ func (k *contest) restLength(way Way, trial int) int {
 	return int(min(max(loss*trialShare, minRest), maxRest, float32(int(minRest)<<r.confirmed)/2))
 }
 
-// Record notes how long a message took whose way Choose gave.
+// Record is the Neighbour's.
 func (c *chooser) Record(way Way, size int, took time.Duration) {
 	k := c.contest(size)
 	r := &k.records[way]
@@ -145,7 +200,7 @@ func (c *chooser) Record(way Way, size int, took time.Duration) {
 		r.median *= handicap
 	}
 
-	best := Pipeline
+	best := k.best
 	for way := range rivals {
 		if other := &k.records[way]; other.known && other.median < k.records[best].median {
 			best = way

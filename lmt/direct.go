@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/layout"
 )
 
 const (
@@ -84,13 +85,16 @@ const (
 	unreachable
 )
 
-// introduce publishes the pid and a nonce. The nonce itself lies in private
+// introduce publishes the pid, and for a copier a nonce. The nonce itself lies in private
 // memory: the segment may have the same address in every rank.
 func (m *Mover) introduce() {
-	m.nonce = new([nonceBytes]byte)
-	_, _ = rand.Read(m.nonce[:]) // it never fails
 	d := &m.states[m.local]
-	d.pid, d.address, d.nonce = int64(os.Getpid()), Address(m.nonce[:]), *m.nonce
+	d.pid = int64(os.Getpid())
+	if m.copier != nil {
+		m.nonce = new([nonceBytes]byte)
+		_, _ = rand.Read(m.nonce[:]) // it never fails
+		d.address, d.nonce = Address(m.nonce[:]), *m.nonce
+	}
 }
 
 // Withdraw makes every direct copy out of this rank fail from now on. Call it
@@ -111,7 +115,7 @@ func (n *Neighbour) Reachable() bool {
 	if n.reach == untried {
 		n.reach = unreachable
 		var nonce [nonceBytes]byte
-		if c := n.mover.copier; c != nil && n.state.pid != 0 &&
+		if c := n.mover.copier; c != nil && n.state.address != 0 &&
 			c.Read(int(n.state.pid), nonce[:], n.state.address) == nil && nonce == n.state.nonce {
 			n.reach = reachable
 		}
@@ -144,8 +148,15 @@ type DirectCopy struct {
 	with   *Neighbour
 	word   *atomic.Uint64
 	ticket Ticket
+	size   int
+
+	// Through the kernel:
 	mem    []byte
 	remote uint64
+
+	// Shared:
+	own    *layout.Buffer
+	mapped layout.Buffer // the other side's; empty if this one cannot get at it
 }
 
 // pieceSize gives each side half of a message, up to maxPiece.
@@ -157,6 +168,12 @@ func pieceSize(size int) int {
 // StartPull begins the receiver's side of a copy into dst, which is not
 // empty, if a claim word is free. The neighbour must be Reachable.
 func (n *Neighbour) StartPull(dst []byte, remote uint64) (DirectCopy, bool) {
+	d, started := n.start(len(dst))
+	d.mem, d.remote = dst, remote
+	return d, started
+}
+
+func (n *Neighbour) start(size int) (DirectCopy, bool) {
 	m := n.mover
 	index := bits.TrailingZeros32(^m.busy)
 	if index >= maxDirect {
@@ -165,9 +182,9 @@ func (n *Neighbour) StartPull(dst []byte, remote uint64) (DirectCopy, bool) {
 	m.busy |= 1 << index
 	word := &m.states[m.local].claims[index].Uint64
 	ticket := (claim(word.Load()).ticket()/maxDirect+1)*maxDirect + Ticket(index)
-	piece := pieceSize(len(dst))
-	word.Store(uint64(ticket)<<ticketShift | uint64((len(dst)+piece-1)/piece)<<backShift)
-	return DirectCopy{with: n, word: word, ticket: ticket, mem: dst, remote: remote}, true
+	piece := pieceSize(size)
+	word.Store(uint64(ticket)<<ticketShift | uint64((size+piece-1)/piece)<<backShift)
+	return DirectCopy{with: n, word: word, ticket: ticket, size: size}, true
 }
 
 // Ticket returns what the sender needs for StartPush.
@@ -175,25 +192,52 @@ func (d *DirectCopy) Ticket() Ticket { return d.ticket }
 
 // StartPush begins the sender's side of a copy out of src.
 func (n *Neighbour) StartPush(src []byte, remote uint64, ticket Ticket) DirectCopy {
-	return DirectCopy{with: n, word: &n.state.claims[ticket%maxDirect].Uint64, ticket: ticket, mem: src, remote: remote}
+	d := n.join(len(src), ticket)
+	d.mem, d.remote = src, remote
+	return d
 }
 
-func (d *DirectCopy) piece(index int) ([]byte, uint64) {
-	size := pieceSize(len(d.mem))
-	at := index * size
-	return d.mem[at:min(at+size, len(d.mem))], d.remote + uint64(at)
+func (n *Neighbour) join(size int, ticket Ticket) DirectCopy {
+	return DirectCopy{with: n, word: &n.state.claims[ticket%maxDirect].Uint64, ticket: ticket, size: size}
+}
+
+// piece returns where in the message a piece starts, and its length.
+func (d *DirectCopy) piece(index int) (at, n int) {
+	size := pieceSize(d.size)
+	return index * size, min(size, d.size-index*size)
+}
+
+// read copies a piece from the sender, and reports whether it could.
+func (d *DirectCopy) read(index int) bool {
+	at, n := d.piece(index)
+	if d.own == nil {
+		return d.with.Remote().Read(d.mem[at:][:n], d.remote+uint64(at)) == nil
+	}
+	layout.Copy(d.own, &d.mapped, at, n)
+	return true
+}
+
+// write copies a piece to the receiver, and reports whether it could.
+func (d *DirectCopy) write(index int) bool {
+	at, n := d.piece(index)
+	if d.own == nil {
+		return d.with.Reachable() && d.with.Remote().Write(d.remote+uint64(at), d.mem[at:][:n]) == nil
+	}
+	if d.mapped.Size() > 0 {
+		layout.Copy(&d.mapped, d.own, at, n)
+	}
+	return d.mapped.Size() > 0
 }
 
 // Pull copies one piece, if one is left, and reports whether it did anything.
 func (d *DirectCopy) Pull() bool {
 	for {
 		c := claim(d.word.Load())
-		if !c.open() {
+		if !c.open() || d.own != nil && d.mapped.Size() == 0 {
 			return false
 		}
 		if d.word.CompareAndSwap(uint64(c), uint64(c+1<<frontShift)) {
-			dst, remote := d.piece(c.front())
-			if d.with.Remote().Read(dst, remote) != nil {
+			if !d.read(c.front()) {
 				d.Abandon()
 			}
 			return true
@@ -209,7 +253,7 @@ func (d *DirectCopy) Abandon() { d.word.Or(uint64(failed)) }
 
 // End closes the receiver's side if no piece is left or in progress. If the
 // copy is not whole, the message must be sent again, another way; and if it has
-// failed, the neighbour is no longer Reachable. If the copy has not ended, the sender rings
+// failed, the neighbour is no longer Reachable, or Mappable. If the copy has not ended, the sender rings
 // the bell after its piece, so the caller may sleep.
 func (d *DirectCopy) End() (ended, whole bool) {
 	c := claim(d.word.Load()) // pairs with the And in Push
@@ -222,8 +266,10 @@ func (d *DirectCopy) End() (ended, whole bool) {
 	}
 	m := d.with.mover
 	d.Drop()
-	if c&failed != 0 {
+	if c&failed != 0 && d.own == nil {
 		d.with.reach = unreachable
+	} else if c&failed != 0 {
+		d.with.unmappable = true
 	}
 	return true, c&failed == 0 && m.states[m.local].revoked.Load() == m.revoked
 }
@@ -248,8 +294,7 @@ func (d *DirectCopy) Push() bool {
 		if !d.word.CompareAndSwap(uint64(c), uint64(c-1<<backShift|pushing)) {
 			continue
 		}
-		src, remote := d.piece(c.back() - 1)
-		if !d.with.Reachable() || d.with.Remote().Write(remote, src) != nil {
+		if !d.write(c.back() - 1) {
 			d.Abandon()
 		}
 		d.word.And(^uint64(pushing))

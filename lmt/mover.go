@@ -5,8 +5,9 @@
 // buffers and packs into its eight slots while the receiver unpacks out of
 // them (pipeline.go). A message without gaps may instead go by direct
 // copy, where the two processes each move a part of it through the kernel
-// (direct.go). Which is faster depends on the processor and on the moment, so
-// the receiver measures them (choose.go).
+// (direct.go); or, if an end of it lies in an arena, without the kernel (shared.go).
+// Which is faster depends on the processor and on the moment, so the receiver
+// measures them (choose.go). A gift is not moved at all, and only counted (gifts.go).
 //
 // It is part of nempi's engine and offers programs nothing: its exports may
 // change in any release.
@@ -15,6 +16,7 @@ package lmt
 import (
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/shmseg"
+	"github.com/nempi/nempi/shmseg/arena"
 )
 
 // A Way is how a message's bytes travel.
@@ -25,8 +27,10 @@ const (
 	Pipeline Way = iota // through a copy buffer
 	Direct              // by direct copy
 	Bypass              // through a copy buffer, which is written past the sender's caches
+	Shared              // by direct copy to or from an arena
 	Packets             // in packets, after a rendezvous
 	Eager               // with the envelope
+	Given               // not at all: its block changes hands
 	Ways
 
 	rivals = Packets // how many are this package's
@@ -47,27 +51,31 @@ type Mover struct {
 	busy   uint32 // a bit for each of this rank's claim words that is in use
 
 	revoked uint64 // how many sends it has heard were taken back
+
+	heap            *arena.Heap
+	tallies         shmseg.Table[tally]
+	given, received int64 // bytes of this rank's gifts, ever; the second as last read
 }
 
 // NewMover carves the copy buffers out of the segment. With a nil copier it
-// uses only the pipeline.
-func NewMover(p *job.Place, segment *shmseg.Segment, copier Copier) *Mover {
-	m := &Mover{segment: segment, local: p.OwnLocalRank(), copier: copier}
+// makes no system call to copy.
+func NewMover(p *job.Place, segment *shmseg.Segment, heap *arena.Heap, copier Copier) *Mover {
+	m := &Mover{segment: segment, local: p.OwnLocalRank(), heap: heap, copier: copier}
 	m.states = shmseg.Carve[directState](segment)
 	m.pools = shmseg.Carve[pool](segment)
-	if copier != nil {
-		m.introduce()
-	}
+	m.tallies = shmseg.Carve[tally](segment)
+	m.introduce()
 	return m
 }
 
 // A Neighbour is this rank's state towards one other rank of the host.
 type Neighbour struct {
 	outlet
-	chooser
-	mover *Mover
-	state *directState
-	reach reach
+	choosers   [pairings]*chooser // made on first use
+	unmappable bool
+	mover      *Mover
+	state      *directState
+	reach      reach
 }
 
 // Neighbour returns new state towards the rank with that local rank.

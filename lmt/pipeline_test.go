@@ -15,11 +15,12 @@ import (
 	"github.com/nempi/nempi/internal/job/placetest"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/shmseg"
+	"github.com/nempi/nempi/shmseg/arena"
 )
 
 func newMovers(size int, copier Copier) (movers []*Mover) {
 	for rank, segment := range shmseg.OnHeap(placetest.Place(0, size)) {
-		movers = append(movers, NewMover(placetest.Place(rank, size), segment, copier))
+		movers = append(movers, NewMover(placetest.Place(rank, size), segment, arena.New(placetest.Place(rank, size), segment), copier))
 	}
 	return movers
 }

@@ -75,6 +75,10 @@ type Stats struct {
 	// the receiver, or were for the rank itself. Pipelined ones went in pieces,
 	// and Direct ones by one copy between the two processes.
 	Eager, Pipelined, Direct int64
+
+	// Shared ones went by one copy to or from a slice from [Alloc], and Given ones
+	// were handed to a rank of this host by [Give].
+	Shared, Given int64
 }
 
 // Stats returns this rank's counters so far (MPI_T_pvar_read is the nearest).
@@ -91,5 +95,6 @@ func (c *Comm) Stats() Stats {
 	return Stats{
 		Sent: sent.Total().Messages, BytesSent: sent.Total().Bytes, Received: received.Messages, BytesReceived: received.Bytes,
 		Eager: sent.Eager.Messages, Pipelined: sent.Pipelined.Messages, Direct: sent.Direct.Messages,
+		Shared: sent.Shared.Messages, Given: sent.Given.Messages,
 	}
 }

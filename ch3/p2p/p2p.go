@@ -45,6 +45,9 @@ const (
 	// Inner marks a step of the call that is named. Its errors give only the cause,
 	// and a receive must get exactly its buffer's length.
 	Inner
+	// Giving and Taking are set by Give and Take, whose buffers are blocks of an arena.
+	Giving
+	Taking
 )
 
 // A Grower makes room for a message whose length the receiver did not know.

@@ -5,10 +5,11 @@
 //	long                  RTS ─────────▶ ◀── CTS  the bytes: through lmt, or as Data
 //	long, by direct copy  RTS ─────────▶ ◀── CTS  ◀── Done, or another CTS if the copy fails
 //	with a head start     RTS, the bytes ▶        ◀── Done, or CTS if no receive was waiting
+//	given                 Gift ────────▶
 //	taken back            RTS or Sync, Revoke ▶   ◀── Revoked, after any other answer
 //	waiting for a rank    Ask ─────────▶          ◀── Departed, and Refused for each unmatched RTS or Sync
 //
-// Each payload travels as it lies in memory, and fits beside its header in one cache line.
+// Each payload travels as it lies in memory, and mostly fits beside its header in one cache line.
 package packet
 
 import (
@@ -18,12 +19,13 @@ import (
 	"github.com/nempi/nempi/nemesis"
 )
 
-// The kinds of packet, and their payloads. The first three have a message's envelope in their header.
+// The kinds of packet, and their payloads. The first four have a message's envelope in their header.
 const (
 	KindEager    uint8 = iota + 1 // the message
 	KindSync                      // the message, and then the sender's ID
-	KindRTS                       // an RTS
-	KindCTS                       // a CTS
+	KindGift                      // an RTS, whose Address is the arena.Ref of the message
+	KindRTS                       // an RTS, and the rest of its lmt.End
+	KindCTS                       // a CTS, and the rest of its lmt.End
 	KindDone                      // a Done
 	KindData                      // the next bytes of a message; see DataHeader
 	KindNote                      // a Note
@@ -81,6 +83,12 @@ func Decode[P RTS | CTS | Done | Note | Notice | ID](p *P, payload []byte) bool 
 	return copy(layout.BytesOf(p), payload) == len(payload) && len(payload) == len(layout.BytesOf(p))
 }
 
+// DecodeFirst is Decode for the start of a payload, and returns the rest.
+func DecodeFirst[P RTS | CTS](p *P, payload []byte) (rest []byte, sound bool) {
+	n := copy(layout.BytesOf(p), payload)
+	return payload[n:], n == len(layout.BytesOf(p))
+}
+
 // An Envelope is what a receiver knows of a message before it has the bytes.
 type Envelope struct {
 	Key  match.Key
@@ -96,7 +104,8 @@ func KeyOf(h *nemesis.Header) match.Key {
 	return match.Key{Context: h.Context, Source: h.Source, Tag: h.Tag}
 }
 
-// Decode reads a message's first packet, and returns the bytes of the message that came in it.
+// Decode reads a message's first packet, and returns the bytes of the message that came in it,
+// or for an RTS what follows that.
 func (env *Envelope) Decode(from int, h *nemesis.Header, payload []byte) (message []byte, sound bool) {
 	env.Key, env.Sig, env.From, env.Kind = KeyOf(h), layout.Sig(h.Sig), int32(from), h.Kind
 	env.Size, env.Count = len(payload), int(h.Count)
@@ -106,8 +115,10 @@ func (env *Envelope) Decode(from int, h *nemesis.Header, payload []byte) (messag
 	case KindSync:
 		env.Size = max(env.Size-IDBytes, 0)
 		message, sound = payload[:env.Size], Decode(&env.Sender, payload[env.Size:])
-	case KindRTS:
+	case KindGift:
 		sound = Decode(&env.RTS, payload)
+	case KindRTS:
+		message, sound = DecodeFirst(&env.RTS, payload)
 	}
 	return message, sound && env.Count >= 0 && env.Count <= env.Size
 }

@@ -139,7 +139,7 @@ func (k *Kept) class() (class, cost int) {
 // Keep lists a new message, and returns room for the n bytes that came with it.
 func (q *Queue) Keep(env *packet.Envelope, n int) (*Message, []byte) {
 	class := payloadClass(n)
-	if env.Kind == packet.KindRTS && env.Size <= nemesis.MaxPayload && env.Note == nil {
+	if env.Kind == packet.KindRTS && env.Size <= nemesis.MaxPayload && env.Note == nil && n == 0 {
 		class = noBody
 	}
 	m := q.newMessage(class)
@@ -197,7 +197,7 @@ func (q *Queue) Discard(m *Message) {
 }
 
 // charge adds a message to the counts, or with a sign of -1 takes it off, and
-// sets the throttle by them. An RTS is free, as no throttle could keep it away.
+// sets the throttle by them. An RTS or a gift is free, as no throttle could keep it away.
 func (q *Queue) charge(k *Kept, sign int) {
 	if k.kind != packet.KindEager && k.kind != packet.KindSync {
 		return

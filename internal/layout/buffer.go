@@ -227,16 +227,18 @@ func (b *Buffer) move(packed []byte, at int, way direction) {
 		c.movePicks(&b.item.picks, b.item.size, at, at+len(packed))
 		return
 	}
-	var shape node
-	origin := 0
-	if t := b.item; b.typed {
-		count, extent := b.size/t.size, t.bounds.length()
-		shape = t.shape.repeat(count, extent)
-		origin = t.first - t.touched.lo - min((count-1)*extent, 0)
-	} else {
-		shape = blocks(b.size/b.block, b.block, b.stride)
-	}
+	shape, origin := b.shape()
 	c.move(&shape, origin, 0, at, at+len(packed))
+}
+
+// shape returns that of a buffer which has gaps and no picks, and its origin in the memory.
+func (b *Buffer) shape() (shape node, origin int) {
+	t := b.item
+	if !b.typed {
+		return blocks(b.size/b.block, b.block, b.stride), 0
+	}
+	count, extent := b.size/t.size, t.bounds.length()
+	return t.shape.repeat(count, extent), t.first - t.touched.lo - min((count-1)*extent, 0)
 }
 
 // maxCopy is the most that one copy or one assembly loop moves. From 2 MiB the
