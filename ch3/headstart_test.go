@@ -37,6 +37,16 @@ func startAhead(t *testing.T, c *Channel, op *p2p.Op) Request {
 
 // finish polls the ranks in turn until none has anything left to do.
 func finish(t require.TestingT, ranks []*Channel) {
+	settle(ranks...)
+	for _, c := range ranks {
+		require.NoError(t, c.engine.failure)
+		require.Zero(t, c.engine.requests.pending, "requests of rank %d", c.Rank())
+		require.Zero(t, c.engine.inbound, "messages on their way to rank %d", c.Rank())
+	}
+}
+
+// settle polls the ranks in turn until none moves.
+func settle(ranks ...*Channel) {
 	for moved := true; moved; {
 		moved = false
 		for _, c := range ranks {
@@ -44,11 +54,6 @@ func finish(t require.TestingT, ranks []*Channel) {
 			moved = c.engine.loop.Poll() || moved
 			c.engine.loop.Unlock()
 		}
-	}
-	for _, c := range ranks {
-		require.NoError(t, c.engine.failure)
-		require.Zero(t, c.engine.requests.pending, "requests of rank %d", c.Rank())
-		require.Zero(t, c.engine.inbound, "messages on their way to rank %d", c.Rank())
 	}
 }
 

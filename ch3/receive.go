@@ -246,15 +246,13 @@ func (e *Engine) startRendezvous(r *request, env *packet.Envelope, size int, gri
 	r.id = e.transfers.Add(r)
 	r.enter(stageMatched)
 	r.peer, r.remoteID, r.Dst, r.Size = p, env.Sender, &r.op.Buf, size
-	switch {
-	case !r.source.Set(env.Address, grid):
-		e.protocolError(nil, env.From, env.Kind)
-	case len(p.cleared) == clearedPerPeer:
+	r.source.Set(env.Address, grid) // which Decode has found sound
+	if len(p.cleared) == clearedPerPeer {
 		p.matched.Push(&r.node)
-	default:
-		p.cleared = append(p.cleared, r)
-		e.clearToSend(r, env.HeadStart != 0 && size == env.Size)
+		return
 	}
+	p.cleared = append(p.cleared, r)
+	e.clearToSend(r, env.HeadStart != 0 && size == env.Size)
 }
 
 // clearToSend chooses the way for r, which is in no list, and tells the sender. If all

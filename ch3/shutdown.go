@@ -139,6 +139,7 @@ func (e *Engine) fail(cause error) {
 	}
 	e.transfers, e.busy, e.pulling, e.pushing, e.inbound = packet.IDs[request]{}, nil, list.List[request]{}, list.List[request]{}, 0
 	e.bindings.dropAll()
+	e.heap.Close()
 }
 
 // incomplete returns the sends, receives and probes that are, the posted receives first and in order.
@@ -157,7 +158,6 @@ func (e *Engine) incomplete() (all []*request) {
 // Stop ends the engine's goroutines, after Close or Fail.
 func (e *Engine) Stop() {
 	e.loop.Stop()
-	e.heap.Close()
 	if e.network != nil {
 		e.network.Stop()
 	}

@@ -119,6 +119,7 @@ func (env *Envelope) Decode(from int, h *nemesis.Header, payload []byte) (messag
 		sound = Decode(&env.RTS, payload)
 	case KindRTS:
 		message, sound = DecodeFirst(&env.RTS, payload)
+		sound = sound && new(lmt.End).Set(env.Address, message)
 	}
 	return message, sound && env.Count >= 0 && env.Count <= env.Size
 }
