@@ -1,6 +1,8 @@
 package shmseg
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	"errors"
@@ -62,7 +64,7 @@ func (o *Offer) Serve() error {
 		if err != nil {
 			return fmt.Errorf("handing over shared memory: %w", err)
 		}
-		if o.serve(conn) {
+		if o.serve(context.Background(), conn) {
 			left--
 		}
 	}
@@ -73,7 +75,7 @@ func (o *Offer) Serve() error {
 }
 
 // serve takes over conn, and reports whether it was a rank and now has the segment.
-func (o *Offer) serve(conn int) bool {
+func (o *Offer) serve(ctx context.Context, conn int) bool {
 	user, err := peerUser(conn)
 	if err != nil || user != os.Geteuid() || unix.SetNonblock(conn, true) != nil {
 		_ = unix.Close(conn)
@@ -87,7 +89,10 @@ func (o *Offer) serve(conn int) bool {
 	}()
 	secret := make([]byte, len(o.secret))
 	_ = file.SetReadDeadline(time.Now().Add(secretWait)) // it fails only for a file that cannot be polled
-	if _, err := io.ReadFull(file, secret); err != nil || subtle.ConstantTimeCompare(secret, []byte(o.secret)) != 1 {
+	stop := shutDownAfter(ctx, conn)
+	_, err = io.ReadFull(file, secret)
+	stop()
+	if err != nil || subtle.ConstantTimeCompare(secret, []byte(o.secret)) != 1 {
 		return false
 	}
 	fds := []int{int(o.segment.file.Fd())}
@@ -102,6 +107,20 @@ func (o *Offer) serve(conn int) bool {
 	return true
 }
 
+// shutDownAfter ends the reads of a socket when ctx does. The socket must stay open until stop has returned.
+func shutDownAfter(ctx context.Context, conn int) (stop func()) {
+	done := make(chan struct{})
+	cancel := context.AfterFunc(ctx, func() {
+		_ = unix.Shutdown(conn, unix.SHUT_RDWR) // it fails only if the other end has gone
+		close(done)
+	})
+	return func() {
+		if !cancel() {
+			<-done
+		}
+	}
+}
+
 // Close stops listening.
 func (o *Offer) Close() {
 	_ = unix.Close(o.listener)
@@ -110,7 +129,7 @@ func (o *Offer) Close() {
 
 // Fetch maps the segment that the ticket's Offer holds.
 func Fetch(p *job.Place, ticket string) (*Segment, error) {
-	fds, err := receive(ticket)
+	fds, err := receive(context.Background(), ticket)
 	if err != nil {
 		return nil, fmt.Errorf("fetching shared memory from rank %d: %w", p.Neighbours[0], err)
 	}
@@ -126,20 +145,20 @@ func Fetch(p *job.Place, ticket string) (*Segment, error) {
 }
 
 // receive returns the segment's descriptor, and then the lifelines.
-func receive(ticket string) ([]int, error) {
+func receive(ctx context.Context, ticket string) ([]int, error) {
 	conn, err := unixSocket()
 	if err != nil {
 		return nil, err
 	}
-	fds, err := request(conn, ticket)
+	fds, err := request(ctx, conn, ticket)
 	if err != nil {
 		_ = unix.Close(conn)
-		return nil, err
+		return nil, cmp.Or(ctx.Err(), err)
 	}
 	return append(fds, conn), nil
 }
 
-func request(conn int, ticket string) ([]int, error) {
+func request(ctx context.Context, conn int, ticket string) ([]int, error) {
 	name, secret, _ := strings.Cut(ticket, ".")
 	err := uninterrupted(func() error { return unix.Connect(conn, &unix.SockaddrUnix{Name: socketPath(name)}) })
 	if err != nil && !errors.Is(err, unix.EISCONN) {
@@ -151,6 +170,7 @@ func request(conn int, ticket string) ([]int, error) {
 	if err := uninterrupted(func() error { return unix.Sendmsg(conn, []byte(secret), nil, nil, 0) }); err != nil {
 		return nil, os.NewSyscallError("sendmsg", err)
 	}
+	defer shutDownAfter(ctx, conn)()
 	return receiveDescriptors(conn)
 }
 

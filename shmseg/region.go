@@ -1,6 +1,8 @@
 package shmseg
 
 import (
+	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -39,12 +41,17 @@ func NewRegion(p *job.Place, size int) (*Region, error) {
 	return mapRegion(file, size)
 }
 
-// FetchRegion returns the region of size bytes that is on offer under ticket.
+// FetchRegion is FetchRegionContext with no context.
 func FetchRegion(ticket string, size int) (*Region, error) {
+	return FetchRegionContext(context.Background(), ticket, size)
+}
+
+// FetchRegionContext returns the region of size bytes that is on offer under ticket, unless ctx ends first.
+func FetchRegionContext(ctx context.Context, ticket string, size int) (*Region, error) {
 	if mem, ok := offered.Load(ticket); ok {
 		return &Region{mem: mem.([]byte)}, nil
 	}
-	fds, err := receive(ticket)
+	fds, err := receive(ctx, ticket)
 	if err != nil {
 		return nil, fmt.Errorf("fetching shared memory: %w", err)
 	}
@@ -56,6 +63,7 @@ func FetchRegion(ticket string, size int) (*Region, error) {
 
 // mapRegion closes file on failure.
 func mapRegion(file *os.File, size int) (*Region, error) {
+	keepSpare()
 	mem, err := mapWhole(file, size)
 	if err != nil {
 		_ = file.Close()
@@ -87,14 +95,16 @@ func (r *Region) Offer() (ticket string, withdraw func(), err error) {
 	}
 	listener := os.NewFile(uintptr(o.listener), "offer")
 	var serving sync.WaitGroup
+	ctx, cancel := context.WithCancel(context.Background())
 	serving.Go(func() {
 		// Whatever ends this, the close makes the ranks that still wait fail.
 		defer func() { _ = listener.Close() }()
 		if raw, err := listener.SyscallConn(); err == nil {
-			_ = raw.Read(func(uintptr) bool { return !errors.Is(o.serveWaiting(), unix.EAGAIN) })
+			_ = raw.Read(func(uintptr) bool { return !errors.Is(o.serveWaiting(ctx), unix.EAGAIN) })
 		}
 	})
 	return o.Ticket(), func() {
+		cancel() // a caller may have been stopped before it said the secret
 		_ = listener.Close()
 		serving.Wait()
 		removeSocket(socketPath(o.name))
@@ -102,11 +112,11 @@ func (r *Region) Offer() (ticket string, withdraw func(), err error) {
 }
 
 // serveWaiting serves callers until a nonblocking listener gives an error.
-func (o *Offer) serveWaiting() error {
+func (o *Offer) serveWaiting(ctx context.Context) error {
 	for {
 		switch conn, _, err := cloexec.Accept(o.listener); {
 		case err == nil:
-			if o.serve(conn) {
+			if o.serve(ctx, conn) {
 				_ = o.last.Close() // a region needs no lifeline
 				o.last = nil
 			}
@@ -119,13 +129,16 @@ func (o *Offer) serveWaiting() error {
 // commitStep bounds the work that a signal can make Commit repeat.
 const commitStep = 1 << 20
 
-// Commit gives n bytes their pages now, so that a shortage is an error and not
+// Commit is CommitContext with no context.
+func (r *Region) Commit(at, n int) error { return r.CommitContext(context.Background(), at, n) }
+
+// CommitContext gives n bytes their pages now, so that a shortage is an error and not
 // a later SIGBUS. Nobody may have written to them. It comes before Seal.
-func (r *Region) Commit(at, n int) error {
-	if !r.mapped {
-		return nil
+func (r *Region) CommitContext(ctx context.Context, at, n int) (err error) {
+	for end := at + n; r.mapped && at < end && err == nil; at += commitStep {
+		err = cmp.Or(commitInSteps(r.file, at, min(commitStep, end-at)), ctx.Err())
 	}
-	return commitInSteps(r.file, at, n)
+	return err
 }
 
 func commitInSteps(file *os.File, at, n int) error {

@@ -62,7 +62,13 @@ func Apply[T any](op Op, dst, src []T) (done int) {
 // yield does so. A signal alone would nearly always find it in assembly.
 //
 //go:noinline
-func (l loop) call(dst, src unsafe.Pointer, bytes int) { l(dst, src, bytes) }
+func (l loop) call(dst, src unsafe.Pointer, bytes int) { l(borrow(dst), borrow(src), bytes) }
+
+// borrow returns p. No loop keeps its arguments, but the compiler cannot see that
+// through a func value, and would move the callers' slices to the heap.
+//
+//go:noescape
+func borrow(p unsafe.Pointer) unsafe.Pointer
 
 func sum8(dst, src unsafe.Pointer, bytes int)
 func sum16(dst, src unsafe.Pointer, bytes int)

@@ -77,6 +77,11 @@ done:                      \
 	VZEROUPPER;            \
 	RET
 
+TEXT ·borrow(SB), NOSPLIT, $0-16
+	MOVQ p+0(FP), AX
+	MOVQ AX, ret+8(FP)
+	RET
+
 TEXT ·sum8(SB), NOSPLIT, $0-24
 	LOOP(ONE(VPADDB))
 

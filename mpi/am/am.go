@@ -21,6 +21,7 @@ import (
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll"
 	"github.com/nempi/nempi/mpi/internal/core"
 )
 
@@ -81,7 +82,8 @@ var (
 
 // Open returns an endpoint whose messages match nothing else on c, as after
 // MPI_Comm_dup. It is collective. If the ranks do not all give the same names,
-// or a handler is nil, every rank gets [mpi.ErrArg].
+// or a handler is nil, every rank gets [mpi.ErrArg]. It ends with c's context, if that
+// has one, and then fails on every rank. The endpoint is not bound to the context.
 //
 // A handler may run before Open has returned on its rank.
 func Open(c *mpi.Comm, handlers map[string]Handler) (*Endpoint, error) {
@@ -89,6 +91,7 @@ func Open(c *mpi.Comm, handlers map[string]Handler) (*Endpoint, error) {
 	if err != nil {
 		return nil, fmt.Errorf("am: Open: %w", err)
 	}
+	(*core.Comm)(comm).Serve()
 	e := &Endpoint{
 		comm:    comm,
 		channel: (*core.Comm)(comm).PointToPoint(),
@@ -103,7 +106,11 @@ func Open(c *mpi.Comm, handlers map[string]Handler) (*Endpoint, error) {
 		e.numbers[name] = uint32(number)
 		e.handlers = append(e.handlers, handlers[name])
 	}
-	if err := e.agree(); err != nil {
+	// On c, so that a rank whose context ends leaves no other waiting.
+	if err = e.agree(c); err == nil {
+		err = coll.Confirm((*core.Comm)(c), "Open")
+	}
+	if err != nil {
 		_ = comm.Free() // it can only repeat err
 		return nil, e.explain("Open", err)
 	}
@@ -113,12 +120,12 @@ func Open(c *mpi.Comm, handlers map[string]Handler) (*Endpoint, error) {
 }
 
 // agree returns, on every rank, the lowest rank's objection to its handlers.
-func (e *Endpoint) agree() error {
+func (e *Endpoint) agree(c *mpi.Comm) error {
 	quoted := make([]string, len(e.names))
 	for i, name := range e.names {
 		quoted[i] = strconv.Quote(name)
 	}
-	list, err := broadcast(e.comm, strings.Join(quoted, "\n"), 0)
+	list, err := broadcast(c, strings.Join(quoted, "\n"), 0)
 	if err != nil {
 		return err
 	}
@@ -126,10 +133,10 @@ func (e *Endpoint) agree() error {
 	if objection != "" {
 		objector = e.comm.Rank()
 	}
-	if objector, err = mpi.AllreduceValue(e.comm, objector, mpi.Min); err != nil || objector == e.comm.Size() {
+	if objector, err = mpi.AllreduceValue(c, objector, mpi.Min); err != nil || objector == e.comm.Size() {
 		return err
 	}
-	if objection, err = broadcast(e.comm, objection, objector); err != nil {
+	if objection, err = broadcast(c, objection, objector); err != nil {
 		return err
 	}
 	return errs.New(errs.Arg, "rank %d %s", objector, objection)

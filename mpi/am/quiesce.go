@@ -113,6 +113,7 @@ func (e *Endpoint) askReceipts() (receipts []ch3.Request, err error) {
 	return receipts, nil
 }
 
+// close leaves the endpoint's goroutine running if a rank has failed, as the others may still wait for it.
 func (e *Endpoint) close() error {
 	defer e.world().Services().Remove(e.core().ID())
 	e.enter(closing)

@@ -36,8 +36,8 @@ func (e *Endpoint) serve() {
 	s.loop()
 }
 
-// loop ends on an error without a word: it can only be the engine's failure,
-// which every call of the program's reports.
+// loop says nothing of errors. The engine's failure ends it, and every call of the
+// program's reports that. A sender's failure only loses that one's message, or receipts.
 //
 //go:noinline
 func (s *server) loop() {
@@ -51,7 +51,10 @@ func (s *server) loop() {
 		var status p2p.Status
 		err := s.channel.Recv(&next, &status)
 		if err != nil {
-			return
+			if s.channel.Err() != nil {
+				return
+			}
+			continue
 		}
 		from, n, p := status.Source, status.Bytes, prefixOf(frame)
 		switch p.kind {
@@ -66,9 +69,6 @@ func (s *server) loop() {
 		}
 		for ; p.receipts > 0 && err == nil; p.receipts-- {
 			err = s.sendCopy(frame[:1], from, tagReceipt)
-		}
-		if err != nil {
-			return
 		}
 	}
 }

@@ -47,7 +47,7 @@ func open[T any](c *mpi.Comm, spec window.Spec) (*Window[T], error) {
 	if err != nil {
 		return nil, fmt.Errorf("rma: %s: %w", spec.Call, err)
 	}
-	w, err := window.Open((*core.Comm)(own), spec)
+	w, err := window.Open((*core.Comm)(c), (*core.Comm)(own), spec)
 	return (*Window[T])(w), err
 }
 

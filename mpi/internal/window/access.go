@@ -1,24 +1,21 @@
 package window
 
 import (
-	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/mpi/internal/task"
 )
 
 // copyStep is the most that one copy moves: a longer one bypasses the cache,
 // and cannot be preempted.
 const copyStep = 256 << 10
 
-// near returns a rank's part, if it can be accessed in place. If not, the
+// near returns a rank's part, if it allows the fast paths. If not, the
 // caller's slow path finds out why. It is small enough to be inlined.
 func (w *Window) near(rank int) *part {
 	if w != nil {
 		if s := w.live.Load(); s != nil {
-			// Refuses comes first and alone, so that the part is looked up once.
-			if refuses := s.engine.Refuses(); !refuses && uint(rank) < uint(len(s.parts)) && s.parts[rank].lane == nil {
+			// Impaired comes first and alone, so that the part is looked up once.
+			if impaired := s.engine.Impaired(); !impaired && uint(rank) < uint(len(s.parts)) && s.parts[rank].fast {
 				return &s.parts[rank]
 			}
 		}
@@ -26,7 +23,7 @@ func (w *Window) near(rank int) *part {
 	return nil
 }
 
-// settled ends an access in place, which counts only if Free has not begun.
+// settled ends a fast path, which counts only if Free has not begun.
 func (w *Window) settled(call string, rank int) error {
 	if w.live.Load() != nil {
 		return nil
@@ -53,12 +50,23 @@ func moveBytes(dst, src []byte) {
 	}
 }
 
+func (p *part) put(src []byte, at int) {
+	move(p.from(at), src)
+	p.mark()
+}
+
+func (p *part) get(dst []byte, at int) {
+	p.fence() // or the read could pass an earlier Put
+	move(dst, p.from(at)[:len(dst)])
+	endRead()
+}
+
 // Put writes the n elements of src to a rank's part. Like every blocking call
 // here it lets no slice escape, so a caller's can stay on the stack.
 func (w *Window) Put(src []byte, n, rank, at int) error {
 	p := w.near(rank)
 	if p == nil || !p.holds(at, n) {
-		return w.putFar(src, n, rank, at)
+		return w.putSlow(src, n, rank, at)
 	}
 	if len(src) != 8 {
 		return w.putBytes(p, src, rank, at)
@@ -73,22 +81,20 @@ func (w *Window) Put(src []byte, n, rank, at int) error {
 
 //go:noinline
 func (w *Window) putBytes(p *part, src []byte, rank, at int) error {
-	moveBytes(p.from(at), src)
-	p.mark()
+	p.put(src, at)
 	return w.settled("Put", rank)
 }
 
-// putFar keeps its request out of Put's frame.
+// putSlow keeps its request out of Put's frame.
 //
 //go:noinline
-func (w *Window) putFar(src []byte, n, rank, at int) error {
-	return w.writeFar("Put", request{verb: verbPut}, src, n, rank, at)
-}
-
-func (w *Window) writeFar(call string, r request, src []byte, n, rank, at int) error {
-	return w.reach(call, rank, at, n, func(s *state, p *part) error {
-		r.at = at * p.width
-		return s.write(p.lane.join(), rank, r, src)
+func (w *Window) putSlow(src []byte, n, rank, at int) error {
+	return w.reach("Put", rank, at, n, func(s *state, p *part) error {
+		if p.lane != nil {
+			return s.writeInTurn(rank, request{verb: verbPut, at: at * p.width}, src)
+		}
+		p.put(src, at)
+		return nil
 	})
 }
 
@@ -96,17 +102,19 @@ func (w *Window) writeFar(call string, r request, src []byte, n, rank, at int) e
 func (w *Window) Get(dst []byte, n, rank, at int) error {
 	p := w.near(rank)
 	if p == nil || !p.holds(at, n) {
-		return w.getFar(dst, n, rank, at)
+		return w.getSlow(dst, n, rank, at)
 	}
-	p.fence() // or the read could pass an earlier Put
-	move(dst, p.from(at)[:len(dst)])
-	endRead()
+	p.get(dst, at)
 	return w.settled("Get", rank)
 }
 
-func (w *Window) getFar(dst []byte, n, rank, at int) error {
+func (w *Window) getSlow(dst []byte, n, rank, at int) error {
 	return w.reach("Get", rank, at, n, func(s *state, p *part) error {
-		return s.read(p.lane.join(), rank, at*p.width, dst)
+		if p.lane != nil {
+			return s.readInTurn(rank, at*p.width, dst)
+		}
+		p.get(dst, at)
+		return nil
 	})
 }
 
@@ -114,17 +122,21 @@ func (w *Window) getFar(dst []byte, n, rank, at int) error {
 func (w *Window) Flush(rank int) error {
 	p := w.near(rank)
 	if p == nil {
-		return w.flushFar(rank)
+		return w.flushSlow(rank)
 	}
 	p.fence()
 	return nil
 }
 
-// flushFar keeps its closure out of Flush's frame.
+// flushSlow keeps its closure out of Flush's frame.
 //
 //go:noinline
-func (w *Window) flushFar(rank int) error {
-	return w.reach("Flush", rank, 0, 0, func(s *state, _ *part) error {
+func (w *Window) flushSlow(rank int) error {
+	return w.reach("Flush", rank, 0, 0, func(s *state, p *part) error {
+		if p.lane == nil {
+			p.fence()
+			return nil
+		}
 		pending, err := s.askFlush(rank)
 		if err == nil && pending.tag != 0 {
 			_, err = s.answer(pending)
@@ -139,50 +151,4 @@ func (w *Window) Deposit(src []byte, rank, at int) error {
 		return err
 	}
 	return w.Flush(rank)
-}
-
-// Iput starts a Put.
-func (w *Window) Iput(src []byte, n, rank, at int) ch3.Request {
-	return w.start("Iput", rank, at, n, func(p *part) { move(p.from(at), src) }, func(s *state, t turn) error {
-		return s.write(t, rank, request{verb: verbPut, at: at * s.own.width}, src)
-	})
-}
-
-// Iget starts a Get.
-func (w *Window) Iget(dst []byte, n, rank, at int) ch3.Request {
-	near := func(p *part) {
-		p.fence()
-		move(dst, p.from(at)[:len(dst)])
-	}
-	return w.start("Iget", rank, at, n, near, func(s *state, t turn) error {
-		return s.read(t, rank, at*s.own.width, dst)
-	})
-}
-
-// start runs near at once. For a far part it takes a turn at once, which fixes
-// the operation's place in the order, and runs far in a goroutine.
-func (w *Window) start(call string, rank, at, n int, near func(*part), far func(*state, turn) error) ch3.Request {
-	s, err := w.enter()
-	if err != nil {
-		return ch3.Failed(w.explainAt(call, rank, err))
-	}
-	defer s.calls.Done()
-	if err := s.check(rank, at, n); err != nil {
-		return ch3.Failed(w.explainAt(call, rank, err))
-	}
-	if rank != p2p.ProcNull {
-		p := &s.parts[rank]
-		if p.lane != nil {
-			t := p.lane.join()
-			s.calls.Add(1)
-			return task.Go(s.engine, func() error {
-				defer s.calls.Done()
-				return w.explainAt(call, rank, far(s, t))
-			})
-		}
-		near(p)
-		p.mark()
-	}
-	// Complete, but unlike the zero Request not spent, so WaitAny reports it.
-	return s.channel.Isend(&p2p.Op{Rank: p2p.ProcNull})
 }

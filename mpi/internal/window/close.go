@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/mpi/internal/coll"
 )
@@ -38,14 +39,18 @@ func (w *Window) Free() error {
 		return w.explain("Free", errFreed)
 	}
 	defer close(s.closed)
-	return w.explain("Free", cmp.Or(s.leave(), s.release()))
+	allLeft, err := s.leave()
+	if allLeft {
+		err = cmp.Or(err, s.release())
+	}
+	return w.explain("Free", err)
 }
 
 // OnFinalize implements core.Service. It is Free, but keeps the memory, which the
 // program or an active message's handler may still be reading.
 func (s *state) OnFinalize() {
 	if s.refuse() {
-		_ = s.leave() // if the job has failed, Finalize says so itself
+		_, _ = s.leave() // if the job has failed, Finalize says so itself
 		close(s.closed)
 	}
 	<-s.closed
@@ -61,25 +66,30 @@ func (s *state) refuse() bool {
 	return s.handle.live.Swap(nil) != nil
 }
 
-// leave returns once no rank uses the window. It first lets go of all that
-// another call could be waiting for, here or on another rank.
-func (s *state) leave() error {
+// leave returns once no rank uses the window. It first ends this rank's waits, and
+// lets go of all that another rank could be waiting for. If a rank has failed it cannot
+// learn when the others have left, so the part stays served, and its memory alive.
+func (s *state) leave() (allLeft bool, err error) {
 	s.own.control.closing.Store(true)
 	s.wake(s.own)
 	s.own.bell.Ring()
-	unlockErr := s.unlockAll()
+	earlier := cmp.Or(s.withdraw(), s.unlockAll())
 	s.calls.Wait()
-	flushErr := s.flushAll()
-	var err error
-	for leaving := 0; leaving < len(s.parts) && err == nil; {
-		leaving, err = s.meet(1)
+	earlier = cmp.Or(earlier, s.flushAll())
+	for leaving := 0; leaving < len(s.parts); {
+		if leaving, err = s.meet(1); err != nil {
+			return false, err
+		}
 	}
-	if s.served {
-		// A send fails only when the server's receive does too.
-		_ = s.send(s.handle.rank, request{verb: verbStop}, nil)
-	}
-	s.serving.Wait()
-	return cmp.Or(err, unlockErr, flushErr)
+	s.engine.Locked(func(in ch3.Held) {
+		s.over = true
+		if s.server != nil {
+			in.Interrupt(s.server.receive, errFreed)
+		}
+		in.Loop().Kick()
+	})
+	s.helpers.Wait()
+	return true, earlier
 }
 
 // release gives back what the window took.

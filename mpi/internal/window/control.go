@@ -1,9 +1,13 @@
 package window
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync/atomic"
 
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/progress"
 )
@@ -11,31 +15,43 @@ import (
 // A control is the shared state of one rank's part. All-zero is unlocked, with
 // no notes. Only near ranks touch it; the owner's server acts for the far ones.
 //
-//	0    lock     tickets taken, and given back
-//	128  waiters  goroutines, of any rank, that wait for this lock or for room in this ledger
-//	132  awaits   goroutines of the owner that wait so, on any part
-//	136  closing  the owner is closing, and will take no more notes
-//	256  ledger
+//	0     lock     tickets taken, and given back
+//	128   waiters  goroutines, of any rank, that wait for this lock, guard or ledger
+//	132   awaits   goroutines of the owner that wait so, on any part
+//	136   closing  the owner is closing, and will take no more notes
+//	256   guard
+//	4480  ledger
 type control struct {
 	lock            ticketLock
 	_               [hw.Apart - 16]byte
 	waiters, awaits atomic.Int32
 	closing         atomic.Bool
 	_               [hw.Apart - 12]byte
+	guard           guard
 	ledger          ledger
 }
 
-const controlBytes = 4*hw.Apart + ledgerSlots*16
+const controlBytes = (5+guardLines)*hw.Apart + ledgerSlots*16
 
-// await returns once holds does. Whoever makes it hold must then wake p.
-func (s *state) await(p *part, holds progress.ConditionFunc) error {
-	// Both counts rise before holds is read, and wake reads them after its
+// await returns nil once ready holds, or futile's error if that has one first.
+// Both run under the engine's lock. Whoever changes their answers must then wake p.
+func (s *state) await(p *part, ready func() bool, futile func() error) error {
+	// Both counts rise before ready is read, and wake reads them after its
 	// caller's write. So one side always sees the other.
 	s.own.control.awaits.Add(1)
 	defer s.own.control.awaits.Add(-1)
 	p.control.waiters.Add(1)
 	defer p.control.waiters.Add(-1)
-	return s.channel.Await(context.Background(), holds)
+	var over bool
+	var cause error
+	err := s.channel.Await(context.Background(), progress.ConditionFunc(func() bool {
+		if over = over || ready(); !over {
+			cause = futile()
+			over = cause != nil
+		}
+		return over
+	}))
+	return cmp.Or(err, cause)
 }
 
 // wake rings the ranks that may be waiting for a change in p's control.
@@ -48,4 +64,53 @@ func (s *state) wake(p *part) {
 			n.bell.Ring()
 		}
 	}
+}
+
+// forfeit is for a ticket whose holder has left the window, as none can be
+// withdrawn: a goroutine waits for its turn, and then calls pass.
+func (s *state) forfeit(p *part, ready func() bool, pass func()) {
+	s.helpers.Go(func() {
+		if s.await(p, ready, s.ended) == nil {
+			pass()
+		}
+	})
+}
+
+// The rest of this file says why a wait is futile. Its callers hold the engine's lock.
+
+// ended returns errFreed once every rank has left the window.
+func (s *state) ended() error {
+	if s.over {
+		return errFreed
+	}
+	return nil
+}
+
+// left returns errFreed if this rank, or a far origin that waits here, has called Free or Finalize.
+func (s *state) left(rank int) error {
+	if rank == s.handle.rank && s.closing() || s.server != nil && s.server.leaving[rank] {
+		return errFreed
+	}
+	return nil
+}
+
+// lost returns an error if any rank of the window has failed.
+func (s *state) lost() error { return s.engine.Held().Lost(s.channel) }
+
+// failure returns an error if that one has.
+func (s *state) failure(rank int) error {
+	if s.lost() != nil && rank != s.handle.rank {
+		if err := s.engine.Held().Departed(int(s.handle.members[rank])); errors.Is(err, errs.Aborted) {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkAlive is failure for a caller that does not hold the lock.
+func (s *state) checkAlive(rank int) (err error) {
+	if s.engine.Impaired() {
+		s.engine.Locked(func(ch3.Held) { err = s.failure(rank) })
+	}
+	return err
 }

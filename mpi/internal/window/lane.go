@@ -9,48 +9,81 @@ import (
 // with a mutex, an operation can take its place without waiting for it.
 type lane struct {
 	mu      sync.Mutex
-	busy    bool
-	waiting []chan struct{}
+	busy    bool // some operation has the turn
+	waiting []place
 
-	written uint64        // bytes sent that asked for no reply; guarded by the turn
-	applied atomic.Uint64 // how many of them a reply has shown to be applied
+	// Guarded by the turn.
+	sent     uint64 // the cost of the requests whose callers have not waited for a reply
+	indirect bool   // direct copy cannot reach the part
+
+	applied atomic.Uint64 // how much of sent a reply has shown to be applied
+	parked  int           // calls that may be waiting for its lock or ledger; guarded by state.mu
 }
 
-// A turn is a place in a lane. Its holder must wait, and then end it.
-type turn struct {
-	lane  *lane
-	comes chan struct{} // nil if the lane was idle
+// A place is that of a blocking call, or else of a nonblocking one.
+type place struct {
+	comes chan struct{}
+	op    *nonblocking
 }
 
-func (l *lane) join() turn {
+// join gives the caller the turn if the lane is idle, and otherwise lines up op. With
+// a nil op it waits for the turn. Whoever gets the turn must call end.
+func (l *lane) join(op *nonblocking) (hasTurn bool) {
+	l.mu.Lock()
+	if !l.busy {
+		l.busy = true
+		l.mu.Unlock()
+		return true
+	}
+	mine := place{op: op}
+	if op == nil {
+		mine.comes = make(chan struct{})
+	}
+	l.waiting = append(l.waiting, mine)
+	l.mu.Unlock()
+	if op == nil {
+		<-mine.comes
+	}
+	return op == nil
+}
+
+// end passes the turn on.
+func (l *lane) end() {
+	if op := l.next(); op != nil {
+		go l.workOff(op)
+	}
+}
+
+// next passes the turn on, and returns the nonblocking operation that has it now, if one has.
+func (l *lane) next() *nonblocking {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	t := turn{lane: l}
-	if l.busy {
-		t.comes = make(chan struct{})
-		l.waiting = append(l.waiting, t.comes)
+	if len(l.waiting) == 0 {
+		l.busy, l.waiting = false, nil
+		return nil
 	}
-	l.busy = true
-	return t
+	first := l.waiting[0]
+	l.waiting[0], l.waiting = place{}, l.waiting[1:]
+	if first.op == nil {
+		close(first.comes)
+	}
+	return first.op
 }
 
-func (t turn) wait() {
-	if t.comes != nil {
-		<-t.comes
-	}
-}
-
-func (t turn) end() {
-	l := t.lane
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.busy = len(l.waiting) > 0; l.busy {
-		close(l.waiting[0])
-		l.waiting = l.waiting[1:]
+// workOff runs op, which has the turn, and the nonblocking operations right behind
+// it. So a lane needs one goroutine, however many wait in it.
+func (l *lane) workOff(op *nonblocking) {
+	for ; op != nil; op = l.next() {
+		if !op.try() {
+			op.finish(op.run())
+		}
 	}
 }
 
-// confirm notes that the first n bytes written have been applied.
+// unapplied returns how much of sent may not have been applied. The caller has the turn.
+func (l *lane) unapplied() uint64 { return l.sent - l.applied.Load() }
+
+// confirm notes that the first n of sent have been applied.
 func (l *lane) confirm(n uint64) {
 	for old := l.applied.Load(); old < n && !l.applied.CompareAndSwap(old, n); {
 		old = l.applied.Load()

@@ -1,10 +1,13 @@
 package window
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"runtime"
 	"sync/atomic"
 
+	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/hw"
@@ -18,15 +21,19 @@ const ledgerSlots = 1024
 // notes come out in the order of their tickets, and a full ledger starves nobody.
 type ledger struct {
 	drawn atomic.Uint64 // by origins
-	_     [hw.Apart - 8]byte
-	taken atomic.Uint64 // by the owner, under state.mu
-	_     [hw.Apart - 8]byte
-	slots [ledgerSlots]slot
+	// broken is set once a ticket has been given up because a rank has failed. No later note would be taken.
+	broken atomic.Bool
+	_      [hw.Apart - 12]byte
+	taken  atomic.Uint64 // by the owner, under state.mu
+	_      [hw.Apart - 8]byte
+	slots  [ledgerSlots]slot
 }
+
+const nobody = -1
 
 type slot struct {
 	phase atomic.Uint32 // twice the lap, plus one while it is full
-	from  int32
+	from  int32         // nobody, for a forfeited ticket
 	note  uint64
 }
 
@@ -44,27 +51,48 @@ func (l *ledger) hasRoom(ticket uint64) bool {
 
 func (l *ledger) hasNote() bool {
 	s, empty := l.slot(l.taken.Load())
-	return s.phase.Load() == empty+1 // pairs with the Add in post
+	return s.phase.Load() == empty+1 // pairs with the Add in fill
 }
 
-var errClosing = errs.New(errs.Closed, "the target's ledger of notes is full, and it has called Free or Finalize")
-
-// post writes a note in a near part's ledger, once the ticket has room.
+// post writes a rank's note in a near part's ledger, once the ticket has room.
 func (s *state) post(p *part, ticket uint64, from int, note uint64) error {
-	c := p.control
-	if !c.ledger.hasRoom(ticket) {
-		if err := s.await(p, func() bool { return c.ledger.hasRoom(ticket) || c.closing.Load() }); err != nil {
+	l := &p.control.ledger
+	if l.broken.Load() {
+		return errLost
+	}
+	if !l.hasRoom(ticket) {
+		if err := s.awaitRoom(p, ticket, from); err != nil {
 			return err
 		}
-		if !c.ledger.hasRoom(ticket) {
+	}
+	p.fill(ticket, from, note)
+	return nil
+}
+
+// awaitRoom gives up if any rank fails, as that may have left a slot empty for good.
+func (s *state) awaitRoom(p *part, ticket uint64, from int) error {
+	c := p.control
+	ready := func() bool { return c.ledger.hasRoom(ticket) }
+	err := s.await(p, ready, func() error {
+		if c.closing.Load() {
 			return errClosing
 		}
+		return cmp.Or(s.left(from), s.lost())
+	})
+	switch {
+	case errors.Is(err, errFreed):
+		s.forfeit(p, ready, func() { p.fill(ticket, nobody, 0) })
+	case errors.Is(err, errs.Aborted):
+		c.ledger.broken.Store(true)
 	}
-	slot, _ := c.ledger.slot(ticket)
+	return err
+}
+
+func (p *part) fill(ticket uint64, from int, note uint64) {
+	slot, _ := p.control.ledger.slot(ticket)
 	slot.from, slot.note = int32(from), note
 	slot.phase.Add(1)
 	p.bell.Ring()
-	return nil
 }
 
 // take removes this rank's oldest note, if it has one.
@@ -72,13 +100,14 @@ func (s *state) take() (ok bool, from int, note uint64) {
 	l := &s.own.control.ledger
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !l.hasNote() {
-		return false, p2p.AnySource, 0
+	for from = nobody; from == nobody; s.wake(s.own) {
+		if !l.hasNote() {
+			return false, p2p.AnySource, 0
+		}
+		slot, _ := l.slot(l.taken.Add(1) - 1)
+		from, note = int(slot.from), slot.note
+		slot.phase.Add(1)
 	}
-	slot, _ := l.slot(l.taken.Add(1) - 1)
-	from, note = int(slot.from), slot.note
-	slot.phase.Add(1)
-	s.wake(s.own)
 	if l.hasNote() {
 		s.own.bell.Ring() // another goroutine may have looked at the old slot, and gone to sleep
 	}
@@ -93,15 +122,13 @@ func (w *Window) PutNotify(src []byte, n, rank, at int, note uint64) error {
 			move(p.mem[at:], src)
 			return s.post(p, p.control.ledger.draw(), w.rank, note)
 		}
-		// The last piece travels with the note.
-		lead := max(len(src)-writePiece, 0)
-		if lead > 0 {
-			if err := s.write(p.lane.join(), rank, request{verb: verbPut, at: at}, src[:lead]); err != nil {
+		if len(src) > writePiece {
+			if err := s.writeInTurn(rank, request{verb: verbPut, at: at}, src); err != nil {
 				return err
 			}
+			src = nil
 		}
-		_, err := s.call(rank, request{verb: verbNotify, at: at + lead, a: note}, src[lead:])
-		return err
+		return s.callParking(rank, request{verb: verbNotify, at: at, a: note}, src)
 	})
 }
 
@@ -113,7 +140,9 @@ func (w *Window) TestNotify() (ok bool, from int, note uint64, err error) {
 	}
 	defer s.calls.Done()
 	if ok, from, note = s.take(); !ok {
-		runtime.Gosched() // a caller's loop must not keep the server from running
+		s.engine.Locked(func(in ch3.Held) { in.Loop().Poll() })
+		runtime.Gosched() // the note may be for another goroutine to write
+		ok, from, note = s.take()
 	}
 	return ok, from, note, nil
 }
@@ -130,10 +159,17 @@ func (w *Window) WaitNotify(ctx context.Context) (from int, note uint64, err err
 	}
 	defer s.calls.Done()
 	for err == nil {
+		var lost error // read first, so that a note from before the failure is taken
+		if s.engine.Impaired() {
+			s.engine.Locked(func(ch3.Held) { lost = s.lost() })
+		}
 		if ok, from, note := s.take(); ok {
 			return from, note, nil
 		}
-		if err = s.channel.Await(ctx, (*noteOrClose)(s)); err == nil && s.closing() {
+		if err = lost; err == nil {
+			err = s.channel.Await(ctx, (*noteOrEnd)(s))
+		}
+		if err == nil && s.closing() {
 			err = errFreed
 		}
 	}
@@ -143,7 +179,11 @@ func (w *Window) WaitNotify(ctx context.Context) (from int, note uint64, err err
 	return p2p.AnySource, 0, err
 }
 
-// noteOrClose is the condition that WaitNotify waits for.
-type noteOrClose state
+// noteOrEnd is the condition that WaitNotify waits for. Like a receive from
+// AnySource it goes on when the other ranks have left, since this one may leave itself a note.
+type noteOrEnd state
 
-func (s *noteOrClose) Holds() bool { return s.own.control.ledger.hasNote() || (*state)(s).closing() }
+func (n *noteOrEnd) Holds() bool {
+	s := (*state)(n)
+	return s.own.control.ledger.hasNote() || s.closing() || s.lost() != nil
+}

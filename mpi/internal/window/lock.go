@@ -2,6 +2,7 @@ package window
 
 import (
 	"cmp"
+	"errors"
 	"sync/atomic"
 
 	"github.com/nempi/nempi/internal/errs"
@@ -33,38 +34,66 @@ func (m LockMode) unit() uint64 { return 1 << (32 * m) }
 func (l *ticketLock) ask(m LockMode) (ticket uint64) { return l.asked.Add(m.unit()) - m.unit() }
 
 func (l *ticketLock) grants(m LockMode, ticket uint64) bool {
-	finished := l.finished.Load() // pairs with the Add in giveBack
+	finished := l.finished.Load() // pairs with the Add in unlockNear
 	return finished == ticket || m == Shared && uint32(finished) == uint32(ticket)
 }
 
-// awaitLock returns once a near part's lock grants the ticket.
-func (s *state) awaitLock(p *part, m LockMode, ticket uint64) error {
+// askLock takes a ticket of a near part's lock for a rank. It is counted first, so
+// that waiters can tell if a rank that has failed may have one.
+func (p *part) askLock(rank int, m LockMode) (ticket uint64) {
+	p.tickets[rank].Add(1)
+	return p.control.lock.ask(m)
+}
+
+// awaitLock returns once a near part's lock grants a rank's ticket.
+func (s *state) awaitLock(p *part, rank int, m LockMode, ticket uint64) error {
 	l := &p.control.lock
 	if l.grants(m, ticket) {
 		return nil
 	}
-	return s.await(p, func() bool { return l.grants(m, ticket) })
+	ready := func() bool { return l.grants(m, ticket) }
+	err := s.await(p, ready, func() error { return cmp.Or(s.left(rank), s.lockFailure(p)) })
+	if errors.Is(err, errFreed) {
+		s.forfeit(p, ready, func() { s.unlockNear(p, rank, m) })
+	}
+	return err
+}
+
+// lockFailure returns an error if a rank that has failed has a ticket, and so the
+// lock will never be free again. The caller holds the engine's lock.
+func (s *state) lockFailure(p *part) (err error) {
+	for rank := 0; s.lost() != nil && err == nil && rank < len(s.parts); rank++ {
+		if p.tickets[rank].Load() > 0 {
+			err = s.failure(rank)
+		}
+	}
+	return err
+}
+
+// unlockNear gives back a rank's ticket that has been granted.
+func (s *state) unlockNear(p *part, rank int, m LockMode) {
+	p.control.lock.finished.Add(m.unit())
+	p.tickets[rank].Add(-1)
+	s.wake(p)
 }
 
 // giveBack releases a rank's lock, after this rank's earlier operations on it.
-func (s *state) giveBack(rank int, m LockMode) error {
-	p := &s.parts[rank]
-	if p.lane != nil {
-		_, err := s.call(rank, request{verb: verbUnlock, mode: m}, nil)
-		return err
+func (s *state) giveBack(rank int, m LockMode) (err error) {
+	if p := &s.parts[rank]; p.lane == nil {
+		s.unlockNear(p, s.handle.rank, m)
+	} else {
+		_, err = s.call(rank, request{verb: verbUnlock, mode: m}, nil)
 	}
-	p.control.lock.finished.Add(m.unit())
-	s.wake(p)
-	return nil
+	return err
 }
 
 // Lock returns once this rank holds a rank's lock.
 func (w *Window) Lock(rank int, m LockMode) error {
 	return w.reach(lockCalls[m], rank, 0, 0, func(s *state, p *part) (err error) {
 		if p.lane != nil {
-			_, err = s.call(rank, request{verb: verbLock, mode: m}, nil)
+			err = s.callParking(rank, request{verb: verbLock, mode: m}, nil)
 		} else {
-			err = s.awaitLock(p, m, p.control.lock.ask(m))
+			err = s.awaitLock(p, w.rank, m, p.askLock(w.rank, m))
 		}
 		if err != nil {
 			return err

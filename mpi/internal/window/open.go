@@ -3,16 +3,21 @@ package window
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync/atomic"
 
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/memlimit"
+	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/mpi/internal/coll"
 	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/shmseg"
+	"github.com/nempi/nempi/shmseg/arena"
 )
 
 // maxBytes is past any address space, and keeps the sum of a host's parts from overflowing.
@@ -34,67 +39,122 @@ type ballot struct {
 	sig                layout.Sig
 	allocate, pointers bool
 	limits             memlimit.Limits
+	ref                arena.Ref // of the caller's own memory, if that lies in an arena
+	address            uint64    // of the same, in its process
 }
 
 func (b *ballot) bytes() int { return b.length * b.width }
 
-// span is what the ballot's rank takes of its host's region.
-func (b *ballot) span() int { return controlBytes + (b.bytes()+hw.Apart-1)&^(hw.Apart-1) }
+// headBytes is the room for a control block and the tickets of that many ranks.
+func headBytes(ranks int) int { return apart(controlBytes + 4*ranks) }
 
-// Open makes a window, which takes over the communicator. It is collective, and
-// succeeds on every rank or on none.
-func Open(comm *core.Comm, spec Spec) (*Window, error) {
-	w := &Window{id: comm.ID(), rank: comm.PointToPoint().Rank(), members: comm.Members()}
-	s := &state{handle: w, comm: comm, channel: comm.PointToPoint(), engine: comm.PointToPoint().Engine(), closed: make(chan struct{})}
-	if err := s.build(&spec); err != nil {
+func apart(bytes int) int { return (bytes + hw.Apart - 1) &^ (hw.Apart - 1) }
+
+// span is what the ballot's rank takes of its host's region, in a window of that many ranks.
+func (b *ballot) span(ranks int) int {
+	if b.allocate {
+		return headBytes(ranks) + apart(b.bytes())
+	}
+	return headBytes(ranks)
+}
+
+// mappable reports whether the rank's neighbours can reach its data in place, given a region.
+func (b *ballot) mappable() bool { return b.allocate || b.ref != 0 || b.bytes() == 0 }
+
+// Open makes a window, which takes over own, a new duplicate of parent. It is collective,
+// and succeeds on every rank or on none. Its steps are collectives of parent's, so
+// that a rank whose context ends leaves no other waiting.
+func Open(parent, own *core.Comm, spec Spec) (*Window, error) {
+	own.Serve()
+	channel := own.PointToPoint()
+	w := &Window{id: own.ID(), rank: channel.Rank(), members: own.Members(), channel: channel}
+	s := &state{handle: w, comm: own, channel: channel, engine: channel.Engine(), closed: make(chan struct{})}
+	if err := s.build(parent, &spec); err != nil {
 		return nil, w.explain(spec.Call, errors.Join(err, s.release()))
 	}
 	w.live.Store(s)
-	if s.served = len(s.neighbours) < len(s.parts); s.served {
-		s.serving.Go(s.serve)
+	if len(s.neighbours) < len(s.parts) || s.ownIsFar {
+		s.serve()
 	}
 	return w, nil
 }
 
-func (s *state) build(spec *Spec) error {
+func (s *state) build(parent *core.Comm, spec *Spec) error {
 	mine := ballot{length: spec.Length, allocate: spec.Allocate, pointers: spec.Elem == nil}
 	if spec.Elem != nil {
 		mine.width, mine.sig = spec.Elem.Size(), spec.Elem.Sig()
 	}
 	if spec.Allocate {
 		mine.limits = memlimit.Read()
+	} else if len(spec.Mem) > 0 {
+		mine.ref, mine.address = s.comm.World().Heap().Locate(spec.Mem), lmt.Address(spec.Mem)
 	}
-	ballots, err := coll.AllgatherValue(s.comm, spec.Call, mine)
+	ballots, err := coll.AllgatherValue(parent, spec.Call, mine)
 	if err = cmp.Or(err, spec.Pointers); err == nil {
 		err = judge(ballots)
 	}
 	if err != nil {
 		return err
 	}
-	s.parts = make([]part, len(ballots))
-	s.own = &s.parts[s.handle.rank]
-	var near []int
-	for rank, member := range s.handle.members {
-		p := &s.parts[rank]
-		p.length, p.width = ballots[rank].length, mine.width
-		if _, neighbour := s.comm.World().Place().LocalRank(int(member)); p == s.own || neighbour && spec.Allocate {
-			near, s.neighbours = append(near, rank), append(s.neighbours, p)
-			p.bell = s.comm.World().Bell(int(member))
-		} else {
-			p.lane = new(lane)
+	sharers := s.lay(ballots)
+	s.own.mem = spec.Mem
+	var failure error
+	if slices.ContainsFunc(ballots, func(b ballot) bool { return b.allocate || b.ref != 0 }) {
+		withdraw := func() {}
+		defer func() { s.seal(withdraw) }()
+		if failure, err = s.share(parent, spec.Call, sharers, ballots, &withdraw); err != nil {
+			return err
 		}
 	}
-	var failure error
-	if spec.Allocate {
-		withdraw := func() {}
-		failure = s.share(near, ballots, &withdraw)
-		defer s.seal(withdraw)
-	} else {
-		s.own.mem, s.own.control = spec.Mem, new(control)
+	if s.own.control == nil {
+		s.adopt(s.own, new(control), make([]atomic.Int32, len(s.parts)), 0)
 	}
+	s.connect(ballots)
 	// Listed before any rank can return, and name the window in an active message.
 	s.comm.World().Services().Add(s.handle.id, s)
-	return s.agree(spec.Call, failure)
+	if err := agree(parent, spec.Call, failure); err != nil {
+		return err
+	}
+	return coll.Confirm(parent, spec.Call)
+}
+
+// lay makes the parts. It returns the ranks of this host if they are to share a region, as some can be reached in place.
+func (s *state) lay(ballots []ballot) (sharers []int) {
+	s.parts = make([]part, len(ballots))
+	s.own = &s.parts[s.handle.rank]
+	world, shared := s.comm.World(), false
+	for rank, member := range s.handle.members {
+		p, b := &s.parts[rank], &ballots[rank]
+		p.window, p.length, p.width = s, b.length, b.width
+		if _, neighbour := world.Place().LocalRank(int(member)); neighbour {
+			p.bell, p.address = world.Bell(int(member)), b.address
+			sharers, shared = append(sharers, rank), shared || b.allocate || b.ref != 0
+		}
+	}
+	if !shared {
+		return nil
+	}
+	return sharers
+}
+
+// adopt gives a part its control block. This rank is number index of those that share it.
+func (s *state) adopt(p *part, c *control, tickets []atomic.Int32, index int) {
+	p.control, p.tickets, p.line = c, tickets, &c.guard.lines[index%guardLines]
+	s.neighbours = append(s.neighbours, p)
+}
+
+// connect decides how each part is reached.
+func (s *state) connect(ballots []ballot) {
+	for rank := range s.parts {
+		switch p, b := &s.parts[rank], &ballots[rank]; {
+		case p == s.own:
+			p.fast, s.ownIsFar = true, len(s.parts) > 1 && !b.mappable()
+		case p.control != nil && b.mappable():
+			p.fast = b.allocate
+		default:
+			p.lane, s.anyFar = new(lane), true
+		}
+	}
 }
 
 // judge returns what is wrong with the ranks' arguments. Every rank gets the same answer.
@@ -126,7 +186,7 @@ func fit(ballots []ballot) error {
 			if limit.Pool == 0 {
 				continue
 			}
-			if drawn[limit.Pool] += b.span(); drawn[limit.Pool] > limit.Free {
+			if drawn[limit.Pool] += b.span(len(ballots)); drawn[limit.Pool] > limit.Free {
 				return errs.New(errs.Arg, "the window needs at least %d bytes of rank %d's %v, which has %d bytes of memory left",
 					drawn[limit.Pool], rank, memlimit.Kind(kind), limit.Free)
 			}
@@ -145,45 +205,63 @@ func wordOf(text string) (w word) {
 
 func (w *word) String() string { return string(bytes.TrimRight(w[:], "\x00")) }
 
-// share lays the near ranks' parts in one region, which the first of them makes
-// and offers until *withdraw is called. Whatever fails, it takes part in the exchange.
-func (s *state) share(near []int, ballots []ballot, withdraw *func()) (err error) {
+// share lays the sharers' control blocks and allocated data in one region, which the
+// first of them makes and offers until *withdraw is called. Whatever fails here, it takes
+// part in the exchange. Only if that fails does it return err.
+func (s *state) share(parent *core.Comm, call string, sharers []int, ballots []ballot, withdraw *func()) (failure, err error) {
 	w, size, ticket := s.handle, 0, ""
-	for _, rank := range near {
-		size += ballots[rank].span()
+	for _, rank := range sharers {
+		size += ballots[rank].span(len(ballots))
 	}
-	if near[0] == w.rank {
-		if w.region, err = shmseg.NewRegion(s.comm.World().Place(), size); err == nil && len(near) > 1 {
+	first := len(sharers) > 0 && sharers[0] == w.rank
+	if first {
+		if w.region, failure = shmseg.NewRegion(s.comm.World().Place(), size); failure == nil && len(sharers) > 1 {
 			var stop func()
-			if ticket, stop, err = w.region.Offer(); err == nil {
+			if ticket, stop, failure = w.region.Offer(); failure == nil {
 				*withdraw = stop
 			}
 		}
 	}
-	tickets, exchangeErr := coll.AllgatherValue(s.comm, "Allocate", wordOf(ticket))
-	if err = cmp.Or(err, exchangeErr); err != nil {
-		return err
+	tickets, err := coll.AllgatherValue(parent, call, wordOf(ticket))
+	if err != nil || failure != nil || len(sharers) == 0 {
+		return failure, err
 	}
-	if near[0] != w.rank {
-		if ticket = tickets[near[0]].String(); ticket == "" {
-			return nil // the first has failed, and will say why
+	ctx := cmp.Or(parent.Context(), context.Background())
+	if !first {
+		if ticket = tickets[sharers[0]].String(); ticket == "" {
+			return nil, nil // the first has failed, and will say why
 		}
-		if w.region, err = shmseg.FetchRegion(ticket, size); err != nil {
-			return err
+		if w.region, failure = shmseg.FetchRegionContext(ctx, ticket, size); failure != nil {
+			return failure, nil
 		}
 	}
-	mem, at := w.region.Bytes(), 0
-	for _, rank := range near {
+	return s.place(ctx, sharers, ballots), nil
+}
+
+// place finds the sharers' parts in the region and the arenas.
+func (s *state) place(ctx context.Context, sharers []int, ballots []ballot) (err error) {
+	region, head, index, at := s.handle.region, headBytes(len(ballots)), slices.Index(sharers, s.handle.rank), 0
+	for _, rank := range sharers {
 		p, b := &s.parts[rank], &ballots[rank]
-		p.control = &layout.Elements[control](mem[at : at+controlBytes])[0]
-		p.mem = mem[at+controlBytes:][:b.bytes():b.bytes()]
+		mem := region.Bytes()[at:][:b.span(len(ballots))]
+		s.adopt(p, &layout.Elements[control](mem[:controlBytes])[0], layout.Elements[atomic.Int32](mem[controlBytes:head]), index)
+		if b.allocate {
+			p.mem = mem[head:][:b.bytes():b.bytes()]
+		}
 		if p == s.own {
 			// Each commits its own, so that the pages are near it, and charged to it.
-			err = w.region.Commit(at, b.span())
+			err = region.CommitContext(ctx, at, len(mem))
+		} else if b.ref != 0 {
+			if p.mem, err = s.comm.World().Heap().Resolve(b.ref, b.bytes()); err != nil {
+				err = fmt.Errorf("reaching rank %d's slice: %w", rank, err)
+			}
 		}
-		at += b.span()
+		if err != nil {
+			return err
+		}
+		at += len(mem)
 	}
-	return err
+	return nil
 }
 
 func (s *state) seal(withdraw func()) {
@@ -194,12 +272,12 @@ func (s *state) seal(withdraw func()) {
 }
 
 // agree returns an error on every rank if any has a failure.
-func (s *state) agree(call string, failure error) error {
+func agree(parent *core.Comm, call string, failure error) error {
 	var mine word
 	if failure != nil {
 		mine = wordOf(failure.Error())
 	}
-	words, err := coll.AllgatherValue(s.comm, call, mine)
+	words, err := coll.AllgatherValue(parent, call, mine)
 	if err = cmp.Or(err, failure); err != nil {
 		return err
 	}

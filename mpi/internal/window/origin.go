@@ -3,114 +3,144 @@ package window
 import (
 	"cmp"
 
-	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/ch3/p2p"
-	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/scratch"
+	"github.com/nempi/nempi/lmt"
 )
 
-// The origin's half of an operation on a far part. The caller's bytes pass
-// through borrowed memory a piece at a time, so its slices never escape.
+// The origin's half of an operation on a far part. The caller's slices never
+// escape: unless they are on the heap already, they pass through borrowed memory.
 
-var errOutside = errs.New(errs.Arg, "the target refused an access outside its window")
-
-func sending(mem []byte, rank, tag int) *p2p.Op {
-	return &p2p.Op{Buf: layout.Dense(mem, layout.Byte), Rank: rank, Tag: tag}
+func sending(mem []byte, rank int, tag int32) *p2p.Op {
+	return &p2p.Op{Buf: layout.Dense(mem, layout.Byte), Rank: rank, Tag: int(tag)}
 }
 
-func receiving(mem []byte, rank, tag int) *p2p.Op {
-	return &p2p.Op{Buf: layout.Dense(mem, layout.Byte), Rank: rank, Tag: tag, Mode: p2p.Receive}
+func receiving(mem []byte, rank int, tag int32) *p2p.Op {
+	return &p2p.Op{Buf: layout.Dense(mem, layout.Byte), Rank: rank, Tag: int(tag), Mode: p2p.Receive}
 }
 
-func (s *state) nextTag() int32 { return int32(s.tags.Add(1)%p2p.MaxTag) + 1 }
-
-// send sends a request, with up to writePiece bytes of data.
-func (s *state) send(rank int, r request, data []byte) error {
+// send sends a request, with up to writePiece bytes of data. It waits for room unless mode is Buffered.
+func (s *state) send(rank int, r request, data []byte, mode p2p.Mode) error {
 	block := scratch.Get(requestBytes + len(data))
 	defer block.Put()
 	copy(block.Bytes, layout.BytesOf(&r))
 	copy(block.Bytes[requestBytes:], data)
-	return s.channel.Send(sending(block.Bytes, rank, requestTag))
-}
-
-// receive fills dst with the reply that has the given tag.
-func (s *state) receive(dst []byte, rank int, tag int32) error {
-	block := scratch.Get(len(dst))
-	defer block.Put()
-	var status p2p.Status
-	err := s.channel.Recv(receiving(block.Bytes, rank, int(tag)), &status)
-	return deliver(dst, block, status, err)
-}
-
-func deliver(dst []byte, block *scratch.Block, status p2p.Status, err error) error {
-	if err != nil {
-		return err
+	op := sending(block.Bytes, rank, requestTag)
+	if op.Mode = mode; mode == p2p.Buffered {
+		return s.channel.Detach(op)
 	}
-	if status.Bytes != len(dst) {
-		return errOutside
-	}
-	copy(dst, block.Bytes)
-	return nil
+	return s.channel.Send(op)
 }
 
 // A question is a request whose reply is due.
 type question struct {
-	rank    int
-	tag     int32
-	written uint64 // the lane's count when it was asked
+	rank int
+	tag  int32
+	sent uint64 // the lane's count when it was asked
 }
 
 // ask sends a request that has a reply. The caller has the turn.
-func (s *state) ask(rank int, r request, data []byte) (question, error) {
-	r.tag = s.nextTag()
-	return question{rank, r.tag, s.parts[rank].lane.written}, s.send(rank, r, data)
+func (s *state) ask(rank int, r request, data []byte, mode p2p.Mode) (question, error) {
+	r.tag = int32(s.tags.Add(1)%p2p.MaxTag) + 1
+	return question{rank, r.tag, s.parts[rank].lane.sent}, s.send(rank, r, data, mode)
 }
 
-// answer waits for a reply, which also shows that the earlier writes have applied.
+// receive fills dst with the reply to q.
+func (s *state) receive(dst []byte, q question) error {
+	var status p2p.Status
+	if mem, ok := onHeap(dst); ok {
+		err := s.channel.Recv(receiving(mem, q.rank, q.tag), &status)
+		return s.answered(q, len(dst), &status, err)
+	}
+	block := scratch.Get(len(dst))
+	defer block.Put()
+	err := s.channel.Recv(receiving(block.Bytes, q.rank, q.tag), &status)
+	if err = s.answered(q, len(dst), &status, err); err == nil {
+		copy(dst, block.Bytes)
+	}
+	return err
+}
+
+// answered judges the receive of a reply, which also shows that the earlier requests have applied.
+func (s *state) answered(q question, size int, status *p2p.Status, err error) error {
+	if err != nil {
+		return err
+	}
+	if status.Bytes != size {
+		return errOutside
+	}
+	s.parts[q.rank].lane.confirm(q.sent)
+	return nil
+}
+
+// answer waits for the reply to anything but a Get.
 func (s *state) answer(q question) (uint64, error) {
 	var r reply
-	if err := s.receive(layout.BytesOf(&r), q.rank, q.tag); err != nil {
+	if err := s.receive(layout.BytesOf(&r), q); err != nil {
 		return 0, err
 	}
-	s.parts[q.rank].lane.confirm(q.written)
-	switch {
-	case r.outside:
-		return 0, errOutside
-	case r.closing:
-		return 0, errClosing
-	}
-	return r.value, nil
+	return r.value, r.refusal.err()
 }
 
 // call is ask and answer. Other operations go on while it waits.
 func (s *state) call(rank int, r request, data []byte) (uint64, error) {
-	t := s.parts[rank].lane.join()
-	t.wait()
-	q, err := s.ask(rank, r, data)
-	t.end()
+	l := s.parts[rank].lane
+	l.join(nil)
+	q, err := s.ask(rank, r, data, 0)
+	l.end()
 	if err != nil {
 		return 0, err
 	}
 	return s.answer(q)
 }
 
-// askFlush returns a question with no tag if every write is known to have applied.
+// callParking is call for a request that may wait for a lock or a ledger, until withdraw ends that.
+func (s *state) callParking(rank int, r request, data []byte) error {
+	l := s.parts[rank].lane
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing() {
+		return errFreed
+	}
+	l.parked++
+	s.mu.Unlock()
+	_, err := s.call(rank, r, data)
+	s.mu.Lock()
+	l.parked--
+	return err
+}
+
+// withdraw has the far parts refuse what a closing rank waits for.
+func (s *state) withdraw() (err error) {
+	for rank := range s.parts {
+		l := s.parts[rank].lane
+		s.mu.Lock()
+		waits := l != nil && l.parked > 0
+		s.mu.Unlock()
+		if waits {
+			_, callErr := s.call(rank, request{verb: verbLeave}, nil)
+			err = cmp.Or(err, callErr)
+		}
+	}
+	return err
+}
+
+// askFlush returns a question with no tag if every request is known to have applied.
 func (s *state) askFlush(rank int) (question, error) {
 	l := s.parts[rank].lane
-	t := l.join()
-	t.wait()
-	defer t.end()
-	if l.applied.Load() == l.written {
+	l.join(nil)
+	defer l.end()
+	if l.unapplied() == 0 {
 		return question{}, nil
 	}
-	return s.ask(rank, request{verb: verbFlush}, nil)
+	return s.ask(rank, request{verb: verbFlush}, nil, 0)
 }
 
 // flushAll asks every far part before it waits for any.
 func (s *state) flushAll() (failure error) {
 	var asked []question
-	for rank := 0; s.served && rank < len(s.parts); rank++ {
+	for rank := 0; s.anyFar && rank < len(s.parts); rank++ {
 		if s.parts[rank].lane == nil {
 			continue
 		}
@@ -127,64 +157,119 @@ func (s *state) flushAll() (failure error) {
 	return failure
 }
 
-// write sends src in requests like r, which have no reply.
-func (s *state) write(t turn, rank int, r request, src []byte) error {
-	t.wait()
-	defer t.end()
-	for l := t.lane; len(src) > 0; {
-		if l.written-l.applied.Load() >= maxUnapplied {
-			q, err := s.ask(rank, request{verb: verbFlush}, nil)
-			if err == nil {
-				_, err = s.answer(q)
-			}
-			if err != nil {
+// drain returns once every request has applied. The caller has the turn.
+func (s *state) drain(rank int) error {
+	if s.parts[rank].lane.unapplied() == 0 {
+		return nil
+	}
+	q, err := s.ask(rank, request{verb: verbFlush}, nil, 0)
+	if err == nil {
+		_, err = s.answer(q)
+	}
+	return err
+}
+
+func (s *state) writeInTurn(rank int, r request, src []byte) error {
+	l := s.parts[rank].lane
+	l.join(nil)
+	defer l.end()
+	return s.write(rank, r, src)
+}
+
+// write sends src in requests like r, which have no reply. The caller has the turn.
+func (s *state) write(rank int, r request, src []byte) error {
+	if done, err := s.drainAndCopy(r.verb, src, rank, r.at); done {
+		return err
+	}
+	for l := s.parts[rank].lane; len(src) > 0; {
+		if l.unapplied() >= maxUnapplied {
+			if err := s.drain(rank); err != nil {
 				return err
 			}
 		}
 		n := min(len(src), writePiece)
-		if err := s.send(rank, r, src[:n]); err != nil {
+		if err := s.send(rank, r, src[:n], 0); err != nil {
 			return err
 		}
-		l.written += uint64(requestBytes + n)
+		l.sent += costOf(src[:n])
 		r.at, src = r.at+n, src[n:]
 	}
 	return nil
 }
 
-// read fills dst from a far part.
-func (s *state) read(t turn, rank, at int, dst []byte) error {
-	t.wait()
+func (s *state) readInTurn(rank, at int, dst []byte) error {
+	l := s.parts[rank].lane
+	l.join(nil)
 	if len(dst) > shortRead {
-		defer t.end()
-		return s.readLong(rank, at, dst)
+		defer l.end()
+		return s.read(rank, at, dst)
 	}
-	q, err := s.ask(rank, request{verb: verbGet, at: at, a: uint64(len(dst))}, nil)
-	t.end()
+	q, err := s.ask(rank, request{verb: verbGet, at: at, a: uint64(len(dst))}, nil, 0)
+	l.end()
 	if err != nil {
 		return err
 	}
-	return s.receive(dst, rank, q.tag)
+	return s.receive(dst, q)
 }
 
-// readLong asks for each piece before it copies out the one before.
-func (s *state) readLong(rank, at int, dst []byte) (err error) {
-	var arriving *scratch.Block
-	var arrival ch3.Request
-	for asked := 0; asked == 0 || arriving != nil; asked += readPiece {
-		previous, previousArrival := arriving, arrival
-		if arriving = nil; asked < len(dst) && err == nil {
-			arriving = scratch.Get(min(readPiece, len(dst)-asked))
-			r := request{verb: verbGet, tag: s.nextTag(), at: at + asked, a: uint64(len(arriving.Bytes))}
-			arrival = s.channel.Irecv(receiving(arriving.Bytes, rank, int(r.tag)))
-			if err = s.send(rank, r, nil); err != nil {
-				arrival.Cancel()
-			}
+// read fills dst from a far part. The caller has the turn.
+func (s *state) read(rank, at int, dst []byte) error {
+	if done, err := s.drainAndCopy(verbGet, dst, rank, at); done {
+		return err
+	}
+	piece := readPiece
+	if _, ok := onHeap(dst); ok {
+		piece = len(dst)
+	}
+	for len(dst) > 0 {
+		n := min(len(dst), piece)
+		q, err := s.ask(rank, request{verb: verbGet, at: at, a: uint64(n)}, nil, 0)
+		if err == nil {
+			err = s.receive(dst[:n], q)
 		}
-		if previous != nil {
-			status, waitErr := previousArrival.Wait()
-			err = cmp.Or(err, deliver(dst[asked-readPiece:][:len(previous.Bytes)], previous, status, waitErr))
-			previous.Put()
+		if err != nil {
+			return err
+		}
+		at, dst = at+n, dst[n:]
+	}
+	return nil
+}
+
+// direct reports whether a request should be a direct copy instead. The caller has the turn.
+func (p *part) direct(v verb, size int) bool {
+	return size >= lmt.MinDirect && v != verbAccumulate && p.address != 0 && !p.lane.indirect
+}
+
+// drainAndCopy is copyDirectly behind the earlier requests.
+func (s *state) drainAndCopy(v verb, buf []byte, rank, at int) (done bool, err error) {
+	if !s.parts[rank].direct(v, len(buf)) {
+		return false, nil
+	}
+	// A failed rank's pid may be another process's by now.
+	if err := cmp.Or(s.drain(rank), s.checkAlive(rank)); err != nil {
+		return true, err
+	}
+	return s.copyDirectly(v, buf, rank, at), nil
+}
+
+// copyDirectly does a long Put or Get through the kernel, with no help from the
+// target. If it returns false, requests must do all of it. The caller has the
+// turn, and its earlier requests have applied.
+func (s *state) copyDirectly(v verb, buf []byte, rank, at int) bool {
+	p := &s.parts[rank]
+	mem, ok := onHeap(buf)
+	if !ok || !p.direct(v, len(mem)) {
+		return false
+	}
+	remote, ok := s.engine.Reach(int(s.handle.members[rank]))
+	for done := 0; ok && done < len(mem); done += copyStep {
+		piece, address := mem[done:min(done+copyStep, len(mem))], p.address+uint64(at+done)
+		if v == verbGet {
+			ok = remote.Read(piece, address) == nil
+		} else {
+			ok = remote.Write(address, piece) == nil
 		}
 	}
-	return err
+	p.lane.indirect = !ok
+	return ok
 }

@@ -3,63 +3,102 @@ package window
 import (
 	"errors"
 
+	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/ch3/p2p"
+	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/scratch"
 )
 
 // A server applies far origins' requests to this rank's part, in the order that
-// they come. It never waits for an origin: what cannot be answered yet takes its
-// ticket, and waits in a goroutine, of which there is one for each blocked call.
+// they come. It is the sink of a standing receive, so it runs on whoever polls,
+// under the engine's lock, and never waits. A request for a lock or a ledger that
+// is not free takes its ticket, and waits in a goroutine while others go on.
+// One that finds the guard held goes on in a goroutine too, but holds back the rest.
 type server struct {
 	*state
+	in      ch3.Held
+	buf     []byte
+	next    p2p.Op
+	receive ch3.Request
+
+	listening, again bool // listen is running; and is to post another receive
+
 	strayed map[int]bool // origins with a refused write that no reply has reported
+	leaving map[int]bool // origins that have sent verbLeave
 }
 
-// serve runs until this rank stops it, or the job fails.
+// serve starts the server.
 func (s *state) serve() {
-	v := server{s, map[int]bool{}}
-	buf := make([]byte, requestBytes+writePiece)
-	op := receiving(buf, p2p.AnySource, requestTag)
-	op.Mode |= p2p.Standing
-	for {
-		var status p2p.Status
-		if s.channel.Recv(op, &status) != nil {
-			return
-		}
-		r := layout.Elements[request](buf)[0]
-		if r.verb == verbStop {
-			return
-		}
-		v.apply(status.Source, r, buf[requestBytes:status.Bytes])
+	v := &server{state: s, in: s.engine.Held(), buf: make([]byte, requestBytes+writePiece), strayed: map[int]bool{}, leaving: map[int]bool{}}
+	v.next = *receiving(v.buf, p2p.AnySource, requestTag)
+	v.next.Mode |= p2p.Standing
+	s.engine.Locked(func(ch3.Held) {
+		s.server = v
+		v.listen()
+	})
+}
+
+// listen posts the next receive. Requests that have come already are applied in a loop, not by recursion.
+func (v *server) listen() {
+	v.again = true
+	if v.listening {
+		return
+	}
+	v.listening = true
+	for v.again && !v.over && v.in.Refusal(v.channel) == nil {
+		v.again = false
+		v.receive = v.in.Start(v.channel, &v.next, v)
+	}
+	v.listening = false
+}
+
+// Ended implements ch3.Sink. An error that is not the request's fault means
+// that its origin has failed, or that the window or the engine has ended.
+func (v *server) Ended(_ *p2p.Op, status *p2p.Status, err error) {
+	from, size, r := status.Source, status.Bytes-requestBytes, &layout.Elements[request](v.buf)[0]
+	switch {
+	case err != nil && !errors.Is(err, errs.Truncated) && !errors.Is(err, errs.TypeMismatch):
+		v.listen()
+	case err != nil || size < 0 || !r.sound(size, v.own.width) || r.verb == verbUnlock && v.own.tickets[from].Load() <= 0:
+		cause := errs.New(errs.Aborted, "rank %d sent a window a request that makes no sense; memory is corrupt", v.handle.members[from])
+		v.helpers.Go(func() { v.engine.Fail(cause) })
+	case v.apply(from, r, v.buf[requestBytes:][:size]):
+		v.listen()
 	}
 }
 
-func (v *server) apply(from int, r request, data []byte) {
-	mem, ok := v.target(r, data)
+// apply reports whether the server may go on to the next request. If not, a goroutine will see to that.
+func (v *server) apply(from int, r *request, data []byte) bool {
+	s, own := v.state, v.own
+	mem, inside := v.target(r, data)
 	switch {
+	case r.verb == verbGet && len(mem) > shortRead:
+		v.in.Start(v.channel, sending(mem, from, r.tag), (*borrowed)(nil))
 	case r.verb == verbGet:
-		if len(mem) > shortRead {
-			_ = v.channel.Detach(sending(mem, from, int(r.tag))) // a refusal ends the server's next receive too
-		} else {
-			v.sendCopy(mem, from, r.tag)
-		}
-	case r.verb != verbPut && r.verb != verbAccumulate:
-		answer := reply{outside: !ok || v.strayed[from]}
-		delete(v.strayed, from)
-		if !ok || v.decide(from, r, mem, data, &answer) {
-			v.sendCopy(layout.BytesOf(&answer), from, r.tag)
-		}
-	case !ok:
+		v.sendCopy(mem, from, r.tag)
+	case !inside && r.verb <= verbAccumulate:
 		v.strayed[from] = true
+	case !inside:
+		v.reply(from, r.tag, 0, errOutside)
 	case r.verb == verbPut:
 		copy(mem, data)
+	case r.verb == verbAccumulate:
+		if rest := s.tryAccumulate(own, r, data); len(rest) > 0 {
+			v.later(func() error { return s.accumulate(own, r, rest) }, func(error) { v.listen() })
+			return false
+		}
+	case r.verb == verbFetchAdd || r.verb == verbSwap:
+		return v.fetch(from, r)
 	default:
-		accumulate(mem, data, v.own.width, r.class, r.op)
+		copy(mem, data)
+		v.synchronize(from, *r)
 	}
+	return true
 }
 
 // target returns the bytes that a request touches, if the part has them.
-func (v *server) target(r request, data []byte) ([]byte, bool) {
+func (v *server) target(r *request, data []byte) ([]byte, bool) {
 	mem, n := v.own.mem, uint64(len(data))
 	switch r.verb {
 	case verbGet:
@@ -73,48 +112,79 @@ func (v *server) target(r request, data []byte) ([]byte, bool) {
 	return mem[r.at:][:n], true
 }
 
-// decide applies a request that has a reply, and reports whether that is ready.
-func (v *server) decide(from int, r request, mem, data []byte, answer *reply) bool {
-	s, own := v.state, v.own
-	switch r.verb {
-	case verbFetchAdd:
-		answer.value = cellAt(mem, own.width).add(r.a)
-	case verbSwap:
-		if cellAt(mem, own.width).compareAndSwap(r.a, r.b) {
-			answer.value = 1
-		}
-	case verbUnlock:
-		_ = s.giveBack(s.handle.rank, r.mode) // only a far one can fail
-	case verbLock:
-		if ticket := own.control.lock.ask(r.mode); !own.control.lock.grants(r.mode, ticket) {
-			s.answerAfter(from, r.tag, *answer, func() error { return s.awaitLock(own, r.mode, ticket) })
-			return false
-		}
-	case verbNotify:
-		copy(mem, data)
-		ticket := own.control.ledger.draw()
-		if !own.control.ledger.hasRoom(ticket) {
-			s.answerAfter(from, r.tag, *answer, func() error { return s.post(own, ticket, from, r.a) })
-			return false
-		}
-		_ = s.post(own, ticket, from, r.a) // with room it cannot fail
+// fetch is apply for a verbFetchAdd or a verbSwap.
+func (v *server) fetch(from int, r *request) bool {
+	if v.own.tryAtomically(func() { r.a = v.own.fetch(r) }) {
+		v.reply(from, r.tag, r.a, nil)
+		return true
 	}
-	return true
+	v.later(func() error { return v.atomically(v.own, func() { r.a = v.own.fetch(r) }) }, func(err error) {
+		v.reply(from, r.tag, r.a, err)
+		v.listen()
+	})
+	return false
 }
 
-// answerAfter replies once wait has returned, unless the job has failed.
-func (s *state) answerAfter(to int, tag int32, answer reply, wait func() error) {
-	s.serving.Go(func() {
-		err := wait()
-		if answer.closing = errors.Is(err, errClosing); err == nil || answer.closing {
-			s.sendCopy(layout.BytesOf(&answer), to, tag)
+// synchronize is apply for the requests that concern the control block, or nothing.
+func (v *server) synchronize(from int, r request) {
+	s, own := v.state, v.own
+	var wait func() error
+	var err error
+	switch r.verb {
+	case verbLeave:
+		v.leaving[from] = true
+		v.in.Loop().Kick()
+	case verbUnlock:
+		s.unlockNear(own, from, r.mode)
+	case verbLock:
+		if ticket := own.askLock(from, r.mode); !own.control.lock.grants(r.mode, ticket) {
+			wait = func() error { return s.awaitLock(own, from, r.mode, ticket) }
 		}
+	case verbNotify:
+		if ticket := own.control.ledger.draw(); own.control.ledger.hasRoom(ticket) {
+			err = s.post(own, ticket, from, r.a) // with room it does not wait
+		} else {
+			wait = func() error { return s.post(own, ticket, from, r.a) }
+		}
+	}
+	if tag := r.tag; wait != nil {
+		v.later(wait, func(err error) { v.reply(from, tag, 0, err) })
+	} else {
+		v.reply(from, tag, 0, err)
+	}
+}
+
+// later runs wait in a goroutine, and then done under the engine's lock.
+func (v *server) later(wait func() error, done func(error)) {
+	v.helpers.Go(func() {
+		err := wait()
+		v.engine.Locked(func(ch3.Held) { done(err) })
 	})
 }
 
-// sendCopy sends mem as it is now, and does not wait.
-func (s *state) sendCopy(mem []byte, to int, tag int32) {
-	op := sending(mem, to, int(tag))
-	op.Mode = p2p.Buffered
-	_ = s.channel.Detach(op) // a refusal ends the server's next receive too
+func (v *server) reply(to int, tag int32, value uint64, err error) {
+	if len(v.strayed) > 0 && v.strayed[to] {
+		delete(v.strayed, to)
+		err = errOutside
+	}
+	v.sendCopy(layout.BytesOf(&reply{value, refusalOf(err)}), to, tag)
+}
+
+// sendCopy sends mem as it is now. The send fails only if nobody waits for it any more.
+func (v *server) sendCopy(mem []byte, to int, tag int32) {
+	block := scratch.Get(len(mem))
+	copy(block.Bytes, mem)
+	if v.in.Start(v.channel, sending(block.Bytes, to, tag), (*borrowed)(block)) == (ch3.Request{}) {
+		block.Put()
+	}
+}
+
+// borrowed is the memory of a reply, if that has any of its own, as the sink of its send.
+type borrowed scratch.Block
+
+// Ended implements ch3.Sink.
+func (b *borrowed) Ended(*p2p.Op, *p2p.Status, error) {
+	if b != nil {
+		(*scratch.Block)(b).Put()
+	}
 }

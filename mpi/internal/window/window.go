@@ -2,12 +2,13 @@
 // and package am deposits payloads through it.
 //
 // Each rank's part of a window is its data and a control block, which holds its
-// lock (lock.go) and its ledger of notes (ledger.go). An origin reaches a part in
-// one way for the window's whole life, which is what keeps its operations in
-// order. A near part is in the origin's address space: its own, or a neighbour's
-// in an allocated window. It is read and written in place (access.go, atomic.go).
-// For a far part the origin sends requests (origin.go), and the target's server
-// does to its own part what a neighbour would have done (server.go).
+// lock (lock.go), its ledger of notes (ledger.go) and the guard of its atomics
+// (guard.go). An origin reaches a part in one way for the window's whole life,
+// which is what keeps its operations in order. A near part is in the origin's
+// address space: its own, or a neighbour's that is allocated or lies in an arena. It is
+// read and written in place (access.go, atomic.go, accumulate.go). For a far part
+// the origin sends requests (origin.go), and the target's server does to its own
+// part what a neighbour would have done (server.go).
 package window
 
 import (
@@ -27,7 +28,7 @@ import (
 // A Window is one rank's handle on a window. It is safe from any goroutine.
 // Offsets and counts are in elements, and slices hold whole elements.
 type Window struct {
-	// live is nil from the start of Free. An access in place takes no lock: it
+	// live is nil from the start of Free. A fast path takes no lock: it
 	// loads this before, and again after. The second load shows whether the memory
 	// was still the window's, and keeps region reachable until then.
 	live   atomic.Pointer[state]
@@ -36,6 +37,7 @@ type Window struct {
 	id      uint64
 	rank    int
 	members []int32
+	channel *ch3.Channel
 }
 
 // state is what an open window has.
@@ -47,15 +49,20 @@ type state struct {
 	comm       *core.Comm
 	channel    *ch3.Channel
 	own        *part
-	neighbours []*part // the near parts, own included
+	neighbours []*part // those whose control this rank has mapped, own included
+	anyFar     bool    // some part is far
+	ownIsFar   bool    // this rank's is, for its neighbours
 
 	tags    atomic.Uint32  // how many replies this rank has asked for
-	serving sync.WaitGroup // the server, and the goroutines that wait on its behalf
-	served  bool           // some origin is far
+	helpers sync.WaitGroup // the goroutines that wait for the server, or with a forfeited ticket
 	closed  chan struct{}  // closed when Free or OnFinalize has finished
 
+	// Guarded by the engine's lock.
+	server *server // nil unless this rank's part is far for some origin
+	over   bool    // every rank has left
+
 	mu    sync.Mutex     // guards each part's held, the taking of notes, and the end of live
-	calls sync.WaitGroup // every call but an access in place
+	calls sync.WaitGroup // every call but those of the fast paths
 }
 
 // A part is one rank's share of the window, as this rank sees it.
@@ -64,10 +71,20 @@ type part struct {
 	width    int           // of an element, in bytes
 	mem      []byte        // if near
 	unfenced atomic.Uint32 // this rank has copied to mem since its last Flush
-	control  *control      // nil if far
-	lane     *lane         // nil if near
-	bell     shmseg.Bell
-	held     [lockModes]int // how many times this rank holds its lock
+	// fast is set for a near part whose memory is safe to touch after Free. A neighbour's
+	// own slice is not: it may be another's by then, so Free must wait for the access.
+	fast bool
+
+	window  *state
+	control *control       // nil unless it is a neighbour's
+	tickets []atomic.Int32 // beside control: how many each rank has for the lock
+	line    *announcements // this rank's, in control
+	bell    shmseg.Bell
+
+	lane    *lane  // nil if near
+	address uint64 // of a far part, if it is on this host
+
+	held [lockModes]int // how many times this rank holds its lock
 }
 
 // holds reports whether the part has n elements from at.
@@ -153,7 +170,7 @@ func (s *state) check(rank, at, n int) error {
 	case !s.parts[rank].holds(at, n):
 		return errs.New(errs.Arg, "%d elements at offset %d do not fit in rank %d's window, which has %d", n, at, rank, s.parts[rank].length)
 	}
-	return nil
+	return s.checkAlive(rank)
 }
 
 // open returns the state, or why the window refuses calls.
@@ -195,9 +212,10 @@ func (w *Window) reach(call string, rank, at, n int, f func(*state, *part) error
 	s, err := w.enter()
 	if err == nil {
 		defer s.calls.Done()
-		if err = s.check(rank, at, n); err == nil && rank != p2p.ProcNull {
-			err = f(s, &s.parts[rank])
-		}
+		err = s.check(rank, at, n)
+	}
+	if err == nil && rank != p2p.ProcNull {
+		err = f(s, &s.parts[rank])
 	}
 	return w.explainAt(call, rank, err)
 }

@@ -22,7 +22,7 @@ func TestLayout(t *testing.T) {
 	require.EqualValues(t, requestBytes, reflect.TypeFor[request]().Size())
 	shared := reflect.TypeFor[control]()
 	require.EqualValues(t, controlBytes, shared.Size())
-	for name, offset := range map[string]int{"lock": 0, "waiters": hw.Apart, "ledger": 2 * hw.Apart} {
+	for name, offset := range map[string]int{"lock": 0, "waiters": hw.Apart, "guard": 2 * hw.Apart, "ledger": 4480} {
 		field, _ := shared.FieldByName(name)
 		require.EqualValues(t, offset, field.Offset, name)
 	}
@@ -49,7 +49,7 @@ func TestLockGrantsInOrderAsItsCountsWrap(t *testing.T) {
 
 func TestRanksThatShareAPoolAddUp(t *testing.T) {
 	drawing := func(pool uint64) ballot {
-		return ballot{length: 600 << 20, width: 1, limits: memlimit.Limits{memlimit.Cgroup: {Pool: pool, Free: 1 << 30}}}
+		return ballot{length: 600 << 20, width: 1, allocate: true, limits: memlimit.Limits{memlimit.Cgroup: {Pool: pool, Free: 1 << 30}}}
 	}
 	require.NoError(t, judge([]ballot{drawing(1), drawing(2), drawing(0), drawing(0)}))
 	require.ErrorContains(t, judge([]ballot{drawing(1), drawing(2), drawing(1)}), "rank 2's cgroup, which has 1073741824 bytes")
@@ -61,7 +61,7 @@ func pair(t *testing.T, f func(c *core.Comm, w *Window, mem []byte)) {
 		mem := make([]byte, 8)
 		dup, err := coll.Split(c, "Dup", 0, 0)
 		must.NoError(err)
-		w, err := Open(dup, Spec{Elem: layout.Byte, Length: len(mem), Mem: mem})
+		w, err := Open(c, dup, Spec{Elem: layout.Byte, Length: len(mem), Mem: mem})
 		if err == nil {
 			f(c, w, mem)
 		}

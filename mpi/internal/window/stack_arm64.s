@@ -1,0 +1,17 @@
+//go:build !portable
+
+#include "textflag.h"
+
+// func offStack(p *byte) *byte
+TEXT ·offStack(SB), NOSPLIT, $0-16
+	MOVD p+0(FP), R0
+	LDP  (g), (R1, R2)
+	CMP  R1, R0
+	BLO  done
+	CMP  R2, R0
+	BHS  done
+	MOVD ZR, R0
+
+done:
+	MOVD R0, ret+8(FP)
+	RET
