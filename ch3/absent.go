@@ -25,6 +25,7 @@ type absences struct {
 	failed   []*peer // in the order in which they were announced
 	news     int     // rises whenever a request may have become hopeless
 	listener Listener
+	parting  []packet.Notice // see Held.PartWith
 }
 
 // A presence is one peer's part of absences.
@@ -125,6 +126,9 @@ func (e *Engine) answerAsk(p *peer) (moved bool) {
 		return false
 	}
 	p.owed, p.told = false, true
+	for _, n := range e.absences.parting {
+		e.sendControl(p, packet.KindNotice, layout.BytesOf(&n))
+	}
 	e.sendControl(p, packet.KindDeparted, nil)
 	for _, m := range slices.Concat(e.unexpected.All(), e.unexpected.AllClaimed()) {
 		if m.Value.From() == p.rank {

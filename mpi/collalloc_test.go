@@ -26,6 +26,9 @@ func TestCollectivesDoNotAllocate(t *testing.T) {
 					world, dst, src := (*mpi.Comm)(comm), make([]float64, n), make([]float64, n)
 					_, none := groupsOf(world)
 					size, comms := len(hosts), slices.Compact([]*mpi.Comm{world, none})
+					if n == 1 {
+						comms = append(comms, world.WithContext(t.Context()))
+					}
 					each := (n + size - 1) / size
 					in, out, counts := make([]float64, size*each), make([]float64, size*each), slices.Repeat([]int{each}, size)
 					inViews, outViews, part, spaced := evenViews(in, size), evenViews(out, size), dst[:each], mpi.Strided(make([]float64, 2*each), each, 1, 2)

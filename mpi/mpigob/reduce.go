@@ -122,9 +122,9 @@ func (t *total[T]) add(part []byte, me, from int, op func(a, b T) T) {
 // A tree carries one reduction's parts. It uses the channel of the communicator's
 // collectives, which no receive of the program's can match.
 type tree struct {
+	coll.Dialogue
 	call    string
 	channel *ch3.Channel
-	tag     int
 }
 
 // newTree checks a reduction's arguments, and gives it its place among c's collectives.
@@ -138,17 +138,17 @@ func newTree(c *mpi.Comm, call string, hasOp bool, root int) (tree, error) {
 		return tree{}, errs.New(mpi.ErrArg, "root %d is not in this communicator, whose ranks are 0 to %d", root, c.Size()-1)
 	}
 	comm := (*core.Comm)(c)
-	tag, err := coll.TakeTag(comm, call, root)
-	return tree{call: call, channel: comm.Collective(), tag: tag}, err
+	dialogue, err := coll.Converse(comm, call, root)
+	return tree{Dialogue: dialogue, call: call, channel: comm.Collective()}, err
 }
 
 func (t tree) send(part []byte, to int) error {
-	return t.channel.Send(&p2p.Op{Call: t.call, Buf: layout.Dense(part, layout.Byte), Rank: to, Tag: t.tag, Mode: p2p.Inner})
+	return t.Transfer(&p2p.Op{Call: t.call, Buf: layout.Dense(part, layout.Byte), Rank: to})
 }
 
 func (t tree) receive(from int) ([]byte, error) {
 	var part inbox
-	op := part.receiver(t.call, from, t.tag, p2p.Inner)
-	err := t.channel.Recv(&op, new(p2p.Status))
+	op := part.receiver(t.call, from, 0, 0)
+	err := t.Transfer(&op)
 	return part, err
 }

@@ -19,9 +19,17 @@ import (
 
 // plan writes down the steps of x's call.
 func (x *Run) plan() {
+	x.planCheck()
+	x.planCall()
+}
+
+func (x *Run) planCheck() {
 	if x.comm.World().Place().Settings.Check {
 		x.verify()
 	}
+}
+
+func (x *Run) planCall() {
 	x.sharing = x.shared.Choose(x.comm.Group(), &x.Call)
 	least, leftOut := x.shared.LeftOut()
 	switch dst := x.Dst.Mem; {
@@ -45,7 +53,7 @@ func (x *Run) plan() {
 func (x *Run) planMessages() {
 	r, dst, src := x.round(), x.Dst.Mem, x.Src.Mem
 	switch x.Kind {
-	case spec.Barrier:
+	case spec.Barrier, spec.Exchange:
 		r.barrier()
 	case spec.Bcast:
 		r.bcastBuffer(x.Dst.Buffer(0), x.Root)

@@ -12,16 +12,8 @@ import (
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/mpi/internal/spec"
+	"github.com/nempi/nempi/progress"
 )
-
-// TakeTag begins a collective whose messages depend on its data, so that the caller
-// sends them itself, on c's collective channel. Only -check gives it any steps.
-func TakeTag(c *core.Comm, name string, root int) (int, error) {
-	x := New(c, name, spec.Exchange, layout.Byte)
-	x.Root = root
-	err := x.Do()
-	return spec.Exchange.Tag(c.NextExchange()), err
-}
 
 // Exchange sends out[r] to rank r, and returns what was sent to this rank, by sender.
 //
@@ -29,34 +21,27 @@ func TakeTag(c *core.Comm, name string, root int) (int, error) {
 // complete only once they have matched, and it then enters a barrier, while it goes
 // on receiving. So when the barrier ends, every message has met its receive.
 func Exchange[T any](c *core.Comm, name string, out map[int][]T) (map[int][]T, error) {
-	tag, err := TakeTag(c, name, spec.Everyone)
-	if err != nil {
+	x, channel, elem := New(c, name, spec.Exchange, layout.Byte), c.Collective(), layout.Elem[T]()
+	in := &inbox[T]{channel: channel, parts: make(map[int][]T, len(out))}
+	x.planCheck()
+	r := x.round()
+	r.then(func(*Run, *step) {
+		tag := dataTag(x.task.Serial)
+		for to, part := range out {
+			x.task.Transfer(channel, &p2p.Op{Call: name, Buf: layout.Dense(layout.Bytes(part), elem), Rank: to, Tag: tag, Mode: p2p.Inner | p2p.Synchronous})
+		}
+		in.op = p2p.Op{Call: name, Buf: layout.Dense(nil, elem), Rank: p2p.AnySource, Tag: tag, Mode: p2p.Inner | p2p.Receive, Grower: &in.next}
+		in.post()
+	}, nil, 0)
+	r.join()
+	x.planCall()
+	if err := in.close(x.do()); err != nil {
 		return nil, err
-	}
-	channel, elem := c.Collective(), layout.Elem[T]()
-	sends := make([]ch3.Request, 0, len(out))
-	for to, part := range out {
-		op := p2p.Op{Call: name, Buf: layout.Dense(layout.Bytes(part), elem), Rank: to, Tag: tag, Mode: p2p.Inner | p2p.Synchronous}
-		sends = append(sends, channel.Isend(&op))
-	}
-	in := inbox[T]{channel: channel, op: p2p.Op{Call: name, Buf: layout.Dense(nil, elem), Rank: p2p.AnySource, Tag: tag, Mode: p2p.Inner | p2p.Receive}}
-	in.parts, in.op.Grower = make(map[int][]T, len(out)), &in.next
-	in.receive = channel.Irecv(&in.op)
-	for _, send := range sends {
-		in.receiveUntil(send)
-	}
-	in.receiveUntil(New(c, name, spec.Barrier, elem).start())
-	in.receive.Cancel()
-	if status, err := in.receive.Wait(); !errors.Is(err, context.Canceled) {
-		in.keep(status, err)
-	}
-	if in.err != nil {
-		return nil, in.err
 	}
 	return in.parts, nil
 }
 
-// An inbox keeps one receive posted for the parts of an Exchange.
+// An inbox keeps one receive posted for the parts of an Exchange. The engine's lock guards it.
 type inbox[T any] struct {
 	channel *ch3.Channel
 	op      p2p.Op
@@ -64,25 +49,29 @@ type inbox[T any] struct {
 	next    core.Growing[T]
 	parts   map[int][]T
 	err     error // the first
+
+	wanted, posting, closed bool // another receive is; one is being started; none will be
 }
 
-// receiveUntil takes parts until another request is complete.
-func (in *inbox[T]) receiveUntil(other ch3.Request) {
-	for {
-		which, status, err := ch3.WaitAny(context.Background(), in.op.Call, []ch3.Request{other, in.receive})
-		if which == 0 {
-			in.err = cmp.Or(in.err, err)
-			return
-		}
-		// A part that is refused has been consumed, and the other ranks still need this one.
-		if in.keep(status, err); err == nil || errors.Is(err, errs.TypeMismatch) || errors.Is(err, errs.Truncated) {
-			in.receive = in.channel.Irecv(&in.op)
-		}
+// post starts receives until one has to wait.
+func (in *inbox[T]) post() {
+	in.wanted = !in.closed
+	if in.posting {
+		return
 	}
+	in.posting = true
+	for in.wanted {
+		in.wanted = false
+		in.receive = in.channel.Engine().Held().Start(in.channel, &in.op, in)
+	}
+	in.posting = false
 }
 
-func (in *inbox[T]) keep(status p2p.Status, err error) {
+// Ended implements ch3.Sink.
+func (in *inbox[T]) Ended(_ *p2p.Op, status *p2p.Status, err error) {
 	switch {
+	case status.Source < 0 && errors.Is(err, context.Canceled): // by close
+		return
 	case status.Source < 0:
 	case err != nil:
 		err = fmt.Errorf("the part from rank %d: %w", status.Source, err)
@@ -92,4 +81,23 @@ func (in *inbox[T]) keep(status p2p.Status, err error) {
 		in.parts[status.Source] = in.next
 	}
 	in.next, in.err = nil, cmp.Or(in.err, err)
+	// A part that is refused has been consumed, and the other ranks still need this one.
+	if err == nil || errors.Is(err, errs.TypeMismatch) || errors.Is(err, errs.Truncated) {
+		in.post()
+	}
+}
+
+// close takes the lock, ends the receive, and returns the Exchange's error, given that of its
+// steps. The last part may still be arriving: after a failure it does so into memory that nobody gets.
+func (in *inbox[T]) close(failure error) (err error) {
+	in.channel.Engine().Locked(func(engine ch3.Held) {
+		in.closed = true
+		h := in.receive
+		engine.Interrupt(h, context.Canceled)
+		if failure == nil && h.Pending() {
+			engine.Await(h, progress.Goal{Reached: func() bool { return !h.Pending() }}, in.op.Call, in.channel)
+		}
+		err = cmp.Or(failure, in.err)
+	})
+	return err
 }

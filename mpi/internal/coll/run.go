@@ -20,9 +20,11 @@ type Run struct {
 	comm        *core.Comm
 	task        task.Task
 	nonblocking bool   // and so its error goes straight to the program
-	serial      uint64 // its place in the communicator's order
 	detail      string // what else the ranks must agree on, in words for -check; verify clears it
-	subset      bool   // it has no such place, and serial is its tag
+	subset      bool   // it has no place in the communicator's order, and all its messages have subsetTag
+	subsetTag   int
+	kept        bool // its caller drops it, once it has ended
+	begun       bool // it has got as far as its steps
 
 	steps    []step
 	next, at int // the step to take, and how many of its bytes are done
@@ -88,7 +90,20 @@ func (x *Run) Do() error {
 	return x.do()
 }
 
-func (x *Run) do() error { return x.comm.Tasks().Run(x.comm.PointToPoint(), &x.task) }
+func (x *Run) do() error { return x.comm.Tasks().Run(x.comm.PointToPoint(), x.bound()) }
+
+// bound returns x's task, with its context, and in the communicator's order unless it has another.
+func (x *Run) bound() *task.Task {
+	t := &x.task
+	t.Context = x.comm.Context()
+	if t.Order == nil {
+		t.Order = x.comm.Order()
+	}
+	return t
+}
+
+// Break acts as if c's next collective had ended by its context. It waits for no other rank.
+func Break(c *core.Comm) { c.Tasks().Break(c.Order()) }
 
 // Resume finishes a collective that the fast path has left at shmcoll.Published.
 func Resume(c *core.Comm, name string, s *shmcoll.Short) error {
@@ -97,18 +112,14 @@ func Resume(c *core.Comm, name string, s *shmcoll.Short) error {
 	x.Dst.Mem, x.Dst.Block, x.Src.Mem, x.Src.Block = s.Dst, s.Block, s.Src, s.Block
 	x.shared.Choose(c.Group(), &x.Call)
 	x.shared.Resume(&x.task)
-	return c.Tasks().Resume(c.PointToPoint(), &x.task)
+	return c.Tasks().Resume(c.PointToPoint(), x.bound())
 }
 
 // Start begins the collective. The request's error names the call.
 func (x *Run) Start() ch3.Request {
 	x.nonblocking = true
-	return x.start()
-}
-
-func (x *Run) start() ch3.Request {
 	x.plan()
-	return x.comm.Tasks().Start(x.comm.PointToPoint(), &x.task)
+	return x.comm.Tasks().Start(x.comm.PointToPoint(), x.bound())
 }
 
 // Drop recycles a Run that will not be started, or has ended.
@@ -119,6 +130,10 @@ func (x *Run) Drop() {
 	x.Dst.Drop()
 	x.Src.Drop()
 	x.Op, x.Varied, x.nonblocking, x.subset, x.sharing = nil, false, false, false, false
+	x.kept, x.begun, x.task.Order, x.task.Serial, x.task.Context = false, false, nil, 0, nil
+	if x.comm.Exists() {
+		x.comm = x.comm.Unbound() // a spare must not keep a context alive
+	}
 	if cap(x.steps) > keptSteps || !x.comm.KeepSpare(&x.task) {
 		x.comm = nil
 		x.shared.Forget()
@@ -169,11 +184,9 @@ type runner Run
 
 // Begin implements task.Steps.
 func (x *runner) Begin() {
-	if !x.subset {
-		x.serial = x.comm.NextSerial()
-	}
+	x.begun = true
 	if x.sharing {
-		x.shared.Begin(&x.task, x.serial, x.nonblocking)
+		x.shared.Begin(&x.task, x.nonblocking)
 	}
 }
 
@@ -220,9 +233,9 @@ func (x *runner) Advance() task.Next {
 
 func (x *runner) transfer(s *step) {
 	var op p2p.Op
-	channel, tag := x.comm.Collective(), s.kind.Tag(x.serial)|int(s.second)
+	channel, tag := x.comm.Collective(), s.kind.Tag(x.task.Serial)|int(s.second)
 	if x.subset {
-		channel, tag = x.comm.Subsets(), int(x.serial)
+		channel, tag = x.comm.Subsets(), x.subsetTag
 	}
 	if s.action == doSend {
 		op.Set(x.Name, s.rank, tag, p2p.Inner|x.sendMode)
@@ -269,7 +282,9 @@ func (x *runner) End(err error) error {
 	if err != nil && x.nonblocking {
 		err = x.comm.Explain(x.Name, err)
 	}
-	(*Run)(x).Drop()
+	if !x.kept {
+		(*Run)(x).Drop()
+	}
 	return err
 }
 

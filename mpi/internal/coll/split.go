@@ -9,6 +9,7 @@ import (
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/mpi/internal/spec"
+	"github.com/nempi/nempi/mpi/internal/task"
 )
 
 // A ballot is what a rank tells the others when a communicator is split.
@@ -25,17 +26,29 @@ func Split(c *core.Comm, name string, colour, key int) (*core.Comm, error) {
 
 // SplitWith is Split for a call whose ranks must agree on more, which detail puts in words for -check.
 func SplitWith(c *core.Comm, name, detail string, colour, key int) (*core.Comm, error) {
-	world, me := c.World(), c.Collective().Rank()
-	mine := ballot{colour: colour, key: key}
+	world, mine := c.World(), ballot{colour: colour, key: key}
 	if colour >= 0 {
 		mine.proposal = world.ProposeContext()
 	}
 	x, ballots := allgathering(c, name, mine)
-	x.detail = detail
-	if err := x.Do(); err != nil || colour < 0 {
+	x.detail, x.kept = detail, true
+	err := x.Do()
+	origin := task.Derive(task.Derive(c.Order().Key, x.task.Serial), uint64(colour))
+	if colour >= 0 && x.begun && x.task.Halted() { // the others may have all the ballots
+		c.Tasks().Break(&task.Order{Channel: c.Collective(), Key: origin})
+	}
+	x.Drop()
+	if err != nil || colour < 0 {
 		world.Withdraw(mine.proposal)
 		return nil, err
 	}
+	part := elect(c, ballots, colour)
+	part.Order().Origin = origin
+	return part, nil
+}
+
+// elect makes the communicator of one colour.
+func elect(c *core.Comm, ballots []ballot, colour int) *core.Comm {
 	ranks := make([]int, 0, len(ballots))
 	for rank, b := range ballots {
 		if b.colour == colour {
@@ -45,28 +58,34 @@ func SplitWith(c *core.Comm, name, detail string, colour, key int) (*core.Comm, 
 	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(ballots[a].key, ballots[b].key) })
 	proposal := func(i int) core.ContextProposal { return ballots[ranks[i]].proposal }
 	if len(ranks) == len(ballots) && slices.IsSorted(ranks) {
-		return c.Twin(proposal), nil
+		return c.Twin(proposal)
 	}
 	members := make([]int32, len(ranks))
 	for i, rank := range ranks {
 		members[i] = c.Members()[rank]
 	}
-	return world.NewComm(slices.Index(ranks, me), members, proposal), nil
+	return c.World().NewComm(slices.Index(ranks, c.Collective().Rank()), members, proposal)
 }
 
 // Subset returns the communicator of the given ranks of c, which alone call it. This one is number me of them.
+//
+// One that is halted breaks only the calls with its tag, which could take its messages for their own.
 func Subset(c *core.Comm, name string, ranks []int32, me, tag int) (*core.Comm, error) {
 	type entry struct {
 		list     uint32 // a checksum of ranks
 		proposal core.ContextProposal
 	}
-	world, x := c.World(), New(c, name, spec.Allgather, layout.Byte)
+	order := &task.Order{Channel: c.Subsets(), Key: task.Derive(c.Subsets().Context(), uint64(tag)), Partial: true}
+	begin := func() round {
+		x := New(c, name, spec.Allgather, layout.Byte)
+		x.subset, x.subsetTag, x.task.Order, x.task.Serial = true, tag, order, 1
+		all := x.round()
+		return all.among(ranks, me)
+	}
+	world, r := c.World(), begin()
 	mine := entry{crc32.ChecksumIEEE(layout.Bytes(ranks)), world.ProposeContext()}
-	x.subset, x.serial = true, uint64(tag)
-	all := x.round()
-	r := all.among(ranks, me)
 	entries := share(&r, mine)
-	err := x.do()
+	err := r.run.do()
 	if other := slices.IndexFunc(entries, func(e entry) bool { return e.list != mine.list }); err == nil && other >= 0 {
 		err = errs.New(errs.Arg, "rank %d passed another list with tag %d", ranks[other], tag)
 	}
@@ -78,5 +97,14 @@ func Subset(c *core.Comm, name string, ranks []int32, me, tag int) (*core.Comm, 
 	for i, rank := range ranks {
 		members[i] = c.Members()[rank]
 	}
-	return world.NewComm(me, members, func(i int) core.ContextProposal { return entries[i].proposal }), nil
+	part := world.NewComm(me, members, func(i int) core.ContextProposal { return entries[i].proposal })
+	// After this barrier every member is known to have the communicator, and so can break it.
+	r = begin()
+	r.barrier()
+	if err := r.run.do(); err != nil {
+		Break(part)
+		_ = part.Free() // only the engine's end refuses that
+		return nil, err
+	}
+	return part, nil
 }

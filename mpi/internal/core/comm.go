@@ -28,9 +28,8 @@ type communicator struct {
 	members                           []int32 // each one's rank in the job; never written, so shared
 	hosts                             *Hosts  // shared likewise
 	group                             *shmcoll.Group
-	serial                            uint64                    // how many collectives it has begun; guarded by the engine's lock
+	order                             task.Order                // of its collectives
 	spare                             atomic.Pointer[task.Task] // that of a collective which has ended, for the next
-	exchanges                         atomic.Uint64
 }
 
 // A communicator's channels have contexts that follow one another.
@@ -78,6 +77,7 @@ func (w *World) newComm(rank int, members []int32, hosts *Hosts, proposal func(m
 		members:      members,
 		hosts:        hosts,
 	}
+	c.order = task.Order{Channel: &c.collective, Key: c.collective.Context()}
 	c.group = w.groups.Open(&c.collective, func(member int) shmcoll.Offer { return proposal(member).Offer })
 	c.unbound.communicator = c
 	return &c.unbound
@@ -146,23 +146,16 @@ func (c *Comm) Hosts() *Hosts { return c.hosts }
 // Group returns the communicator's shared memory. It is nil on every member or on none.
 func (c *Comm) Group() *shmcoll.Group { return c.group }
 
-// NextSerial numbers a collective. Every rank starts them in one order, so they all
-// agree on it. The caller holds the engine's lock.
-func (c *Comm) NextSerial() uint64 {
-	c.serial++
-	return c.serial
-}
+// Order returns that of the communicator's collectives.
+func (c *Comm) Order() *task.Order { return &c.order }
 
 // TryShort is the group's fast path, if there is a group.
 func (c *Comm) TryShort(s *shmcoll.Short) shmcoll.Outcome {
-	if !c.Exists() || c.group == nil {
+	if !c.Exists() || c.group == nil || c.ctx != nil && c.ctx.Err() != nil {
 		return shmcoll.Untouched
 	}
-	return c.group.TryShort(s, &c.serial)
+	return c.group.TryShort(s, &c.order)
 }
-
-// NextExchange is NextSerial for a collective that sends its own messages, and needs no lock.
-func (c *Comm) NextExchange() uint64 { return c.exchanges.Add(1) }
 
 // TakeSpare returns the task that KeepSpare has kept, or nil. Both take a nil c,
 // and cost a quarter of what a sync.Pool does.

@@ -8,6 +8,7 @@ package core
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -94,10 +95,11 @@ func (w *World) Close() error {
 	w.quarantine.close(w)
 	w.warnOfForgotten()
 	unmatched, err := w.engine.Close(w.everyone)
-	w.warnOf(unmatched)
 	if err != nil {
 		return err
 	}
+	w.engine.Locked(func(ch3.Held) { unmatched = slices.DeleteFunc(unmatched, w.tasks.IsLeftover) })
+	w.warnOf(unmatched)
 	w.engine.Stop()
 	return w.host.leave()
 }

@@ -59,9 +59,9 @@ func (g *Group) fits(s *Short) bool {
 	return true
 }
 
-// TryShort runs s. serial counts the communicator's collectives.
-func (g *Group) TryShort(s *Short, serial *uint64) Outcome {
-	if !g.fits(s) || !g.tasks.LockIfPlain(g.channel) {
+// TryShort runs s, as the next collective of the group's order.
+func (g *Group) TryShort(s *Short, order *task.Order) Outcome {
+	if !g.fits(s) || !g.tasks.LockIfPlain(order) {
 		return Untouched
 	}
 	readers, sources := g.sides(s.Kind, s.Root)
@@ -82,8 +82,8 @@ func (g *Group) TryShort(s *Short, serial *uint64) Outcome {
 		g.tasks.Unlock()
 		return Untouched
 	}
-	*serial++
-	what, sig := mix(identity(s.Kind, s.Root), n)+g.salt(*serial), uint64(s.Elem.Sig())
+	serial := order.Next()
+	what, sig := mix(identity(s.Kind, s.Root), n)+g.salt(serial), uint64(s.Elem.Sig())
 	if stride == 0 || written == 0 {
 		hw.Copy(area, s.Src[:written])
 	} else {
@@ -97,7 +97,7 @@ func (g *Group) TryShort(s *Short, serial *uint64) Outcome {
 
 	g.held = true
 	if !g.hearAtOnce(&readers, &sources, what, sig) {
-		g.heldWhat = what
+		g.heldWhat, g.heldSerial = what, serial
 		return Published
 	}
 	if s.Op != nil && sources.count > 0 && n > 0 {
@@ -188,7 +188,7 @@ func (g *Group) combineShort(s *Short, sources *ranks) {
 func (x *Run) Resume(t *task.Task) {
 	x.task, x.index, x.phase, *x.step = t, 0, phaseListening, step{}
 	x.queued, x.nonblocking, x.holds = true, false, true
-	x.what = x.group.heldWhat
+	x.what, t.Serial = x.group.heldWhat, x.group.heldSerial
 	x.algorithm.plan(x)
 	if x.call.Kind >= spec.Gather {
 		x.copyOwn()

@@ -107,14 +107,12 @@ func (x *Run) Choose(g *Group, call *spec.Call) bool {
 	x.group, x.call, x.sig, x.steps, x.leavesOut = g, call, call.Elem().Sig(), 1, false
 	x.step, x.what = &g.current, identity(call.Kind, call.Root)
 	switch call.Kind {
-	case spec.Barrier, spec.Reduce, spec.Allreduce:
+	case spec.Barrier, spec.Exchange, spec.Reduce, spec.Allreduce:
 		return x.chooseReduction()
 	case spec.ReduceScatter:
 		return x.chooseReduceScatter()
 	case spec.Scan, spec.Exscan:
 		return x.chooseScan()
-	case spec.Exchange:
-		return false
 	}
 	return x.chooseMove()
 }
@@ -148,11 +146,11 @@ func ceilDiv(a, b int) int { return (a + b - 1) / b }
 func cut(mem []byte, at, n int) []byte { return mem[min(at, len(mem)):min(at+n, len(mem))] }
 
 // Begin queues x behind its group's other collectives. It must then be advanced
-// by t, and ended. serial counts the communicator's collectives.
-func (x *Run) Begin(t *task.Task, serial uint64, nonblocking bool) {
+// by t, and ended.
+func (x *Run) Begin(t *task.Task, nonblocking bool) {
 	x.queued, x.nonblocking = true, nonblocking
 	x.task, x.index, x.phase, x.inQueue.Owner = t, 0, phaseQueued, x
-	x.what += x.group.salt(serial)
+	x.what += x.group.salt(t.Serial)
 	x.group.queue.Push(&x.inQueue)
 }
 
@@ -172,7 +170,7 @@ func (x *Run) Advance() task.Next {
 	case phaseWriting:
 		f, area := g.reserve(x.bytes)
 		if f == nil {
-			return task.Watch
+			return x.awaitStep(*g.readersOf(g.unread), g.unread+1)
 		}
 		x.algorithm.write(x, area)
 		g.publish(f, x.what, uint64(x.sig), x.size, &x.readers)
@@ -211,7 +209,7 @@ func (x *Run) listen() task.Next {
 		m := &g.members[source]
 		f := g.flag(m, g.step)
 		if f.step.Load() < g.step && g.waitsFor(m, g.step) { // pairs with the Store in raise
-			return task.Watch
+			return x.awaitStep(x.sources.from(x.heard), g.step)
 		}
 		if f.what != x.what+g.step*perStep {
 			if x.index == 0 { // then the members may not agree on how many follow
@@ -276,9 +274,11 @@ func (x *Run) leave() {
 	g := x.group
 	// One that has failed skips its other steps, so those that listen to it fail too. It
 	// stays in step with them, unless they have disagreed on how many there are.
-	if left := x.steps - x.index; x.phase > phaseWriting {
+	switch left := x.steps - x.index; {
+	case left == 0 || x.task.Halted(): // then the others learn why, and no collective follows
+	case x.phase > phaseWriting:
 		g.skip(left - 1)
-	} else if x.phase != phaseQueued && left > 0 {
+	case x.phase != phaseQueued:
 		g.skip(left)
 	}
 	x.queued = false

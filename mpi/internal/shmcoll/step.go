@@ -29,14 +29,16 @@ type Group struct {
 	room     int // the most bytes that any member can write in one step
 	share    int // see shareOfRoom
 
-	queue    list.List[Run] // the collectives that have begun; only the first takes steps
-	held     bool           // the fast path has begun one that is ahead of them
-	heldWhat uint64         // its what, for the Run that resumes it
-	closed   bool
+	queue                list.List[Run] // the collectives that have begun; only the first takes steps
+	held                 bool           // the fast path has begun one that is ahead of them
+	heldWhat, heldSerial uint64         // its own, for the Run that resumes it
+	closed               bool
 
 	step     uint64  // the last that this rank has published
 	released uint64  // its steps up to this one have been read
 	readers  []ranks // of each later one, those not yet seen to have read it
+	unread   uint64  // the one that last kept this rank from writing
+	looks    uint    // at flags that were not up yet
 
 	// Data goes into one half of the slot, step after step, and then into the other.
 	half, used int
@@ -52,6 +54,7 @@ type Group struct {
 type member struct {
 	data      []byte
 	seen      uint64 // a step that it is known to have published
+	offered   uint64 // the Step of its Offer
 	depth     uint32 // a power of two
 	local     int32
 	firstFlag int32
@@ -72,9 +75,16 @@ func (r *ranks) at(i int) int {
 	return leaf + min(leaf, r.pairs)
 }
 
+// from returns r without its first n members.
+func (r *ranks) from(n int) ranks {
+	return ranks{first: r.first + n*r.stride, stride: r.stride, count: r.count - n, pairs: r.pairs}
+}
+
 func (g *Group) flag(m *member, step uint64) *flag {
 	return &g.flags[int(m.firstFlag)+int(uint32(step)&(m.depth-1))*g.locals]
 }
+
+func (g *Group) status(m *member) *status { return &g.flags[m.firstFlag].status }
 
 func (g *Group) depth() uint64 { return uint64(len(g.readers)) }
 
@@ -129,6 +139,7 @@ func (g *Group) hasBeenRead(step uint64) bool {
 	for {
 		m := g.missing(g.readersOf(step), step+1)
 		if m == nil || g.waitsFor(m, step+1) {
+			g.unread = step
 			return m == nil
 		}
 	}

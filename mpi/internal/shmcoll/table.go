@@ -7,7 +7,7 @@
 // or a small reduction costs one exchange of cache lines, and on an oversubscribed
 // host one turn of each rank. A Run takes a collective through its steps
 // (run.go), and an algorithm says what each one holds (move.go, reduce.go, scan.go).
-// A short blocking one needs no Run (fast.go).
+// A short blocking one needs no Run (fast.go). A wait ends if its member is absent (absent.go).
 //
 // A rank has a fixed table of slots. A communicator that cannot get one on
 // every member has no Group, and uses messages.
@@ -52,12 +52,20 @@ const (
 //	24  at       where the data is in the slot, unless it is inline
 //	28  size     a length that only the writer knows, in a v form
 //	32  inline   the data, if it is this short
+//	64  status   in a slot's first flag, what holds for the whole slot
 type flag struct {
 	step      atomic.Uint64
 	what, sig uint64
 	at, size  uint32
 	inline    [inlineBytes]byte
-	_         [hw.Apart - hw.Line]byte
+	status
+}
+
+// A status is what a member says of its slot, apart from any one step. Only that member writes it.
+type status struct {
+	// left is above the Step of every Offer of the slot that the member has finished with.
+	left atomic.Uint64
+	_    [hw.Apart - hw.Line - 8]byte
 }
 
 // A shelf is the data of one rank's slots, each in two halves. Only that rank
@@ -76,9 +84,10 @@ type flagRow [worldDepth + wideSlots*wideDepth + narrowSlots*narrowDepth]flag
 // A wakeList has the ranks that sleep until its own rank next publishes a step.
 // They add themselves, and it takes them out.
 type wakeList struct {
-	filled atomic.Uint32
-	_      [hw.Apart - 4]byte
-	ranks  [job.MaxNeighbours / 64]atomic.Uint64 // a bit for each local rank
+	filled  atomic.Uint32
+	notices atomic.Uint32 // the rank's counter for its scheduler, in a line that each step reads anyway
+	_       [hw.Apart - 8]byte
+	ranks   [job.MaxNeighbours / 64]atomic.Uint64 // a bit for each local rank
 }
 
 // add is for a rank whose bell is armed, and which will look at the flag once more.
@@ -113,7 +122,7 @@ type Table struct {
 
 	mu        sync.Mutex
 	taken     [slots]bool
-	lastSteps [slots]uint64 // that each has published
+	lastSteps [slots]uint64 // no flag of each has a higher one
 	closing   []*Group      // closed here, and perhaps still read by a slower member
 }
 
@@ -122,6 +131,12 @@ func NewTable(p *job.Place, segment *shmseg.Segment, tasks *task.Scheduler) *Tab
 	t := &Table{place: p, local: p.OwnLocalRank(), segment: segment, tasks: tasks, shelves: shmseg.Carve[shelf](segment)}
 	t.flags = layout.Elements[flag](layout.Bytes(shmseg.Carve[flagRow](segment)))
 	t.wakeLists = shmseg.Carve[wakeList](segment)
+	tasks.CountNotices(p.Rank, func(rank int) *atomic.Uint32 {
+		if local, near := p.LocalRank(rank); near {
+			return &t.wakeLists[local].notices
+		}
+		return nil
+	})
 	return t
 }
 
@@ -156,8 +171,7 @@ func (t *Table) Offer() Offer {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.closing = slices.DeleteFunc(t.closing, func(g *Group) bool {
-		everyone := g.everyone()
-		t.taken[g.slot] = g.missing(&everyone, g.step) != nil
+		t.taken[g.slot] = !g.othersHaveLeft()
 		return !t.taken[g.slot]
 	})
 	slot := slices.Index(t.taken[:], false)
@@ -168,12 +182,23 @@ func (t *Table) Offer() Offer {
 	return Offer{Slot: int64(slot + 1), Step: t.lastSteps[slot]}
 }
 
-// Withdraw frees the slot of an offer that no communicator will use.
+// Withdraw frees the slot of an offer that this rank will not use. A member that has made
+// the communicator all the same finds that this one has left it, and reads none of its data.
 func (t *Table) Withdraw(o Offer) {
 	if o.Slot != 0 {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.taken[o.Slot-1] = false
+		t.leave(int(o.Slot-1), o.Step)
+	}
+}
+
+// leave says that this rank has finished with a slot, whose steps have reached last. The caller holds mu.
+func (t *Table) leave(slot int, last uint64) {
+	t.lastSteps[slot] = last + 1
+	t.flags[t.member(t.local, slot).firstFlag].left.Store(last + 1)
+	if t.wakeLists[t.local].filled.Load() != 0 { // pairs with the Store in add
+		t.wake()
 	}
 }
 
@@ -195,6 +220,7 @@ func (t *Table) Open(channel *ch3.Channel, offer func(member int) Offer) *Group 
 		o := offer(i)
 		local, _ := t.place.LocalRank(int(rank))
 		g.members[i] = t.member(local, int(o.Slot-1))
+		g.members[i].offered = o.Step
 		g.room = min(g.room, len(g.members[i].data)/2)
 		g.step = max(g.step, o.Step)
 	}
@@ -218,9 +244,9 @@ func (g *Group) retireIfIdle() {
 	if !g.closed || g.held || !g.queue.Empty() {
 		return
 	}
-	g.skip(1)
 	t := g.table
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.closing, t.lastSteps[g.slot] = append(t.closing, g), g.step
+	t.closing = append(t.closing, g)
+	t.leave(g.slot, g.step)
 }

@@ -12,7 +12,7 @@ func TestSharedLayout(t *testing.T) {
 	var f *flag
 	assert.Equal(t, []uintptr{0, 8, 16, 24, 28, 32, 64, 128}, []uintptr{
 		unsafe.Offsetof(f.step), unsafe.Offsetof(f.what), unsafe.Offsetof(f.sig), unsafe.Offsetof(f.at), unsafe.Offsetof(f.size), unsafe.Offsetof(f.inline),
-		unsafe.Offsetof(f.inline) + unsafe.Sizeof(f.inline), unsafe.Sizeof(*f),
+		unsafe.Offsetof(f.status), unsafe.Sizeof(*f),
 	})
 	var s *shelf
 	var row *flagRow
@@ -21,6 +21,6 @@ func TestSharedLayout(t *testing.T) {
 	})
 	assert.Equal(t, []uintptr{32 << 10, 4 << 10}, []uintptr{unsafe.Sizeof(s.wide[0]), unsafe.Sizeof(s.narrow[0])})
 	var w *wakeList
-	assert.Equal(t, []uintptr{0, 128, 640}, []uintptr{unsafe.Offsetof(w.filled), unsafe.Offsetof(w.ranks), unsafe.Sizeof(*w)})
+	assert.Equal(t, []uintptr{0, 4, 128, 640}, []uintptr{unsafe.Offsetof(w.filled), unsafe.Offsetof(w.notices), unsafe.Offsetof(w.ranks), unsafe.Sizeof(*w)})
 	assert.Equal(t, uintptr(labelBytes), unsafe.Sizeof(label{}))
 }

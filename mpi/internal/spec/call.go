@@ -7,6 +7,7 @@ import (
 
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/mpi/internal/task"
 )
 
 // A Kind is a collective, whatever form it is called in.
@@ -50,21 +51,19 @@ func (k Kind) Rooted() bool { return k == Bcast || k == Reduce || k == Gather ||
 //
 //	bit 0      SecondTag
 //	bits 1-4   the Kind
-//	bits 5-30  how many collectives the communicator has begun
+//	bits 5-30  how many collectives the communicator has begun; see task.Tag
 const (
 	// SecondTag sets a collective's second algorithm apart from its first, should the ranks disagree on the length.
 	SecondTag = 1
 
-	kindShift, serialShift, tagBits = 1, 5, 31
+	kindShift, kinds = 1, 16
 )
 
 // Tag returns that of a communicator's collective with the given serial number.
-func (k Kind) Tag(serial uint64) int {
-	return int((serial<<serialShift | uint64(k)<<kindShift) % (1 << tagBits))
-}
+func (k Kind) Tag(serial uint64) int { return task.Tag(serial, int(k)<<kindShift) }
 
 // KindOf is the reverse of Tag.
-func KindOf(tag int) Kind { return Kind(tag % (1 << serialShift) >> kindShift) }
+func KindOf(tag int) Kind { return Kind(tag >> kindShift % kinds) }
 
 // Everyone is the root of a collective that has none.
 const Everyone = -1

@@ -1,19 +1,16 @@
 package task
 
-import (
-	"github.com/nempi/nempi/ch3"
-	"github.com/nempi/nempi/progress"
-)
+import "github.com/nempi/nempi/progress"
 
 // This file is for a fast path that watches shared memory, and becomes a Task only if that takes long.
 
 // spinsPerPoll has Spin's caller look at its memory more often, and delays a packet by a tenth of a microsecond.
 const spinsPerPoll = 4
 
-// LockIfPlain takes the lock, and keeps it if a blocking operation may start on c and needs no observer.
-func (s *Scheduler) LockIfPlain(c *ch3.Channel) bool {
+// LockIfPlain takes the lock, and keeps it if o's next collective may start, and needs no observer.
+func (s *Scheduler) LockIfPlain(o *Order) bool {
 	s.loop.Lock()
-	plain := s.engine.Plain(c)
+	plain := s.engine.Plain(o.Channel) && (s.untroubled() || !s.ExpectsNotice() && s.whyBroken(o, o.begun+1) == nil)
 	if !plain {
 		s.loop.Unlock()
 	}

@@ -1,8 +1,12 @@
 package task
 
 import (
+	"errors"
+	"sync/atomic"
+
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/ch3/p2p"
+	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/list"
 	"github.com/nempi/nempi/progress"
 )
@@ -11,6 +15,7 @@ import (
 type Scheduler struct {
 	engine ch3.Held
 	loop   *progress.Loop
+	breaches
 
 	active    []*Task
 	live, due list.List[Task] // those that have a request, oldest first; those whose Work nobody has claimed
@@ -18,8 +23,8 @@ type Scheduler struct {
 	spins     uint // by Spin
 
 	// These are bound once, so that handing them on allocates nothing.
-	poller func() bool
-	worker func()
+	poller, impaired func() bool
+	worker           func()
 
 	workers    int  // those that have had the lock, and not ended
 	workerSoon bool // one has been started, and has not yet had the lock
@@ -28,7 +33,9 @@ type Scheduler struct {
 // NewScheduler returns the one that e may have.
 func NewScheduler(e *ch3.Engine) *Scheduler {
 	s := &Scheduler{engine: e.Held(), loop: e.Held().Loop()}
-	s.poller, s.worker = s.poll, s.workOff
+	s.poller, s.impaired, s.worker = s.poll, e.Impaired, s.workOff
+	s.counterOf, s.counted = func(int) *atomic.Uint32 { return nil }, new(atomic.Uint32)
+	e.Locked(func(in ch3.Held) { in.Listen((*listener)(s)) })
 	return s
 }
 
@@ -54,17 +61,43 @@ func (s *Scheduler) Resume(c *ch3.Channel, t *Task) error {
 
 func (s *Scheduler) adopt(c *ch3.Channel, t *Task, blocking bool) {
 	t.scheduler, t.channel, t.state, t.blocking, t.claimed, t.err = s, c, stateActive, blocking, blocking, nil
+	t.stopping, t.halted = false, false
 }
 
 // begin takes the first step before anything else is done, as other ranks may be waiting for it.
 func (s *Scheduler) begin(c *ch3.Channel, t *Task, blocking bool) Next {
 	s.adopt(c, t, blocking)
 	t.err = s.engine.Refusal(c)
+	if t.err == nil && t.Order != nil {
+		s.admit(t)
+	}
 	if t.err != nil {
 		return End
 	}
 	t.Steps.Begin()
 	return t.Steps.Advance()
+}
+
+// admit gives a collective its serial, and halts it if its context has ended or its Order is broken.
+func (s *Scheduler) admit(t *Task) {
+	var ended error
+	if t.Context != nil {
+		ended = t.Context.Err()
+	}
+	if ended != nil && errors.Is(ended, errs.Arg) { // like any bad argument, it takes no place
+		t.err = ended
+		return
+	}
+	if t.Serial == 0 {
+		t.Serial = t.Order.Next()
+	}
+	if !s.untroubled() {
+		s.hearNotices()
+		s.review(t)
+	}
+	if ended != nil {
+		(*owner)(t).Interrupt(ended)
+	}
 }
 
 // finish waits for a task, and unlocks. One that only watches shared memory, and not for long, needs no request.
@@ -98,8 +131,14 @@ func (s *Scheduler) track(t *Task, next Next) ch3.Request {
 	h := s.engine.Begin((*owner)(t), t.Name, manner, !t.blocking && !t.Cancellable)
 	t.request, t.inLive.Owner = h, t
 	s.live.Push(&t.inLive)
+	if s.troubled && next != End { // a notice may have come while it spun
+		s.review(t)
+	}
 	if s.provide(t, next) {
 		s.activate(t)
+	}
+	if h.Pending() && t.Context != nil {
+		s.engine.Bind(h, t.Context)
 	}
 	return h
 }
@@ -119,6 +158,10 @@ func (s *Scheduler) needPoll() {
 // active, or due, or with a worker: until then the engine has unfinished work.
 func (s *Scheduler) poll() (moved bool) {
 	moved = s.advance()
+	if s.unswept {
+		s.unswept = false
+		s.engine.Drop(s.IsLeftover)
+	}
 	s.needWorker()
 	if len(s.active) == 0 && s.due.Empty() && s.workers == 0 {
 		s.engine.PollAlso(nil)
@@ -133,6 +176,7 @@ func (s *Scheduler) advance() bool {
 		t, next := s.active[i], End
 		if t.err == nil && !t.Cancellable { // which ends as its transfer does
 			t.err = s.engine.Refusal(nil)
+			t.halted = t.err != nil
 		}
 		if t.err == nil {
 			next = t.Steps.Advance()
@@ -150,6 +194,9 @@ func (s *Scheduler) advance() bool {
 // provide gives a task what it needs next, and reports whether that is the poller.
 func (s *Scheduler) provide(t *Task, next Next) (active bool) {
 	s.moves++
+	if t.stopping {
+		s.stopTransfers(t)
+	}
 	switch {
 	case next == Again || next == Watch:
 		return true
@@ -162,6 +209,17 @@ func (s *Scheduler) provide(t *Task, next Next) (active bool) {
 		s.complete(t)
 	}
 	return false
+}
+
+// stopTransfers is not part of Stop, which the engine may call from the end of one of them.
+func (s *Scheduler) stopTransfers(t *Task) {
+	t.stopping = false
+	for _, started := range t.started {
+		if t.Order != nil && started.to >= 0 && started.request.Pending() {
+			s.forward(t.Order, started.to)
+		}
+		s.engine.Interrupt(started.request, t.err)
+	}
 }
 
 func (s *Scheduler) complete(t *Task) {
@@ -180,5 +238,6 @@ func (s *Scheduler) complete(t *Task) {
 // end hands t back to its Steps, which may keep it for another rank's call.
 func (t *Task) end() error {
 	t.scheduler, t.channel = nil, nil
+	t.forgetTransfers()
 	return t.Steps.End(t.err)
 }

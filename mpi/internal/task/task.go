@@ -4,11 +4,13 @@
 // A Task (task.go) is moved on by its rank's Scheduler (scheduler.go), and the
 // program's code in it by the goroutine that waits for it, or a worker (work.go).
 // To the engine it is a generalized request. So is a function that Go runs (goroutine.go).
+// A collective has a place in an Order, which it breaks if it cannot finish (order.go).
 //
 // The engine's lock guards all of it.
 package task
 
 import (
+	"context"
 	"errors"
 
 	"github.com/nempi/nempi/ch3"
@@ -25,6 +27,11 @@ type Task struct {
 	// Cancellable lets its request cancel its one transfer, and gives it that one's status.
 	Cancellable bool
 
+	// A collective has an Order, and may have a Context that ends it. If its Serial is 0, it gets the Order's next.
+	Order   *Order
+	Serial  uint64
+	Context context.Context
+
 	scheduler *Scheduler
 	channel   *ch3.Channel
 	request   ch3.Request
@@ -32,13 +39,21 @@ type Task struct {
 	blocking  bool
 	claimed   bool // a goroutine waits for it alone, and will do its Work
 	orphaned  bool // the goroutine that was to spend its request has panicked
+	stopping  bool // its transfers have yet to be interrupted
+	halted    bool // see Halted
 
-	transfers int // those that are not complete
+	transfers int        // those that are not complete
+	started   []transfer // since there last were none
 	latest    ch3.Request
 	status    p2p.Status // of the last one to complete
 	err       error      // the first; the task ends with it, once no transfer is left
 
 	inLive, inDue list.Node[Task]
+}
+
+type transfer struct {
+	request ch3.Request
+	to      int // ProcNull for a receive
 }
 
 // Steps are what a Task does. Except for Work they run under the lock, on any goroutine.
@@ -97,6 +112,28 @@ func (t *Task) Fail(err error) {
 	}
 }
 
+// Stop is Fail that also ends the transfers which have not matched.
+func (t *Task) Stop(err error) {
+	t.Fail(err)
+	t.stopping = true
+	t.Wake()
+	t.scheduler.needPoll()
+}
+
+// Halted reports whether it has failed so that this rank will take no step of a later collective of its Order.
+func (t *Task) Halted() bool { return t.halted }
+
+// Departed returns an error if a member of the task's channel has failed, or is in Finalize
+// and does not serve that. It is for a wait on shared memory that has lasted: the first call asks the
+// member, and the answer brings a poll. What the member has published may be there all the same.
+func (t *Task) Departed(member int) error {
+	engine := t.scheduler.engine
+	if t.channel.Serves() {
+		return engine.Lost(t.channel)
+	}
+	return engine.Departed(int(t.channel.Members()[member]))
+}
+
 // Failed reports whether the task has an error.
 func (t *Task) Failed() bool { return t.err != nil }
 
@@ -116,11 +153,26 @@ func (t *Task) Wake() {
 
 // Transfer starts a send or a receive on c, whose error becomes the task's.
 func (t *Task) Transfer(c *ch3.Channel, op *p2p.Op) {
+	if t.transfers == 0 {
+		t.forgetTransfers()
+	}
 	t.transfers++
-	if h := t.scheduler.engine.Start(c, op, (*owner)(t)); h == (ch3.Request{}) {
+	h := t.scheduler.engine.Start(c, op, (*owner)(t))
+	if h == (ch3.Request{}) {
 		t.transfers--
-	} else {
-		t.latest = h
+		return
+	}
+	to := op.Rank
+	if op.Mode&p2p.Receive != 0 {
+		to = p2p.ProcNull
+	}
+	t.latest, t.started = h, append(t.started, transfer{h, to})
+}
+
+func (t *Task) forgetTransfers() {
+	if len(t.started) > 0 {
+		clear(t.started)
+		t.started = t.started[:0]
 	}
 }
 
@@ -128,11 +180,21 @@ func (t *Task) Transfer(c *ch3.Channel, op *p2p.Op) {
 type owner Task
 
 func (o *owner) Ended(op *p2p.Op, status *p2p.Status, err error) {
-	t, exact := (*Task)(o), op.Mode&(p2p.Receive|p2p.Inner) == p2p.Receive|p2p.Inner
+	t, exact := (*Task)(o), op.Mode&(p2p.Receive|p2p.Inner) == p2p.Receive|p2p.Inner && op.Grower == nil
 	if exact && (err == nil && status.Bytes != op.Buf.Size() || errors.Is(err, errs.Truncated)) {
 		err = Disagreement(status.Source)
 	}
-	t.Fail(err)
+	switch {
+	case err == nil:
+	case t.Order == nil || t.scheduler.engine.Refusal(nil) != nil:
+		t.Fail(err)
+	case errors.Is(err, errs.Closed):
+		t.breakOff(err, op.Rank, finalized)
+	case errors.Is(err, errs.Aborted):
+		t.breakOff(err, op.Rank, gaveUp)
+	default:
+		t.Fail(err)
+	}
 	t.status = *status
 	t.transfers--
 	if t.transfers == 0 {
@@ -140,10 +202,7 @@ func (o *owner) Ended(op *p2p.Op, status *p2p.Status, err error) {
 	}
 }
 
-func (o *owner) Interrupt(cause error) {
-	(*Task)(o).Fail(cause)
-	(*Task)(o).Wake()
-}
+func (o *owner) Interrupt(cause error) { (*Task)(o).breakOff(cause, o.channel.Rank(), gaveUp) }
 
 func (o *owner) Await(h ch3.Request) { o.scheduler.await((*Task)(o), h) }
 

@@ -1,0 +1,24 @@
+package ch3
+
+import (
+	"github.com/nempi/nempi/ch3/packet"
+	"github.com/nempi/nempi/ch3/unexpected"
+)
+
+// This file is what the layer above needs after it has given up an operation of several ranks.
+
+// Drop discards the unexpected short messages that nobody will receive, so that they
+// do not count against the bound. A sender that waits for an answer takes its message back itself.
+func (in Held) Drop(unwanted func(packet.Envelope) bool) {
+	e := in.e
+	for _, m := range e.unexpected.All() {
+		var env packet.Envelope
+		if unexpected.Open(m, &env); env.Kind == packet.KindEager && unwanted(env) {
+			e.unexpected.Discard(m)
+		}
+	}
+	e.throttle()
+}
+
+// PartWith sets the notices that a rank gets just before it learns that this one has departed. It keeps them.
+func (in Held) PartWith(notices []packet.Notice) { in.e.absences.parting = notices }

@@ -1,0 +1,50 @@
+package shmcoll
+
+import "github.com/nempi/nempi/mpi/internal/task"
+
+// This file ends a wait for a member that has freed the communicator, or is in Finalize.
+
+// looksPerInquiry keeps brief waits from asking, and still reaches a rank that is too busy to sleep.
+const looksPerInquiry = 256
+
+func (g *Group) hasLeft(m *member) bool {
+	return g.status(m).left.Load() > m.offered // pairs with the Store in Table.leave
+}
+
+func (g *Group) othersHaveLeft() bool {
+	for i := range g.members {
+		if i != g.rank && !g.hasLeft(&g.members[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// awaitStep is await for members that are to publish a step.
+func (x *Run) awaitStep(awaited ranks, step uint64) task.Next {
+	g := x.group
+	return x.await(awaited, func(m *member) bool { return g.flag(m, step).step.Load() >= step })
+}
+
+// await follows a look that has found some members not done. It halts the collective if one never will be.
+func (x *Run) await(awaited ranks, done func(*member) bool) task.Next {
+	g := x.group
+	g.looks++
+	if g.looks%looksPerInquiry != 0 && !g.bell.Armed() {
+		return task.Watch
+	}
+	for i := range awaited.count {
+		rank := awaited.at(i)
+		m := &g.members[rank]
+		if rank == g.rank || done(m) {
+			continue
+		}
+		// It may have done its part since the last look, or have gone because the communicator is broken.
+		departed := x.task.Departed(rank) != nil
+		if (departed || g.hasLeft(m)) && !done(m) && !g.tasks.ExpectsNotice() {
+			x.task.Lack(rank, !departed)
+			return task.End
+		}
+	}
+	return task.Watch
+}
