@@ -132,6 +132,11 @@ func (w *Window) Flush(rank int) error {
 //
 //go:noinline
 func (w *Window) flushSlow(rank int) error {
+	if s, err := w.open(); err == nil && !s.engine.Impaired() && uint(rank) < uint(len(s.parts)) {
+		if l := s.parts[rank].lane; l != nil && l.flushed() {
+			return nil
+		}
+	}
 	return w.reach("Flush", rank, 0, 0, func(s *state, p *part) error {
 		if p.lane == nil {
 			p.fence()

@@ -13,7 +13,7 @@ import (
 func (w *Window) Fence() error {
 	s, err := w.enter()
 	if err == nil {
-		defer s.calls.Done()
+		defer s.calls.end()
 		flushErr := s.flushAll()
 		var leaving int
 		if leaving, err = s.meet(0); err == nil && leaving > 0 {
@@ -74,7 +74,7 @@ func (s *state) leave() (allLeft bool, err error) {
 	s.wake(s.own)
 	s.own.bell.Ring()
 	earlier := cmp.Or(s.withdraw(), s.unlockAll())
-	s.calls.Wait()
+	s.calls.wait()
 	earlier = cmp.Or(earlier, s.flushAll())
 	for leaving := 0; leaving < len(s.parts); {
 		if leaving, err = s.meet(1); err != nil {

@@ -8,17 +8,23 @@ import (
 // A lane puts this rank's operations on one far part in a single order. Unlike
 // with a mutex, an operation can take its place without waiting for it.
 type lane struct {
+	wanted  atomic.Int32 // how many operations have the turn or have joined for it
 	mu      sync.Mutex
-	busy    bool // some operation has the turn
 	waiting []place
+	vacant  bool // the turn has been passed on before its taker was in waiting
 
-	// Guarded by the turn.
-	sent     uint64 // the cost of the requests whose callers have not waited for a reply
-	indirect bool   // direct copy cannot reach the part
+	// Written only with the turn.
+	sent     atomic.Uint64 // the cost of the requests whose callers have not waited for a reply
+	tag      int32         // of the latest reply that was asked for
+	indirect bool          // direct copy cannot reach the part
+	short    [shortRequest]byte
 
 	applied atomic.Uint64 // how much of sent a reply has shown to be applied
 	parked  int           // calls that may be waiting for its lock or ledger; guarded by state.mu
 }
+
+// shortRequest is the longest that is put together in its lane, which is quicker than borrowing memory.
+const shortRequest = 128
 
 // A place is that of a blocking call, or else of a nonblocking one.
 type place struct {
@@ -29,9 +35,12 @@ type place struct {
 // join gives the caller the turn if the lane is idle, and otherwise lines up op. With
 // a nil op it waits for the turn. Whoever gets the turn must call end.
 func (l *lane) join(op *nonblocking) (hasTurn bool) {
+	if l.wanted.Add(1) == 1 {
+		return true
+	}
 	l.mu.Lock()
-	if !l.busy {
-		l.busy = true
+	if l.vacant {
+		l.vacant = false
 		l.mu.Unlock()
 		return true
 	}
@@ -56,14 +65,20 @@ func (l *lane) end() {
 
 // next passes the turn on, and returns the nonblocking operation that has it now, if one has.
 func (l *lane) next() *nonblocking {
+	if l.wanted.Add(-1) == 0 {
+		return nil
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.waiting) == 0 {
-		l.busy, l.waiting = false, nil
+		l.vacant = true
 		return nil
 	}
 	first := l.waiting[0]
 	l.waiting[0], l.waiting = place{}, l.waiting[1:]
+	if len(l.waiting) == 0 {
+		l.waiting = nil
+	}
 	if first.op == nil {
 		close(first.comes)
 	}
@@ -80,8 +95,11 @@ func (l *lane) workOff(op *nonblocking) {
 	}
 }
 
-// unapplied returns how much of sent may not have been applied. The caller has the turn.
-func (l *lane) unapplied() uint64 { return l.sent - l.applied.Load() }
+// unapplied returns how much of sent may not have been applied.
+func (l *lane) unapplied() uint64 { return l.sent.Load() - l.applied.Load() }
+
+// flushed reports, without the turn, whether every operation that has joined is known to have applied.
+func (l *lane) flushed() bool { return l.wanted.Load() == 0 && l.unapplied() == 0 }
 
 // confirm notes that the first n of sent have been applied.
 func (l *lane) confirm(n uint64) {

@@ -138,7 +138,7 @@ func (w *Window) TestNotify() (ok bool, from int, note uint64, err error) {
 	if err != nil {
 		return false, p2p.AnySource, 0, w.explain("TestNotify", err)
 	}
-	defer s.calls.Done()
+	defer s.calls.end()
 	if ok, from, note = s.take(); !ok {
 		s.engine.Locked(func(in ch3.Held) { in.Loop().Poll() })
 		runtime.Gosched() // the note may be for another goroutine to write
@@ -157,7 +157,7 @@ func (w *Window) WaitNotify(ctx context.Context) (from int, note uint64, err err
 	if err != nil {
 		return p2p.AnySource, 0, w.explain(call, err)
 	}
-	defer s.calls.Done()
+	defer s.calls.end()
 	for err == nil {
 		var lost error // read first, so that a note from before the failure is taken
 		if s.engine.Impaired() {

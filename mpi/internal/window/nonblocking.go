@@ -60,7 +60,7 @@ func (op *nonblocking) lane() *lane { return op.window.parts[op.rank].lane }
 
 func (op *nonblocking) start() ch3.Request {
 	s, l := op.window, op.lane()
-	s.calls.Add(1)
+	s.calls.begin() // Free waits for the caller already
 	s.engine.Locked(func(in ch3.Held) { op.request = in.Begin(op, "", ch3.ByHandle, false) })
 	if l.join(op) {
 		if op.try() {
@@ -84,17 +84,19 @@ func (op *nonblocking) try() bool {
 	case l.unapplied() >= maxUnapplied:
 		return false
 	case op.verb == verbPut:
-		l.sent += costOf(op.buf)
+		l.sent.Add(costOf(op.buf))
 		op.finish(s.send(op.rank, request{verb: verbPut, at: op.at}, op.buf, p2p.Buffered))
 	default:
-		l.sent += costOf(op.buf)
+		l.sent.Add(costOf(op.buf))
 		var err error
 		op.asked, err = s.ask(op.rank, request{verb: verbGet, at: op.at, a: uint64(len(op.buf))}, nil, p2p.Buffered)
 		if err != nil {
 			op.finish(err)
 			break
 		}
-		s.engine.Locked(func(in ch3.Held) { in.Start(s.channel, receiving(op.buf, op.rank, op.asked.tag), op) })
+		s.engine.Locked(func(in ch3.Held) {
+			in.Start(s.channel, describe(new(p2p.Op), op.buf, op.rank, op.asked.tag, p2p.Receive), op)
+		})
 	}
 	return true
 }
@@ -116,7 +118,7 @@ func (op *nonblocking) finish(err error) {
 func (op *nonblocking) complete(err error) {
 	s := op.window
 	s.engine.Held().Complete(op.request, p2p.NoStatus(), s.handle.explainAt(nonblockingCall(op.verb), op.rank, err))
-	s.calls.Done()
+	s.calls.end()
 }
 
 // Ended implements ch3.Sink, for a short Iget's reply.

@@ -69,6 +69,7 @@ func Open(parent, own *core.Comm, spec Spec) (*Window, error) {
 	channel := own.PointToPoint()
 	w := &Window{id: own.ID(), rank: channel.Rank(), members: own.Members(), channel: channel}
 	s := &state{handle: w, comm: own, channel: channel, engine: channel.Engine(), closed: make(chan struct{})}
+	s.calls.none = make(chan struct{}, 1)
 	if err := s.build(parent, &spec); err != nil {
 		return nil, w.explain(spec.Call, errors.Join(err, s.release()))
 	}

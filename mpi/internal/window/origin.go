@@ -12,22 +12,26 @@ import (
 // The origin's half of an operation on a far part. The caller's slices never
 // escape: unless they are on the heap already, they pass through borrowed memory.
 
-func sending(mem []byte, rank int, tag int32) *p2p.Op {
-	return &p2p.Op{Buf: layout.Dense(mem, layout.Byte), Rank: rank, Tag: int(tag)}
+// describe fills in op, and returns it. A literal would be built elsewhere and copied, which takes longer.
+func describe(op *p2p.Op, mem []byte, rank int, tag int32, mode p2p.Mode) *p2p.Op {
+	op.Set("", rank, int(tag), mode)
+	op.Buf.SetDense(mem, layout.Byte)
+	return op
 }
 
-func receiving(mem []byte, rank int, tag int32) *p2p.Op {
-	return &p2p.Op{Buf: layout.Dense(mem, layout.Byte), Rank: rank, Tag: int(tag), Mode: p2p.Receive}
-}
-
-// send sends a request, with up to writePiece bytes of data. It waits for room unless mode is Buffered.
+// send sends a request, with up to writePiece bytes of data. It waits for room
+// unless mode is Buffered. The caller has the turn.
 func (s *state) send(rank int, r request, data []byte, mode p2p.Mode) error {
-	block := scratch.Get(requestBytes + len(data))
-	defer block.Put()
-	copy(block.Bytes, layout.BytesOf(&r))
-	copy(block.Bytes[requestBytes:], data)
-	op := sending(block.Bytes, rank, requestTag)
-	if op.Mode = mode; mode == p2p.Buffered {
+	message := s.parts[rank].lane.short[:]
+	if requestBytes+len(data) > shortRequest {
+		block := scratch.Get(requestBytes + len(data))
+		defer block.Put()
+		message = block.Bytes
+	}
+	copy(message, layout.BytesOf(&r))
+	copy(message[requestBytes:], data)
+	op := describe(new(p2p.Op), message[:requestBytes+len(data)], rank, requestTag, mode)
+	if mode == p2p.Buffered {
 		return s.channel.Detach(op)
 	}
 	return s.channel.Send(op)
@@ -42,20 +46,22 @@ type question struct {
 
 // ask sends a request that has a reply. The caller has the turn.
 func (s *state) ask(rank int, r request, data []byte, mode p2p.Mode) (question, error) {
-	r.tag = int32(s.tags.Add(1)%p2p.MaxTag) + 1
-	return question{rank, r.tag, s.parts[rank].lane.sent}, s.send(rank, r, data, mode)
+	l := s.parts[rank].lane
+	l.tag = l.tag%p2p.MaxTag + 1
+	r.tag = l.tag
+	return question{rank, r.tag, l.sent.Load()}, s.send(rank, r, data, mode)
 }
 
 // receive fills dst with the reply to q.
 func (s *state) receive(dst []byte, q question) error {
 	var status p2p.Status
 	if mem, ok := onHeap(dst); ok {
-		err := s.channel.Recv(receiving(mem, q.rank, q.tag), &status)
+		err := s.channel.Recv(describe(new(p2p.Op), mem, q.rank, q.tag, p2p.Receive), &status)
 		return s.answered(q, len(dst), &status, err)
 	}
 	block := scratch.Get(len(dst))
 	defer block.Put()
-	err := s.channel.Recv(receiving(block.Bytes, q.rank, q.tag), &status)
+	err := s.channel.Recv(describe(new(p2p.Op), block.Bytes, q.rank, q.tag, p2p.Receive), &status)
 	if err = s.answered(q, len(dst), &status, err); err == nil {
 		copy(dst, block.Bytes)
 	}
@@ -191,7 +197,7 @@ func (s *state) write(rank int, r request, src []byte) error {
 		if err := s.send(rank, r, src[:n], 0); err != nil {
 			return err
 		}
-		l.sent += costOf(src[:n])
+		l.sent.Add(costOf(src[:n]))
 		r.at, src = r.at+n, src[n:]
 	}
 	return nil

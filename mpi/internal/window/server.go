@@ -19,6 +19,7 @@ type server struct {
 	*state
 	in      ch3.Held
 	buf     []byte
+	spare   *[shortRequest]byte // for a short reply
 	next    p2p.Op
 	receive ch3.Request
 
@@ -30,9 +31,11 @@ type server struct {
 
 // serve starts the server.
 func (s *state) serve() {
-	v := &server{state: s, in: s.engine.Held(), buf: make([]byte, requestBytes+writePiece), strayed: map[int]bool{}, leaving: map[int]bool{}}
-	v.next = *receiving(v.buf, p2p.AnySource, requestTag)
-	v.next.Mode |= p2p.Standing
+	v := &server{
+		state: s, in: s.engine.Held(), buf: make([]byte, requestBytes+writePiece), spare: new([shortRequest]byte),
+		strayed: map[int]bool{}, leaving: map[int]bool{},
+	}
+	describe(&v.next, v.buf, p2p.AnySource, requestTag, p2p.Receive|p2p.Standing)
 	s.engine.Locked(func(ch3.Held) {
 		s.server = v
 		v.listen()
@@ -74,7 +77,7 @@ func (v *server) apply(from int, r *request, data []byte) bool {
 	mem, inside := v.target(r, data)
 	switch {
 	case r.verb == verbGet && len(mem) > shortRead:
-		v.in.Start(v.channel, sending(mem, from, r.tag), (*borrowed)(nil))
+		v.in.Start(v.channel, describe(new(p2p.Op), mem, from, r.tag, 0), (*borrowed)(nil))
 	case r.verb == verbGet:
 		v.sendCopy(mem, from, r.tag)
 	case !inside && r.verb <= verbAccumulate:
@@ -172,10 +175,17 @@ func (v *server) reply(to int, tag int32, value uint64, err error) {
 
 // sendCopy sends mem as it is now. The send fails only if nobody waits for it any more.
 func (v *server) sendCopy(mem []byte, to int, tag int32) {
-	block := scratch.Get(len(mem))
-	copy(block.Bytes, mem)
-	if v.in.Start(v.channel, sending(block.Bytes, to, tag), (*borrowed)(block)) == (ch3.Request{}) {
-		block.Put()
+	copied := v.spare[:]
+	if len(mem) > len(copied) {
+		block := scratch.Get(len(mem))
+		copy(block.Bytes, mem)
+		if v.in.Start(v.channel, describe(new(p2p.Op), block.Bytes, to, tag, 0), (*borrowed)(block)) == (ch3.Request{}) {
+			block.Put()
+		}
+		return
+	}
+	if v.in.Start(v.channel, describe(new(p2p.Op), copied[:copy(copied, mem)], to, tag, 0), (*borrowed)(nil)).Pending() {
+		v.spare = new([shortRequest]byte)
 	}
 }
 

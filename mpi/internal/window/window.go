@@ -13,6 +13,7 @@ package window
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -53,7 +54,6 @@ type state struct {
 	anyFar     bool    // some part is far
 	ownIsFar   bool    // this rank's is, for its neighbours
 
-	tags    atomic.Uint32  // how many replies this rank has asked for
 	helpers sync.WaitGroup // the goroutines that wait for the server, or with a forfeited ticket
 	closed  chan struct{}  // closed when Free or OnFinalize has finished
 
@@ -61,8 +61,32 @@ type state struct {
 	server *server // nil unless this rank's part is far for some origin
 	over   bool    // every rank has left
 
-	mu    sync.Mutex     // guards each part's held, the taking of notes, and the end of live
-	calls sync.WaitGroup // every call but those of the fast paths
+	mu    sync.Mutex // guards each part's held, the taking of notes, and the end of live
+	calls calls      // every call but those of the fast paths
+}
+
+// calls counts those under way, like a sync.WaitGroup that refuses new ones once it is waited for.
+type calls struct {
+	count atomic.Int64  // negative from the start of wait
+	none  chan struct{} // gets a token whenever that finds no call left
+}
+
+// begin must be followed by end, also if it returns false.
+func (c *calls) begin() bool { return c.count.Add(1) > 0 }
+
+func (c *calls) end() {
+	if c.count.Add(-1) == math.MinInt64 {
+		select {
+		case c.none <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (c *calls) wait() {
+	if c.count.Add(math.MinInt64) != math.MinInt64 {
+		<-c.none
+	}
 }
 
 // A part is one rank's share of the window, as this rank sees it.
@@ -189,18 +213,16 @@ func (w *Window) open() (*state, error) {
 }
 
 // enter starts a call that Free must wait for. Unless it fails, the caller must
-// call s.calls.Done.
+// call s.calls.end.
 func (w *Window) enter() (*state, error) {
 	s, err := w.open()
 	if err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closing() {
+	if !s.calls.begin() {
+		s.calls.end()
 		return nil, errFreed
 	}
-	s.calls.Add(1)
 	return s, nil
 }
 
@@ -211,7 +233,7 @@ func (s *state) closing() bool { return s.handle.live.Load() == nil }
 func (w *Window) reach(call string, rank, at, n int, f func(*state, *part) error) error {
 	s, err := w.enter()
 	if err == nil {
-		defer s.calls.Done()
+		defer s.calls.end()
 		err = s.check(rank, at, n)
 	}
 	if err == nil && rank != p2p.ProcNull {
