@@ -41,13 +41,8 @@ func NewRegion(p *job.Place, size int) (*Region, error) {
 	return mapRegion(file, size)
 }
 
-// FetchRegion is FetchRegionContext with no context.
-func FetchRegion(ticket string, size int) (*Region, error) {
-	return FetchRegionContext(context.Background(), ticket, size)
-}
-
-// FetchRegionContext returns the region of size bytes that is on offer under ticket, unless ctx ends first.
-func FetchRegionContext(ctx context.Context, ticket string, size int) (*Region, error) {
+// FetchRegion returns the region of size bytes that is on offer under ticket, unless ctx ends first.
+func FetchRegion(ctx context.Context, ticket string, size int) (*Region, error) {
 	if mem, ok := offered.Load(ticket); ok {
 		return &Region{mem: mem.([]byte)}, nil
 	}
@@ -129,12 +124,9 @@ func (o *Offer) serveWaiting(ctx context.Context) error {
 // commitStep bounds the work that a signal can make Commit repeat.
 const commitStep = 1 << 20
 
-// Commit is CommitContext with no context.
-func (r *Region) Commit(at, n int) error { return r.CommitContext(context.Background(), at, n) }
-
-// CommitContext gives n bytes their pages now, so that a shortage is an error and not
+// Commit gives n bytes their pages now, so that a shortage is an error and not
 // a later SIGBUS. Nobody may have written to them. It comes before Seal.
-func (r *Region) CommitContext(ctx context.Context, at, n int) (err error) {
+func (r *Region) Commit(ctx context.Context, at, n int) (err error) {
 	for end := at + n; r.mapped && at < end && err == nil; at += commitStep {
 		err = cmp.Or(commitInSteps(r.file, at, min(commitStep, end-at)), ctx.Err())
 	}

@@ -1,6 +1,8 @@
 package halo
 
 import (
+	"cmp"
+	"context"
 	"maps"
 	"slices"
 
@@ -102,10 +104,11 @@ func (p *Plan) offer(parts map[int][]int) (grants map[int][]grant, withdraw func
 // take maps the region, and reports whether this rank's part of it has its pages.
 // Each rank commits its own, so that they are near it, and charged to it.
 func (p *Plan) take(g *grant, part int) bool {
+	ctx := cmp.Or(p.comm.Context(), context.Background())
 	fetch := func() (*shmseg.Region, error) {
-		return shmseg.FetchRegion(string(g.ticket[:g.ticketLength]), g.regionBytes)
+		return shmseg.FetchRegion(ctx, string(g.ticket[:g.ticketLength]), g.regionBytes)
 	}
-	return g.regionBytes > 0 && (p.region != nil || p.open(g.regionBytes, fetch)) && p.region.Commit(g.at, part) == nil
+	return g.regionBytes > 0 && (p.region != nil || p.open(g.regionBytes, fetch)) && p.region.Commit(ctx, g.at, part) == nil
 }
 
 // open gives the plan the region of size bytes that get returns, and reports whether it did.

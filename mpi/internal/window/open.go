@@ -232,7 +232,7 @@ func (s *state) share(parent *core.Comm, call string, sharers []int, ballots []b
 		if ticket = tickets[sharers[0]].String(); ticket == "" {
 			return nil, nil // the first has failed, and will say why
 		}
-		if w.region, failure = shmseg.FetchRegionContext(ctx, ticket, size); failure != nil {
+		if w.region, failure = shmseg.FetchRegion(ctx, ticket, size); failure != nil {
 			return failure, nil
 		}
 	}
@@ -251,7 +251,7 @@ func (s *state) place(ctx context.Context, sharers []int, ballots []ballot) (err
 		}
 		if p == s.own {
 			// Each commits its own, so that the pages are near it, and charged to it.
-			err = region.CommitContext(ctx, at, len(mem))
+			err = region.Commit(ctx, at, len(mem))
 		} else if b.ref != 0 {
 			if p.mem, err = s.comm.World().Heap().Resolve(b.ref, b.bytes()); err != nil {
 				err = fmt.Errorf("reaching rank %d's slice: %w", rank, err)
