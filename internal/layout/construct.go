@@ -173,6 +173,7 @@ func join(lengths, displs []int, scale, depth int, member func(i int) *Type) (*T
 		c     checked
 		t     Type
 		shape listBuilder
+		mixed bool // its members are not all made of one unit
 		kinds sequenceBuilder
 	)
 	for i, length := range lengths {
@@ -187,9 +188,14 @@ func join(lengths, displs []int, scale, depth int, member func(i int) *Type) (*T
 		block.shift(&c, c.mul(displs[i], scale))
 		t.cover(&c, &block)
 		if block.size > 0 {
+			mixed = mixed || t.unit != 0 && (t.unit != block.unit || t.sig != block.sig)
+			t.unit, t.sig = block.unit, block.sig
 			shape.add(block.first, block.shape)
 			kinds.add(block.kinds, block.size)
 		}
+	}
+	if mixed {
+		t.unit = t.size
 	}
 	if t.size > 0 && !c.overflow {
 		t.first, t.shape = shape.finish(t.touched.length())

@@ -96,7 +96,7 @@ func walk(rt reflect.Type) *description {
 		return &description{culprit: rt}
 	}
 	all := interval{0, size}
-	t := &Type{size: size, bounds: all, touched: all, align: rt.Align(), shape: run(size), kinds: kinds.finish()}
+	t := &Type{size: size, unit: size, bounds: all, touched: all, align: rt.Align(), shape: run(size), kinds: kinds.finish()}
 	return &description{t: t.seal(rt.String())}
 }
 

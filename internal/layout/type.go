@@ -27,6 +27,7 @@ type Type struct {
 	explicit bool     // bounds come from Resized or Subarray, and are never padded
 	align    int      // the strictest alignment of any element
 	depth    int      // how many constructors are nested in it
+	unit     int      // the size of what it repeats: a Go type, or a Struct of different ones
 
 	first int  // the offset of the first packed byte, which is shape's origin
 	shape node // meaningless if size is 0

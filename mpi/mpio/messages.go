@@ -1,0 +1,66 @@
+package mpio
+
+import (
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/scratch"
+	"github.com/nempi/nempi/mpi"
+)
+
+// byMessages runs the rounds with an all-to-all in each.
+func (r *rounds) byMessages() error {
+	var room, packed []byte // for this rank's window; and for a round of buf, if that has gaps
+	served, serves := r.served()
+	if serves {
+		block := scratch.Get(windowBytes)
+		defer block.Put()
+		room = block.Bytes
+	}
+	all, dense := r.buf.Contiguous()
+	if !dense {
+		block := scratch.Get(min(r.buf.Size(), r.windows()*windowBytes))
+		defer block.Put()
+		packed = block.Bytes
+	}
+
+	// By rank: this one's bytes for that one's window, and that one's place in this one's.
+	ours, theirs := make([]mpi.View, r.Size()), make([]mpi.View, r.Size())
+	mine := &r.parts[r.Rank()]
+	for round := range r.all() {
+		stretch, mem := mine.within(round.cover(0, r.windows())), packed
+		if dense {
+			mem = all[stretch.lo:]
+		}
+		mem = mem[:stretch.length()]
+		for i := range r.windows() {
+			piece := mine.within(round.window(i))
+			ours[r.server(i)] = mpi.Whole(mem[piece.lo-stretch.lo : piece.hi-stretch.lo])
+		}
+		var w window
+		if serves {
+			w = r.survey(round.window(served), room)
+			for rank := range theirs {
+				theirs[rank] = mpi.View(layout.NewView(r.parts[rank].view(round.window(served), room)))
+			}
+		}
+
+		if r.way == writing {
+			if !dense {
+				r.buf.Pack(mem, stretch.lo)
+			}
+			r.fillHoles(w)
+			if err := mpi.AlltoallView(r.Comm, theirs, ours); err != nil {
+				return err
+			}
+			r.move(w)
+		} else {
+			r.move(w)
+			if err := mpi.AlltoallView(r.Comm, ours, theirs); err != nil {
+				return err
+			}
+			if !dense {
+				r.buf.Unpack(mem, stretch.lo)
+			}
+		}
+	}
+	return nil
+}

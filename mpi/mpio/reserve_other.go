@@ -1,0 +1,7 @@
+//go:build !linux
+
+package mpio
+
+import "os"
+
+func reserve(*os.File, span) {}
