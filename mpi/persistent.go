@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 
@@ -12,7 +13,8 @@ import (
 )
 
 // A Persistent is a send, a receive or a [Comm.Halo] that can be started again and
-// again (a persistent MPI_Request). It needs no freeing.
+// again (a persistent MPI_Request). It needs no freeing, and is not bound to the
+// context of the communicator that made it.
 type Persistent struct {
 	comm *Comm
 
@@ -39,11 +41,20 @@ func (c *Comm) persist(op *p2p.Op, err error) (*Persistent, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.channel().Err(); err != nil {
+	if err := c.localRefusal(); err != nil {
 		return nil, op.Explain(c.Rank(), err)
 	}
-	op.Call = "Start"
-	return &Persistent{comm: c, op: *op}, nil
+	op.Call, op.Ctx = "Start", nil
+	return &Persistent{comm: (*Comm)(c.core().Unbound()), op: *op}, nil
+}
+
+// localRefusal returns why c refuses a call that waits for nobody, or nil. A context
+// that has ended is no reason, but a nil one is.
+func (c *Comm) localRefusal() error {
+	if ctx := c.core().Context(); ctx != nil && errors.Is(ctx.Err(), ErrArg) {
+		return ctx.Err()
+	}
+	return c.channel().Err()
 }
 
 var errNoPersistent = errs.New(ErrArg, "the Persistent did not come from SendInit, RecvInit or Halo")

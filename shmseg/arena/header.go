@@ -48,7 +48,15 @@ func (hd *header) is(ref Ref, s state) bool { return hd.seal.Load() == s.seal(re
 
 // claim makes a loose block of at least size bytes held. Only one caller succeeds.
 func (hd *header) claim(ref Ref, size int) bool {
-	return hd.is(ref, loose) && uint64(size) <= hd.size.Load() && hd.seal.CompareAndSwap(loose.seal(ref), held.seal(ref))
+	// The swap comes first, so that the line is fetched only once.
+	if !hd.seal.CompareAndSwap(loose.seal(ref), held.seal(ref)) {
+		return false
+	}
+	fits := uint64(size) <= hd.size.Load()
+	if !fits {
+		hd.set(ref, loose)
+	}
+	return fits
 }
 
 // handBack pushes a released block on its owner's stack. A push that is stopped

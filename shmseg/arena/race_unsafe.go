@@ -22,17 +22,22 @@ func (h *Heap) letGo(a *arena, ref Ref, size int, s state) {
 		return
 	}
 	done := make(chan struct{})
-	go func() {
-		givenOrReleased(a.bytes(ref, size))
-		a.header(ref).set(ref, s)
-		close(done)
-	}()
+	go a.givenOrReleased(ref, size, s, done)
 	runtime.RaceDisable() // so that this orders nothing
 	<-done
 	runtime.RaceEnable()
 }
 
 // givenOrReleased gives the detector's report a name that explains it.
-func givenOrReleased(mem []byte) {
-	runtime.RaceWriteRange(unsafe.Pointer(unsafe.SliceData(mem)), len(mem))
+func (a *arena) givenOrReleased(ref Ref, size int, s state, done chan<- struct{}) {
+	declare(runtime.RaceWriteRange, a.bytes(ref, size))
+	a.header(ref).set(ref, s)
+	close(done)
+}
+
+// declare is a frame of its own because the report leaves out the one that makes the call.
+//
+//go:noinline
+func declare(access func(unsafe.Pointer, int), mem []byte) {
+	access(unsafe.Pointer(unsafe.SliceData(mem)), len(mem))
 }

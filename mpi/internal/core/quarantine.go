@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/mpi/internal/observe"
 	"github.com/nempi/nempi/shmseg/arena"
@@ -49,6 +50,36 @@ func (w *World) Release(mem []byte) error {
 		w.quarantine.add(w, block)
 	}
 	return err
+}
+
+// Give is Channel.Give for the program. Under -check it gives a copy, since the
+// receiver may write to what it gets.
+func (c *Comm) Give(op *p2p.Op) error {
+	w, channel, mem := c.World(), c.PointToPoint(), op.Buf.Span()
+	if !w.place.Settings.Check {
+		return channel.Give(op)
+	}
+	heap := w.Heap()
+	if _, err := heap.Held(mem); err != nil {
+		return op.Explain(channel.Rank(), err)
+	}
+	double, err := heap.Alloc(len(mem), false)
+	if err != nil {
+		return channel.Give(op) // unchecked
+	}
+	copy(double, mem)
+	block, err := w.isolate(mem)
+	if err != nil {
+		return op.Explain(channel.Rank(), errors.Join(err, heap.Release(double)))
+	}
+	op.Buf.SetDense(double, op.Buf.Item())
+	if err := channel.Give(op); err != nil {
+		_, _ = heap.Adopt(block.ref, block.size) // this rank has just disowned it
+		_ = heap.Release(double)                 // and still holds this
+		return err
+	}
+	w.quarantine.add(w, block)
+	return nil
 }
 
 // isolate notes the bytes of the held block that mem starts, and disowns it.
