@@ -27,6 +27,10 @@ type Edge struct {
 // A Start involves only the neighbours, and plans start in any order. A receive view
 // is written only between its own rank's Start and completion, and a send view is
 // read only then. A receive view may share no byte with another view of the plan.
+//
+// Only the making ends with c's context. A Start that needs a rank in Finalize gives
+// [ErrClosed], and from that Start on the plan then fails on every rank. Once a rank
+// of c has failed, it gives [ErrAborted].
 func (c *Comm) Halo(recv, send []Edge) (*Persistent, error) {
 	if !c.exists() {
 		return nil, c.explain("Halo", errNoComm)
@@ -37,7 +41,7 @@ func (c *Comm) Halo(recv, send []Edge) (*Persistent, error) {
 	if err != nil {
 		return nil, c.explain("Halo", err)
 	}
-	return &Persistent{comm: c, plan: plan}, nil
+	return &Persistent{comm: (*Comm)(c.core().Unbound()), plan: plan}, nil
 }
 
 // edges checks the named list, and returns a copy without the edges to ProcNull.

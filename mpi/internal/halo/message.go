@@ -23,7 +23,7 @@ func messagesOf(b bundle, mode p2p.Mode) (all []message) {
 		for n < len(b) && size+b[n].Buf.Size() <= joinBytes {
 			n, size = n+1, size+b[n].Buf.Size()
 		}
-		m := message{op: p2p.Op{Call: call, Buf: b[0].Buf, Rank: b.rank(), Tag: b[0].Tag, Mode: mode | p2p.Inner}}
+		m := message{op: p2p.Op{Call: call, Buf: b[0].Buf, Rank: b.rank(), Mode: mode | p2p.Inner}}
 		if n > 1 {
 			m.op.Buf, m.joined = layout.Dense(make([]byte, size), layout.Byte), b[:n]
 		}

@@ -32,6 +32,9 @@ type Edge struct {
 type Plan struct {
 	comm *core.Comm
 	task task.Task
+	// Each start is a collective of order. So one that cannot finish ends on every rank,
+	// and no later one goes on with rings that it has left half way.
+	order task.Order
 
 	// channel carries the messages, and is never closed. It is an object of its own
 	// because spent requests still point to it, and must not keep the plan alive.
@@ -39,6 +42,7 @@ type Plan struct {
 	receives, sends []message
 
 	region  *shmseg.Region // nil if there are no rings
+	bell    shmseg.Bell    // this rank's
 	writers []*writer
 	readers []*reader
 
@@ -58,13 +62,18 @@ func New(c *core.Comm, recv, send []Edge, refusal error) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{comm: c}
-	p.task = task.Task{Name: call, Steps: (*steps)(p)}
+	p := &Plan{comm: c, bell: c.World().Bell(c.World().Place().Rank)}
+	p.task = task.Task{Name: call, Steps: (*steps)(p), Order: &p.order}
 	if p.channel, err = newChannel(c); err != nil {
 		return nil, err
 	}
+	p.order = task.Order{Channel: p.channel, Key: p.channel.Context()}
 	shared, err := p.share(p.near(in), p.near(out))
+	if err == nil {
+		err = coll.Confirm(c, call)
+	}
 	if err != nil {
+		p.release()
 		return nil, err
 	}
 	p.receives, p.sends = p.messages(in, p2p.Receive, shared), p.messages(out, 0, shared)
@@ -72,6 +81,7 @@ func New(c *core.Comm, recv, send []Edge, refusal error) (*Plan, error) {
 	for i, e := range in.with(p.rank()) {
 		p.own = append(p.own, ownEdge{dst: e.Buf, src: sources[i].Buf})
 	}
+	p.comm = c.Unbound() // only the making ends with c's context
 	return p, nil
 }
 

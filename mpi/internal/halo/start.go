@@ -11,6 +11,9 @@ import (
 // rank's lock. It is a whole ring, so that a Start leaves little for later.
 const turnBytes = maxData
 
+// looksPerInquiry keeps a brief wait from asking whether its neighbours are in Finalize.
+const looksPerInquiry = 256
+
 // A remainder is what the current start has yet to do.
 type remainder struct {
 	transfers bool      // the messages have yet to be handed to the engine
@@ -19,6 +22,7 @@ type remainder struct {
 	readers   []*reader
 	own       []ownEdge
 	ownOffset int // in own[0]
+	looks     int // at the rings, in vain
 }
 
 // steps is a Plan as the engine sees it.
@@ -29,6 +33,7 @@ func (s *steps) Begin() {
 	left := &s.left
 	s.running = true
 	left.transfers, left.receives, left.own, left.ownOffset = true, s.receives, s.own, 0
+	left.looks = 0
 	left.writers, left.readers = left.writers[:0], left.readers[:0]
 	for _, w := range s.writers {
 		w.rewind()
@@ -52,20 +57,58 @@ func (s *steps) Advance() task.Next {
 	case inMemory && moved > 0:
 		return task.Again
 	case inMemory:
-		return task.Watch
+		return s.watch()
 	case s.task.Busy() || s.task.Failed():
 		return task.Park
 	}
 	return left.unpack()
 }
 
-// transfer starts every message.
+// watch follows a look that has moved nothing. It halts the start if a ring waits for a rank in Finalize.
+func (s *steps) watch() task.Next {
+	left := &s.left
+	left.looks++
+	if left.looks%looksPerInquiry != 0 && !s.bell.Armed() {
+		return task.Watch
+	}
+	rank, found := s.departed()
+	switch {
+	case !found || s.comm.Tasks().ExpectsNotice(): // which may say why it has gone
+		return task.Watch
+	case left.write()+left.read() > 0: // it may have done its part since the last look
+		return task.Again
+	}
+	s.task.Lack(rank, false)
+	return task.End
+}
+
+// departed returns a rank that a ring waits for, and that will do nothing more.
+func (s *steps) departed() (rank int, found bool) {
+	for _, r := range s.left.readers {
+		if s.task.Departed(r.edges.rank()) != nil {
+			return r.edges.rank(), true
+		}
+	}
+	for _, w := range s.left.writers {
+		if s.task.Departed(w.edges.rank()) != nil {
+			return w.edges.rank(), true
+		}
+	}
+	return 0, false
+}
+
+// transfer starts every message. Those between two ranks match by their order; the
+// tag tells the scheduler which are left over from a start that was halted.
 func (s *steps) transfer() {
+	tag := task.Tag(s.task.Serial, 0)
 	for i := range s.receives {
-		s.task.Transfer(s.channel, &s.receives[i].op)
+		m := &s.receives[i]
+		m.op.Tag = tag
+		s.task.Transfer(s.channel, &m.op)
 	}
 	for i := range s.sends {
 		m := &s.sends[i]
+		m.op.Tag = tag
 		m.copyJoined((*layout.Buffer).Pack)
 		s.task.Transfer(s.channel, &m.op)
 	}
@@ -127,7 +170,7 @@ func (*steps) Work() {}
 
 // End implements task.Steps.
 func (s *steps) End(err error) error {
-	s.running = false
+	s.running, s.task.Serial = false, 0
 	if s.freed {
 		(*Plan)(s).release()
 	}
