@@ -36,7 +36,7 @@ func (l *Link) dial(rank int) {
 		err = l.race(rank, addresses)
 	}
 	if err != nil && !l.hasChosen(rank) {
-		l.lose(fmt.Errorf("cannot reach rank %d: %w", rank, err))
+		l.losePeer(rank, fmt.Errorf("cannot reach rank %d: %w", rank, err))
 	}
 }
 

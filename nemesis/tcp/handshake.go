@@ -126,7 +126,7 @@ func (l *Link) settle(file *os.File, rank int, address netip.AddrPort, called bo
 		}
 	}
 	if err != nil {
-		l.lose(s.loss(err))
+		l.losePeer(rank, s.loss(err))
 		return nil
 	}
 	l.handOver(s)

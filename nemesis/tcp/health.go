@@ -41,14 +41,29 @@ func (l *Link) lose(err error) {
 	}
 }
 
+// losePeer is lose for a fault that concerns one peer.
+func (l *Link) losePeer(rank int, err error) {
+	if l.config.PeerLost == nil {
+		l.lose(err)
+		return
+	}
+	l.mu.Lock()
+	first := !l.lost[rank]
+	l.lost[rank] = true
+	l.mu.Unlock()
+	if first && l.stopping.Err() == nil {
+		l.config.PeerLost(rank, err)
+	}
+}
+
 func (s *socket) loss(cause error) error {
 	return fmt.Errorf("lost its connection to rank %d at %v: %w", s.rank, s.address, cause)
 }
 
 // breakOff stops using a connection.
 func (l *Link) breakOff(c *conn, cause error) {
-	c.broken = true
-	l.lose(c.loss(cause))
+	c.broken, c.unwritable = true, true
+	l.losePeer(c.rank, c.loss(cause))
 }
 
 // monitor reports the first loss, and looks for those that the poller cannot
@@ -80,9 +95,9 @@ func (l *Link) check() {
 			if cause == nil {
 				cause = errHungUp
 			}
-			l.lose(s.loss(cause))
+			l.losePeer(s.rank, s.loss(cause))
 		} else if silent(s.fd) {
-			l.lose(s.loss(errSilent))
+			l.losePeer(s.rank, s.loss(errSilent))
 		}
 	}
 }

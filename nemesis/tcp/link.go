@@ -15,6 +15,7 @@ package tcp
 import (
 	"context"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,6 +42,11 @@ type Config struct {
 	// Lost is told, once and on a goroutine of the link's, that a peer cannot be
 	// reached. The error reads on from "rank N ". Lost must end the job.
 	Lost func(error)
+
+	// PeerLost, if set, takes the place of Lost for a loss that concerns one peer.
+	// It is told once for each, must not block, and may be called by the poller. The
+	// link goes on with the others.
+	PeerLost func(rank int, loss error)
 }
 
 // A Link is one rank's connections. It is a nemesis.Streamer.
@@ -69,6 +75,7 @@ type Link struct {
 
 	mu       sync.Mutex
 	chosen   map[int]bool // ranks whose connection is decided
+	lost     map[int]bool // those that PeerLost has been told of
 	sockets  []socket     // every settled one; the first len(open) are adopted
 	settled  atomic.Int32 // len(sockets)
 	parting  atomic.Bool  // peers may hang up, and the poller judges how
@@ -90,14 +97,14 @@ type conn struct {
 	socket // fd is -1 until the handshake is over
 	sender
 	receiver
-	broken bool
+	broken bool // it is no longer read
 }
 
 // New returns the link of the rank at p, which rings bell. The caller must Stop it.
 func New(p *job.Place, bell shmseg.Bell, config Config) *Link {
 	l := &Link{
 		config: config, rank: p.Rank, size: p.Size, bell: bell, shared: len(p.Neighbours) > 1,
-		conns: map[int]*conn{}, chosen: map[int]bool{}, losses: make(chan error, 1),
+		conns: map[int]*conn{}, chosen: map[int]bool{}, lost: map[int]bool{}, losses: make(chan error, 1),
 	}
 	l.stopping, l.stop = context.WithCancel(context.Background())
 	door := newDoor()
@@ -172,6 +179,9 @@ func (l *Link) adopt() bool {
 func (l *Link) Sync() {
 	l.parting.Store(true)
 	for _, c := range l.conns {
+		if c.forgotten {
+			continue
+		}
 		l.unsynced++
 		c.pinged = true
 		l.signal(c, frame{kind: framePing})
@@ -193,11 +203,29 @@ func (l *Link) Part() {
 // then does closing lose nothing: unread bytes would make it reset the connection.
 func (l *Link) Parted() bool {
 	for _, c := range l.conns {
-		if c.saidGoodbye && !c.heardGoodbye {
+		if c.saidGoodbye && !c.heardGoodbye && !c.forgotten {
 			return false
 		}
 	}
 	return !l.Unfinished()
+}
+
+// Forget gives up a peer that has died. What is unwritten for it is dropped, now
+// and from now on, and no answer is awaited. What it had sent is still delivered.
+// It touches no socket, so it may also come after Stop.
+func (l *Link) Forget(rank int) {
+	c := l.conns[rank]
+	if c == nil {
+		c = l.newConn(rank)
+	}
+	if c.pinged {
+		c.pinged = false
+		l.unsynced--
+	}
+	c.forgotten, c.unwritable = true, true
+	c.dropUnwritten()
+	l.unwritten = slices.DeleteFunc(l.unwritten, func(other *conn) bool { return other == c })
+	c.listed = false
 }
 
 // Stop ends the link's goroutines, and closes its sockets. Nothing else may be

@@ -40,6 +40,8 @@ type sender struct {
 	throttled    nemesis.Throttle
 
 	pinged, saidGoodbye bool
+	unwritable          bool // the connection has failed, or the peer is forgotten
+	forgotten           bool
 }
 
 // Reserve implements nemesis.Link.
@@ -114,17 +116,21 @@ func (l *Link) Stream(to int, h nemesis.Header, data []byte) int {
 // write offers the kernel all that may go now, and reports whether it took any.
 // piece is what is owed, or nil.
 func (l *Link) write(c *conn, piece []byte) bool {
+	if c.forgotten {
+		c.dropUnwritten()
+	}
 	front := c.out
 	if c.owed > 0 {
 		front = c.out[:c.ahead]
 	}
-	if c.fd < 0 || c.broken || len(front)+len(piece) == 0 {
+	if c.fd < 0 || c.unwritable || len(front)+len(piece) == 0 {
 		return false
 	}
 	n, err := transmit(c.fd, front, piece)
 	if err != nil {
 		if n = 0; !transient(err) {
-			l.breakOff(c, err)
+			c.unwritable = true // what the peer wrote before it died can still be read
+			l.losePeer(c.rank, c.loss(err))
 			return false
 		}
 	}
@@ -141,6 +147,8 @@ func (l *Link) write(c *conn, piece []byte) bool {
 	}
 	return n > 0
 }
+
+func (s *sender) dropUnwritten() { s.out, s.ahead, s.full = s.out[:0], 0, false }
 
 func transient(err error) bool {
 	return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) || errors.Is(err, unix.ENOBUFS)
@@ -159,6 +167,13 @@ func (l *Link) Flush() (moved bool) {
 		return !c.listed
 	})
 	return moved
+}
+
+// Drain is Flush for a rank that no longer polls, and reports whether all is written.
+func (l *Link) Drain() bool {
+	l.adopt()
+	l.Flush()
+	return !l.Unfinished()
 }
 
 // Unfinished implements nemesis.Link.

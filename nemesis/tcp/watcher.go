@@ -33,7 +33,7 @@ func (l *Link) watch() {
 		if c.readable() {
 			events = unix.POLLIN
 		}
-		if c.full && !c.broken {
+		if c.full && !c.unwritable {
 			events |= unix.POLLOUT
 		}
 		if events != 0 {
