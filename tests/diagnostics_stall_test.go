@@ -36,10 +36,10 @@ func TestTimeoutSaysWhatEachRankWaitsFor(t *testing.T) {
 			if c.Rank() == 1 {
 				return mpi.SendValue(c, 1, 0, 8)
 			}
-			value[int](c, 1, 7)
+			value[int](c, mpi.AnySource, 7) // a wait for rank 1 would end when that finalizes
 			return nil
 		}, `
-  rank 0: in RecvValue at tests/main_test.go:\d+, from rank 1, tag 7
+  rank 0: in RecvValue at tests/main_test.go:\d+, from any rank, tag 7
       rank 1 sent tag 8; you wait for tag 7
   rank 1: in Finalize at HERE, for rank 0
   deadlock: rank 0 waits for rank 1, which waits for rank 0`},

@@ -18,7 +18,7 @@ func TestTCPCheckEndsADeadlock(t *testing.T) {
 		"unconnected": func(c *mpi.Comm) error { await(c, 1-c.Rank()); return nil },
 		"in Finalize": func(c *mpi.Comm) error {
 			if passAround(c, mib, 1); c.Rank() == 1 {
-				await(c, 0)
+				await(c, mpi.AnySource) // a wait for rank 0 would end when that finalizes
 			}
 			return nil
 		},
