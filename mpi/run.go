@@ -43,9 +43,10 @@ func Run(main func(world *Comm) error) {
 	}()
 	if err = main(world); err == nil {
 		if w, closed := claimWorld(); closed == nil { // else main has called Finalize itself
-			err = w.Close()
+			err = w.Finalize()
 		}
 	}
+	world.core().World().ExitIfBereft(err)
 	if reason = ""; err != nil {
 		reason = "failed: " + err.Error()
 	}
@@ -111,6 +112,8 @@ func Init() (*Comm, error) {
 // every transfer that has matched, drops the messages that have not with a
 // warning on standard error, and ends their requests with [ErrClosed].
 //
+// Under mpirun -grace it returns [ErrAborted] once a rank has failed.
+//
 // When a panic runs it, as a deferred call, it returns [ErrAborted] at once, so
 // that the panic ends the job where it would otherwise wait for ever.
 func Finalize() error {
@@ -119,7 +122,7 @@ func Finalize() error {
 	}
 	w, err := claimWorld()
 	if err == nil {
-		err = w.Close()
+		err = w.Finalize()
 	}
 	if err != nil {
 		return fmt.Errorf("mpi: Finalize: %w", err)

@@ -14,9 +14,7 @@ import (
 
 const usage = `usage: mpirun [flags] program [args] [: [flags] program [args]]...
 A program is an executable, or a Go package or file, which is built once.
-Flags take one dash or two, and "=" or a space.
-
-For one program:
+Flags take one dash or two, and "=" or a space. For one program:
   -n, -np N           ranks (default: one for each usable core, or each slot)
   -env K V, -x K[=V]  set a variable
   -wdir D             run in the directory D
@@ -29,8 +27,10 @@ For the whole job:
   -output-dir D       append each rank's output to D/rank-N.log
   -bind-to core|none  tie each rank to one core (default: none)
   -timeout T          after T (30s, or 30) say what ranks wait for, and end
+  -grace T            give ranks T to save work after a signal or a failure
   -stats              print the messages and bytes sent, and the time waited
   -trace F            write a trace of the messages to F, for Perfetto
+  -cpuprofile D       have each Go rank write D/rank-N.pprof
   -check              look for misuse: changed buffers, deadlocks and more
   -version, -h, -help  print the version, or this text
   -oversubscribe, -allow-run-as-root  accepted, and not needed
@@ -56,6 +56,8 @@ var flags = []flag{
 	{[]string{"output-dir"}, "D", func(o *options, v []string) error { return setPath(&o.job.OutputDir, v[0]) }},
 	{[]string{"bind-to"}, "core|none", setBinding},
 	{[]string{"timeout"}, "T", setTimeout},
+	{[]string{"grace"}, "T", setGrace},
+	{[]string{"cpuprofile"}, "D", func(o *options, v []string) error { return setPath(&o.job.ProfileDir, v[0]) }},
 	{[]string{"stats"}, "", func(o *options, _ []string) error { o.job.Stats = true; return nil }},
 	{[]string{"trace"}, "F", func(o *options, v []string) error { return setPath(&o.job.Trace, v[0]) }},
 	{[]string{"check"}, "", func(o *options, _ []string) error { o.job.Check = true; return nil }},
@@ -128,8 +130,14 @@ func setBinding(o *options, v []string) error {
 	return nil
 }
 
-func setTimeout(o *options, v []string) error {
-	text := v[0]
+func setTimeout(o *options, v []string) error { return setDuration(&o.job.Timeout, v[0]) }
+
+func setGrace(o *options, v []string) error {
+	o.job.Grace = new(time.Duration)
+	return setDuration(o.job.Grace, v[0])
+}
+
+func setDuration(dst *time.Duration, text string) error {
 	if strings.Trim(text, "0123456789.") == "" {
 		text += "s"
 	}
@@ -137,7 +145,7 @@ func setTimeout(o *options, v []string) error {
 	if err != nil || d < 0 {
 		return errors.New("must be a duration such as 30s or 5m, or a number of seconds")
 	}
-	o.job.Timeout = d
+	*dst = d
 	return nil
 }
 

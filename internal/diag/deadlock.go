@@ -45,7 +45,7 @@ func (r *Report) blocked() bool {
 // within reports whether the rank waits in a collective of the given context.
 func (r *Report) within(context uint64) bool {
 	for op := range r.needs {
-		if op.Kind >= Collective && op.Context == context {
+		if op.Kind.collective() && op.Context == context {
 			return true
 		}
 	}
@@ -87,7 +87,7 @@ func (s WaitReports) next(rank int) int {
 	next := rank
 	for op := range s[rank].needs {
 		for peer := range op.Peers.all(len(s)) {
-			if peer != rank && (op.Kind < Collective || !s[peer].within(op.Context)) {
+			if peer != rank && (!op.Kind.collective() || !s[peer].within(op.Context)) {
 				return peer
 			} else if next == rank {
 				next = peer

@@ -15,6 +15,13 @@ const (
 	Received                   // a receive completed
 	WaitBegan                  // the first of the rank's goroutines began to wait
 	WaitEnded                  // the last one stopped
+
+	// A span is a stretch of time that may overlap others. Its events have its number in Tag.
+	RegionBegan // Call is the name, quoted as in Go
+	TaskBegan   // a nonblocking call of several steps, such as a collective
+	SpanEnded
+	WaitJoined // a goroutine began to wait while another did
+
 	eventKinds
 )
 

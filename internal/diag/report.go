@@ -1,5 +1,5 @@
 // Package diag owns what a job says about itself: stall reports and the search
-// for deadlocks in them, the traffic summary, and the trace.
+// for deadlocks in them, the traffic summary, the trace, and CPU profiles.
 //
 // The engine fills in a [Report], a [Traffic] or [Event]s on each rank. Under
 // nempi's mpirun they travel over PMI, and the launcher puts all the ranks'
@@ -51,7 +51,10 @@ const (
 	Receive         // or probe
 	Collective      // a message of the library's own
 	Shared          // some of the peers must reach a step in shared memory
+	Giving          // some of the peers must receive what the rank has given
 )
+
+func (k Kind) collective() bool { return k == Collective || k == Shared }
 
 // An Op is an operation that is not complete.
 type Op struct {

@@ -25,6 +25,20 @@ func inLibrary(function string) bool {
 	return ours && slices.ContainsFunc(libraryPackages, func(p string) bool { return strings.HasPrefix(name, p) })
 }
 
+// moduleDir is where the library's files were when it was built.
+var moduleDir = func() string {
+	_, file, _, _ := runtime.Caller(0)
+	return strings.TrimSuffix(file, "internal/diag/stack.go")
+}()
+
+// isLibrary goes by the file too: a closure of the library's that has been inlined
+// into the program is named after the program's function.
+func isLibrary(f *runtime.Frame) bool {
+	file, ours := strings.CutPrefix(f.File, moduleDir)
+	inlined := ours && strings.HasPrefix(file, "mpi/") && !strings.Contains(file, "/testdata/")
+	return (inlined || inLibrary(f.Function)) && !strings.HasSuffix(f.File, "_test.go")
+}
+
 // A Stack is the calls that a goroutine is in, innermost first.
 type Stack []uintptr
 
@@ -47,16 +61,17 @@ func (s Stack) Site() (site Site) {
 	for frames, more := runtime.CallersFrames(s), len(s) > 0; more; {
 		var f runtime.Frame
 		f, more = frames.Next()
-		if !inLibrary(f.Function) || strings.HasSuffix(f.File, "_test.go") {
+		if !isLibrary(&f) {
 			if !strings.HasPrefix(f.Function, "runtime.") && !strings.HasPrefix(f.Function, "sync.") {
 				site.Line = path.Join(path.Base(path.Dir(f.File)), path.Base(f.File)) + ":" + strconv.Itoa(f.Line)
 			}
+			site.Background = site.Line == "" && !closing // the goroutine is the library's own
 			break
 		}
 		switch {
 		case strings.Contains(f.Function, "internal/task.Go."):
 			return Site{Background: true}
-		case strings.HasSuffix(f.Function, "ch3.(*Engine).Close"):
+		case strings.HasSuffix(f.Function, "ch3.(*Engine).Close"), strings.HasSuffix(f.Function, ".OnFinalize"):
 			site.Call, closing = "Finalize", true // also where Run calls it
 		case !closing && exportedName(f.Function) != "":
 			site.Call = exportedName(f.Function)
@@ -112,7 +127,7 @@ var (
 	// passiveFrames mark a goroutine that waits in the library, or only serves it.
 	passiveFrames = []string{
 		module + "progress.(*Loop).Await(", module + "progress.(*Loop).tick", module + "progress.(*Loop).sound",
-		module + "internal/pmi.", "os/signal.loop(",
+		module + "internal/pmi.", "os/signal.loop(", "runtime/pprof.profileWriter(",
 		// Not those that dial or answer a call: a message may be waiting for them.
 		tcpLink + "acceptAll(", tcpLink + "monitor(", tcpLink + "runWatcher(",
 	}

@@ -173,6 +173,8 @@ func (p phrasing) op(op *Op) string {
 		return fmt.Sprintf("from %s, %s", p.peer(op.Peers), tag)
 	case Collective:
 		return "for " + p.cause(op).String()
+	case Giving:
+		return "until more of what it has given is received; at most 256 MiB may be unreceived"
 	}
 	if p.reports == nil {
 		return "among " + op.Peers.String()

@@ -5,25 +5,29 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 )
 
 // A Trace writes the ranks' events in the Chrome trace format, as they come.
-// Each rank is a process with one track. It is safe from any goroutine.
+// Each rank is a process with one track for its waits and messages, and as many
+// more as it has spans open at once. It is safe from any goroutine.
 type Trace struct {
 	origin int64
 
 	mu      sync.Mutex
 	w       *bufio.Writer // keeps the first error, for Close
 	waiting []bool        // by rank: a slice is open
+	spans   []spans       // by rank
 	latest  int64
 	arrows  int64
 }
 
 // NewTrace starts the trace of a job of the given size.
 func NewTrace(w io.Writer, size int) *Trace {
-	t := &Trace{origin: time.Now().UnixNano(), w: bufio.NewWriterSize(w, 64<<10), waiting: make([]bool, size)}
+	t := &Trace{origin: time.Now().UnixNano(), w: bufio.NewWriterSize(w, 64<<10), waiting: make([]bool, size), spans: make([]spans, size)}
 	separator := `{"displayTimeUnit":"ns","traceEvents":[`
 	for rank := range size {
 		for _, what := range []string{"process", "thread"} {
@@ -74,15 +78,24 @@ func (t *Trace) write(rank int64, ev *Event) {
 		t.waiting[rank] = false
 		t.begin('E', rank, ev.Time)
 		fmt.Fprint(t.w, "}")
+	case WaitJoined:
+		t.begin('X', rank, ev.Time)
+		fmt.Fprintf(t.w, `,"dur":0.001,"cat":"wait","name":"wait: %s}`, name[1:])
+	case RegionBegan, TaskBegan:
+		t.beginSpan(rank, ev)
+	case SpanEnded:
+		t.endSpan(rank, ev.Tag, ev.Time)
 	}
 }
 
-func (t *Trace) begin(phase byte, rank, at int64) {
+func (t *Trace) begin(phase byte, rank, at int64) { t.beginOn(phase, rank, rank+1, at) }
+
+func (t *Trace) beginOn(phase byte, rank, thread, at int64) {
 	ns := max(at-t.origin, 0)
-	fmt.Fprintf(t.w, ",\n"+`{"ph":"%c","pid":%d,"tid":%[2]d,"ts":%d.%03d`, phase, rank+1, ns/1000, ns%1000)
+	fmt.Fprintf(t.w, ",\n"+`{"ph":"%c","pid":%d,"tid":%d,"ts":%d.%03d`, phase, rank+1, thread, ns/1000, ns%1000)
 }
 
-// Close ends the waits that never did, and completes the file.
+// Close ends the waits and spans that never did, and completes the file.
 func (t *Trace) Close() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -90,6 +103,9 @@ func (t *Trace) Close() error {
 	for rank, waiting := range t.waiting {
 		if waiting {
 			t.write(int64(rank), &end)
+		}
+		for _, id := range slices.Sorted(maps.Keys(t.spans[rank].open)) {
+			t.endSpan(int64(rank), id, end.Time)
 		}
 	}
 	fmt.Fprint(t.w, "\n]}\n")

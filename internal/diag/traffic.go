@@ -27,6 +27,7 @@ type Traffic struct {
 	Shared, Given            Flow // in one copy to or from allocated memory; handed over with none
 	To                       map[int]Flow
 	Waited, Elapsed          time.Duration
+	Regions                  []Region // in the order in which they first began
 }
 
 // AddTo adds what has gone to one rank by the ways that any slice can take.
@@ -117,6 +118,7 @@ func Summary(ranks []*Traffic) string {
 	if len(heard) > namedRows {
 		fmt.Fprintf(&b, "  %d more ranks waited less\n", len(heard)-namedRows)
 	}
+	b.WriteString(regionTable(ranks))
 	if silent != nil {
 		fmt.Fprintf(&b, "  no figures came from %v\n", RanksOf(silent...))
 	}

@@ -50,9 +50,15 @@ type Config struct {
 	BindToCore bool          // tie each rank to one core
 	Timeout    time.Duration // from the first rank's start; 0 is none
 
+	// Grace, if set, is how long ranks may clean up after a signal or the Timeout,
+	// in place of a second. It also gives them that time when a rank fails.
+	Grace *time.Duration
+
 	Check bool   // have the ranks look for misuse, and end a deadlock
 	Stats bool   // write a summary of the traffic to Stderr
 	Trace string // if set, the file for a trace of the messages
+
+	ProfileDir string // if set, each Go rank writes a CPU profile in it
 
 	// Standalone says that this process does nothing but run the job, and then
 	// exits. Its signals are passed on to the ranks, and the handlers stay.

@@ -42,6 +42,8 @@ func (c *Config) checkHandover() *Failure {
 		{c.Stats, "-stats", "each rank can read its own with Comm.Stats"},
 		{c.Trace != "", "-trace", "run the job on one host"},
 		{c.Check, "-check", "run the job on one host"},
+		{c.Grace != nil, "-grace", "Hydra and srun end a job at its first failure, and time its end themselves: leave the flag out, or run the job on one host"},
+		{c.ProfileDir != "", "-cpuprofile", "call pprof.StartCPUProfile in each rank"},
 		{c.OutputDir != "", "-output-dir", "use -l, and redirect the output"},
 	} {
 		if option.used {

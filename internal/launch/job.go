@@ -13,16 +13,9 @@ import (
 	"github.com/nempi/nempi/internal/pmi"
 )
 
-const (
-	// cleanUpTime is what ranks get to save their work, after a signal.
-	cleanUpTime = time.Second
-	// settleTime is what ranks get after another has failed. It lets through the
-	// usage text that only rank 0 prints, and is too short for a user to notice.
-	settleTime = 100 * time.Millisecond
-	// lingerTime is how long output is awaited from what the ranks leave
-	// running, such as a tee that is just finishing.
-	lingerTime = 100 * time.Millisecond
-)
+// lingerTime is how long output is awaited from what the ranks leave
+// running, such as a tee that is just finishing.
+const lingerTime = 100 * time.Millisecond
 
 // A job is the state of one Run. Only Run's goroutine touches it.
 type job struct {
@@ -33,6 +26,9 @@ type job struct {
 	out       *output
 	notes     *notes
 	reporting reporting
+	profiles  *profiles // nil without a ProfileDir
+	grace     *grace    // nil without a Grace
+	heeding   heeding
 
 	ranks   []*rank // those started so far
 	running []*rank // those not yet reaped
@@ -43,7 +39,7 @@ type job struct {
 	served   chan served
 	barrier  chan struct{} // some rank has started to wait in a barrier
 	timeout  <-chan time.Time
-	deadline <-chan time.Time // when to kill; nil unless the job is ending
+	deadline <-chan time.Time // when to kill; nil until the ranks' last moments have begun
 
 	verdict     verdict
 	ending      bool      // start no more ranks
@@ -94,17 +90,21 @@ func Run(cfg *Config) *Failure {
 		return failf(StatusFailed, "cannot start the job: %v", err)
 	}
 	defer sp.close()
+	profiles, f := newProfiles(cfg)
+	if f != nil {
+		return f
+	}
 	notes, f := newNotes(cfg)
 	if f != nil {
 		return f
 	}
-	return notes.close(newJob(cfg, sp, out, notes).run())
+	return notes.close(newJob(cfg, sp, out, notes, profiles).run())
 }
 
-func newJob(cfg *Config, sp *spawner, out *output, notes *notes) *job {
+func newJob(cfg *Config, sp *spawner, out *output, notes *notes, profiles *profiles) *job {
 	size := cfg.Size()
 	j := &job{
-		cfg: cfg, size: size, spawner: sp, out: out, notes: notes,
+		cfg: cfg, size: size, spawner: sp, out: out, notes: notes, profiles: profiles,
 		reporting: reporting{results: make(chan diag.WaitReports, 1)},
 		children:  make(chan os.Signal, 1),
 		served:    make(chan served, size),
@@ -113,7 +113,14 @@ func newJob(cfg *Config, sp *spawner, out *output, notes *notes) *job {
 	// MPICH names files after the job, so no two jobs may share a name.
 	name := "nempi_" + strconv.Itoa(os.Getpid()) + "_" + strconv.FormatInt(time.Now().UnixNano(), 36)
 	j.server = pmi.NewServer(name, sp.apps, func() { offer(j.barrier, struct{}{}) })
-	j.server.Diagnose(pmi.Options{Check: cfg.Check, Stats: cfg.Stats, Trace: cfg.Trace != ""}, notes.take)
+	options := pmi.Options{Check: cfg.Check, Stats: cfg.Stats, Trace: cfg.Trace != "", Spans: cfg.Trace != ""}
+	if cfg.Grace != nil {
+		options.Grace, j.grace = true, &grace{time: *cfg.Grace}
+	}
+	if profiles != nil {
+		options.ProfileDir = profiles.dir
+	}
+	j.server.Diagnose(options, notes.take)
 	return j
 }
 
@@ -141,11 +148,16 @@ func (j *job) run() *Failure {
 	if j.reporting.timedOut && !j.ending { // the ranks ended before they could report
 		j.terminate()
 	}
+	j.stopAwaitingHeed()
+	j.profiles.removeEmpty(j.size, j.out)
 	j.finishOutput()
 	for _, r := range j.ranks {
 		r.close()
 	}
 	stdin.restore(j.ending)
+	if j.stoppedCleanly() {
+		return nil
+	}
 	return j.verdict.result(j.out)
 }
 
@@ -169,6 +181,15 @@ func (j *job) watchRanks() {
 			j.reap()
 		case s := <-j.served:
 			j.onServed(s.rank, s.err)
+			j.checkHeeded()
+		case <-j.notes.heeded:
+			j.checkHeeded()
+		case <-j.heeding.patience:
+			j.stopAwaitingHeed()
+		case s := <-j.notes.severed:
+			j.onSevered(s)
+		case <-j.grace.settled():
+			j.finishOffFailed()
 		case <-j.barrier:
 			for _, r := range j.ranks {
 				j.checkAwaited(r)
@@ -186,7 +207,7 @@ func (j *job) watchRanks() {
 		case <-j.timeout:
 			j.onTimeout()
 		case <-j.deadline:
-			j.kill()
+			j.onDeadline()
 		}
 	}
 }
@@ -213,7 +234,7 @@ func (j *job) finishOutput() {
 			}
 			return
 		case <-linger:
-			if j.deadline == nil {
+			if j.deadline == nil || j.grace != nil && !slices.ContainsFunc(j.ranks, (*rank).groupLives) {
 				j.out.drain()
 			}
 		case sig := <-j.signals:
@@ -224,6 +245,7 @@ func (j *job) finishOutput() {
 			j.kill()
 			j.out.drain()
 		case <-giveUp:
+			j.grace.spoil()
 			return
 		}
 	}
@@ -252,7 +274,9 @@ func (j *job) reap() {
 		return r.reaped
 	})
 	for _, r := range exited {
-		r.conn.drain() // it is judged only once its last request has been read
+		if !j.outlivesWrapper(r) {
+			r.conn.drain() // it is judged only once its last request has been read
+		}
 		j.checkOver(r)
 	}
 }
@@ -261,27 +285,6 @@ func (j *job) checkOver(r *rank) {
 	if r.reaped && r.served {
 		j.over++
 		j.judge(r)
-	}
-}
-
-func (j *job) signalRanks(sig syscall.Signal) {
-	for _, r := range j.ranks {
-		r.signal(sig)
-	}
-}
-
-// end stops the starting of ranks, and sets the time to kill the rest.
-func (j *job) end(grace time.Duration) {
-	if !j.ending {
-		j.ending = true
-		j.deadline = time.After(grace)
-	}
-}
-
-func (j *job) kill() {
-	j.reap()
-	j.ending, j.killed, j.deadline = true, true, nil
-	for _, r := range j.ranks {
-		r.kill()
+		j.announceIfGone(r)
 	}
 }

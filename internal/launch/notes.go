@@ -13,17 +13,26 @@ import (
 // notes takes what the ranks say about themselves, on the goroutines that serve them.
 type notes struct {
 	overdue, suspect chan struct{}
+	heeded           chan struct{}
 	answers          chan diag.Answer
+	severed          chan severance
 
 	traffic []*diag.Traffic // by rank; read once all are served; nil without Stats
 	trace   *diag.Trace     // nil without Trace
 	file    *os.File
 }
 
+// A severance is a rank's word that it has lost a peer.
+type severance struct {
+	rank int
+	pmi.Severance
+}
+
 func newNotes(cfg *Config) (*notes, *Failure) {
 	size := cfg.Size()
 	// There is room for a late answer from each rank, as well as a timely one.
 	n := &notes{overdue: make(chan struct{}, 1), suspect: make(chan struct{}, 1), answers: make(chan diag.Answer, 2*size)}
+	n.heeded, n.severed = make(chan struct{}, 1), make(chan severance, size)
 	if cfg.Stats {
 		n.traffic = make([]*diag.Traffic, size)
 	}
@@ -43,6 +52,14 @@ func (n *notes) take(rank int, topic pmi.Topic, data []byte) error {
 		offer(n.overdue, struct{}{})
 	case topic == pmi.Suspect:
 		offer(n.suspect, struct{}{})
+	case topic == pmi.Heeded:
+		offer(n.heeded, struct{}{})
+	case topic == pmi.Severed:
+		s, err := pmi.DecodeSeverance(data)
+		if err != nil {
+			return err
+		}
+		offer(n.severed, severance{rank, s})
 	case topic == pmi.Report:
 		var a diag.Answer
 		if err := json.Unmarshal(data, &a); err != nil {

@@ -16,6 +16,8 @@ type rank struct {
 	served    bool // the PMI server has read its last request
 	killed    bool // we sent SIGKILL before it was reaped
 	groupGone bool // so pid may now be a stranger's
+	failed    bool // under a Grace; the others have been told, or will be
+	explained bool // the user is told why it failed
 }
 
 // reap collects the rank's exit status, and reports whether there was one.
@@ -39,6 +41,12 @@ func (r *rank) signal(sig syscall.Signal) {
 	} else {
 		_ = syscall.Kill(r.pid, sig) // it has left its group, or has just died
 	}
+}
+
+// groupLives reports whether the rank, or something that it started, is still there.
+func (r *rank) groupLives() bool {
+	r.signal(0)
+	return !r.groupGone
 }
 
 func (r *rank) kill() {

@@ -34,9 +34,9 @@ func (j *job) onSignal(sig syscall.Signal) {
 		j.signalRanks(sig)
 		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // a process may always signal itself
 	default:
-		j.record(verdict{failure: failf(statusSignalled+int(sig), "ended by %s", signalName(sig))})
+		j.record(verdict{failure: failf(statusSignalled+int(sig), "ended by %s", signalName(sig)), basis: request})
 		if j.interrupted.IsZero() {
-			j.interrupted = time.Now()
+			j.interrupted, j.impatient = time.Now(), true
 			j.interrupt(sig)
 		} else if time.Since(j.interrupted) > echoTime {
 			j.kill()
@@ -44,10 +44,8 @@ func (j *job) onSignal(sig syscall.Signal) {
 	}
 }
 
-// interrupt asks the ranks to end, and gives them time to.
-func (j *job) interrupt(sig syscall.Signal) {
-	j.impatient = true
-	j.signalRanks(sig)
-	j.signalRanks(syscall.SIGCONT) // a stopped rank could not clean up
-	j.end(cleanUpTime)
+func (j *job) signalRanks(sig syscall.Signal) {
+	for _, r := range j.ranks {
+		r.signal(sig)
+	}
 }

@@ -27,6 +27,8 @@ const (
 	// report is a rank's abort. It may be only the effect of another rank's
 	// death, which can reach us later than it reaches that rank.
 	report
+	// request is a signal to this process. Under a Grace, ranks that all exit with 0 overturn it.
+	request
 )
 
 func blame(r *rank, b basis, status int, format string, args ...any) verdict {
@@ -48,17 +50,6 @@ func (j *job) record(v verdict) {
 	if j.verdict.failure == nil {
 		j.verdict = v
 	}
-}
-
-// fail records v, and ends the job.
-func (j *job) fail(v verdict) {
-	j.record(v)
-	if !j.ending && (j.cfg.Stats || j.cfg.Trace != "") {
-		for _, r := range j.running {
-			j.server.AskForReport(r.id, 0) // which makes it hand in its figures and events
-		}
-	}
-	j.end(settleTime)
 }
 
 func (j *job) onServed(r *rank, err error) {
@@ -92,7 +83,7 @@ func (j *job) judge(r *rank) {
 		j.checkAwaited(r)
 		return
 	}
-	if old := j.verdict; old.basis == hangUp && old.rank == r || old.basis == report && old.rank != r && r.status.Signaled() {
+	if old := j.verdict; old.basis == hangUp && old.rank == r || old.basis == report && old.rank != r && r.status.Signaled() && !j.grace.begun() {
 		j.verdict = v
 	}
 	if stage == pmi.Finalized && !r.status.Signaled() {
@@ -110,8 +101,6 @@ func (j *job) checkAwaited(r *rank) {
 		j.fail(blame(r, certain, StatusFailed, "exited before Init, in which other ranks wait for it"))
 	}
 }
-
-func (j *job) terminate() { j.interrupt(syscall.SIGTERM) }
 
 // onBrokenOutput ends a job whose output has nowhere to go. A reader that has
 // had enough, as head has, is no fault to speak of.

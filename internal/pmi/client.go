@@ -24,6 +24,9 @@ const outputPatience = time.Second
 // ErrNoKey is wrapped by the error of a Get for a key that nobody has put.
 var ErrNoKey = errors.New("no such key")
 
+// ErrEnding is the error of a Barrier that some rank will never reach. The launcher says why.
+var ErrEnding = errors.New("the job is ending before all its ranks have started")
+
 var errFinalized = errors.New("already finalized")
 
 // A Client is one rank's connection to its launcher. Its methods are safe from
@@ -37,6 +40,8 @@ type Client struct {
 
 	noting       sync.Mutex // held for all the lines of a note
 	onWaitReport atomic.Pointer[func(int)]
+	onNotice     atomic.Pointer[func(Notice)]
+	lastNotice   chan struct{} // closed once it has been heeded; only listen touches it
 
 	turn    sync.Mutex   // held from a request until its reply
 	replies chan message // from listen to the holder of turn; closed when listen ends
@@ -96,6 +101,8 @@ func (c *Client) listen() {
 		case m.cmd() == "survey" && c.onWaitReport.Load() != nil:
 			number, _ := strconv.Atoi(m.get("number")) // the launcher ignores a wrong one
 			go (*c.onWaitReport.Load())(number)
+		case m.cmd() == "notice" && c.onNotice.Load() != nil:
+			c.heed(m)
 		default:
 			select {
 			case c.replies <- m:
@@ -167,7 +174,10 @@ func checkWord(what, s string, limit int) error {
 
 // Barrier returns once every rank has called it.
 func (c *Client) Barrier() error {
-	_, err := c.call("barrier_in", "", "barrier_out")
+	m, err := c.call("barrier_in", "", "barrier_out")
+	if m.get("msg") == endingMessage {
+		return ErrEnding
+	}
 	return err
 }
 

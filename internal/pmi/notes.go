@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -16,10 +17,18 @@ const (
 )
 
 // Options are the flags of nempi's mpirun that the ranks act on.
-type Options struct{ Check, Stats, Trace bool }
+type Options struct {
+	Check, Stats, Trace, Grace bool
+
+	Spans      bool   // the trace takes spans, which an older mpirun's does not
+	ProfileDir string // absolute, and of at most MaxProfileDir bytes; empty for no profile
+}
+
+// MaxProfileDir lets the path fit in a line, even if its every byte is escaped.
+const MaxProfileDir = maxReason
 
 func (o *Options) byName() map[string]*bool {
-	return map[string]*bool{"check": &o.Check, "stats": &o.Stats, "trace": &o.Trace}
+	return map[string]*bool{"check": &o.Check, "stats": &o.Stats, "trace": &o.Trace, "grace": &o.Grace, "spans": &o.Spans}
 }
 
 func (o Options) words() string {
@@ -29,6 +38,9 @@ func (o Options) words() string {
 			words = append(words, " "+name+"=1")
 		}
 	}
+	if o.ProfileDir != "" {
+		words = append(words, " cpuprofile="+escape(o.ProfileDir))
+	}
 	slices.Sort(words)
 	return strings.Join(words, "")
 }
@@ -37,6 +49,7 @@ func optionsOf(m message) (o Options) {
 	for name, on := range o.byName() {
 		*on = m.get(name) == "1"
 	}
+	o.ProfileDir = unescape(m.get("cpuprofile"))
 	return o
 }
 
@@ -50,12 +63,31 @@ const (
 	Report  Topic = "report"  // the answer to AskForReport
 	Traffic Topic = "traffic" // figures for -stats
 	Trace   Topic = "trace"   // events for -trace
+	Severed Topic = "severed" // under -grace, a Severance
+	Heeded  Topic = "heeded"  // the rank has acted on one more Notice
 
 	listening Topic = "listening" // the rank will give Reports
+	heeding   Topic = "heeding"   // the rank will act on Notices
 )
 
+// A Severance says that a rank has lost its connection to Peer, whose failure no Notice has announced.
+type Severance struct {
+	Peer   int
+	Reason string // to follow "rank N ", for the rank that says so
+}
+
+// Encode returns the data of a note about Severed.
+func (s Severance) Encode() []byte { return fmt.Appendf(nil, "%d %s", s.Peer, s.Reason) }
+
+// DecodeSeverance undoes Encode, and makes the reason one printable line.
+func DecodeSeverance(data []byte) (Severance, error) {
+	peer, reason, _ := strings.Cut(string(data), " ")
+	n, err := strconv.Atoi(peer)
+	return Severance{n, oneLine(reason)}, err
+}
+
 // Options returns mpirun's flags, and whether the launcher is nempi's mpirun.
-// Only then may the client use Note and OnWaitReport.
+// Only then may the client use Note, OnWaitReport and OnNotice.
 func (c *Client) Options() (Options, bool) { return c.options, c.ours }
 
 // Note sends data to the launcher, and blocks while that is behind. It waits for
@@ -123,7 +155,12 @@ func (s *Server) note(rank int, conn io.Writer, m message, sofar []byte) ([]byte
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.peers[rank].listener = conn
+	case topic == heeding:
+		s.subscribe(rank, conn)
 	case s.onNote != nil:
+		if topic == Heeded {
+			s.countHeeded(rank)
+		}
 		err = s.onNote(rank, topic, data)
 	}
 	if err != nil {

@@ -49,6 +49,8 @@ type Server struct {
 	visible map[string]string
 	staged  map[string]string // put since the last barrier; hidden, as under Hydra and Slurm
 	waiting []io.Writer       // the ranks in the barrier
+	broken  bool              // barriers fail
+	notices []Notice          // all that have been announced
 }
 
 type peer struct {
@@ -59,6 +61,7 @@ type peer struct {
 
 	listener   io.Writer // set once the rank gives Reports
 	beingAsked bool
+	subscriber *subscriber // set while the rank acts on Notices
 }
 
 // NewServer returns the server of the job called name, whose rank i runs
@@ -96,6 +99,7 @@ func (s *Server) Awaited(rank int) bool {
 // It returns nil when conn ends, an *Abort if the rank sends one, and any other
 // error if the rank breaks the protocol. An error's text follows "rank N ".
 func (s *Server) Serve(rank int, conn io.ReadWriter) error {
+	defer s.unsubscribe(rank)
 	var note []byte
 	for d := newDecoder(conn); ; {
 		m, err := d.next()
@@ -133,6 +137,8 @@ func (s *Server) handle(rank int, conn io.Writer, m message) (reply string, to [
 		return "", nil, fmt.Errorf("sent the PMI request %.60q while it waited in a barrier", cmd)
 	case p.stage != Initialized && cmd != "init":
 		return "", nil, fmt.Errorf("sent the PMI request %.60q outside init and finalize", cmd)
+	case cmd == "barrier_in" && s.broken:
+		return brokenBarrier, []io.Writer{conn}, nil
 	case cmd == "barrier_in":
 		return "barrier_out", s.enterBarrier(p, conn), nil
 	}
@@ -146,7 +152,7 @@ func (s *Server) answer(p *peer, m message) (string, error) {
 		if v := m.get("pmi_version"); v != "1" {
 			return "", fmt.Errorf("asked for PMI version %.20q, but only 1 is served", v)
 		}
-		p.stage, p.listener = Initialized, nil
+		p.stage, p.listener, p.subscriber = Initialized, nil, nil
 		return "response_to_init pmi_version=1 pmi_subversion=1 rc=0 launcher=" + launcherName + s.options.words(), nil
 	case "get_maxes":
 		return fmt.Sprintf("maxes kvsname_max=256 keylen_max=%d vallen_max=%d rc=0", maxKey, maxValue), nil
@@ -164,7 +170,7 @@ func (s *Server) answer(p *peer, m message) (string, error) {
 		}
 		return "get_result rc=-1 msg=no_such_key", nil
 	case "finalize":
-		p.stage = Finalized
+		p.stage, p.subscriber = Finalized, nil
 		return "finalize_ack rc=0", nil
 	}
 	return "", fmt.Errorf("sent the PMI request %.60q, which is not served", m.cmd())
@@ -194,12 +200,32 @@ func (s *Server) enterBarrier(p *peer, conn io.Writer) []io.Writer {
 	}
 	maps.Copy(s.visible, s.staged)
 	clear(s.staged)
+	return s.emptyBarrier()
+}
+
+func (s *Server) emptyBarrier() []io.Writer {
 	for i := range s.peers {
 		s.peers[i].inBarrier = false
 	}
 	all := s.waiting
 	s.waiting = nil
 	return all
+}
+
+const (
+	endingMessage = "the_job_is_ending"
+	brokenBarrier = "barrier_out rc=-1 msg=" + endingMessage
+)
+
+// BreakBarriers makes every barrier fail, also the one that ranks wait in now. It
+// is for a job that lacks a rank, and whose others must not wait for it in Init.
+func (s *Server) BreakBarriers() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.broken = true
+	for _, w := range s.emptyBarrier() {
+		go io.WriteString(w, "cmd="+brokenBarrier+"\n") //nolint:errcheck // a rank that cannot hear has died
+	}
 }
 
 func abortOf(m message) *Abort {

@@ -8,7 +8,7 @@
 // The wire has an extension. Our server adds launcher=nempi and its [Options] to
 // its answer to init. A client that has seen this adds reason=TEXT to an abort,
 // and may send notes, which get no reply. Once it has said so in a note, the
-// server may ask it for a report at any time.
+// server may ask it for a report, or send it a [Notice], at any time.
 package pmi
 
 import (

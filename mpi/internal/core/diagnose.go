@@ -2,6 +2,7 @@ package core
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -16,6 +17,9 @@ import (
 func (w *World) observe(hooks observe.Hooks) {
 	w.observer = observe.New(w.engine, w.tasks, w.place, hooks)
 }
+
+// Observer returns the rank's diagnostics.
+func (w *World) Observer() *observe.Observer { return w.observer }
 
 // reportStall prints the rank's own report, where no launcher collects them.
 func (w *World) reportStall() {
@@ -33,6 +37,7 @@ func (h *process) watch(w *World) {
 	}
 	hooks := observe.Hooks{
 		TimeWaits: h.options.Stats,
+		Spans:     h.options.Spans,
 		Stalled: func(overdue bool) {
 			if overdue {
 				h.client.Note(pmi.Overdue, nil)
@@ -41,6 +46,7 @@ func (h *process) watch(w *World) {
 			}
 		},
 		Misused: func(reason string) {
+			h.endProfile()
 			h.client.Abort(1, reason)
 			os.Exit(1)
 		},
@@ -67,6 +73,36 @@ func (h *process) handIn() {
 	}
 	if h.options.Stats {
 		h.note(pmi.Traffic, h.observer.Traffic())
+	}
+}
+
+// handInLast is handIn for a rank that is at its end.
+func (h *process) handInLast() {
+	h.handIn()
+	h.endProfile()
+}
+
+// startProfile starts that of -cpuprofile, if it is wanted.
+func (h *process) startProfile(rank int) (err error) {
+	if h.options.ProfileDir == "" {
+		return nil
+	}
+	path := diag.ProfilePath(h.options.ProfileDir, rank)
+	h.stopProfile, err = diag.StartProfile(path)
+	if errors.Is(err, diag.ErrProfiling) {
+		fmt.Fprintf(os.Stderr, "nempi: warning: rank %d does not write %q for -cpuprofile: %v\n", rank, path, err)
+	} else if err != nil {
+		return fmt.Errorf("-cpuprofile: %w", err)
+	}
+	return nil
+}
+
+func (h *process) endProfile() {
+	if h.stopProfile == nil {
+		return
+	}
+	if err := h.stopProfile(); err != nil {
+		fmt.Fprintf(os.Stderr, "nempi: warning: rank %d has lost its CPU profile: %v\n", h.client.Rank(), err)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/nempi/nempi/internal/job"
@@ -39,7 +40,13 @@ func (e *StartError) Error() string { return e.cause.Error() }
 func (e *StartError) Unwrap() error { return e.cause }
 
 // Abort ends the job, whose other ranks may be waiting for this one, and never returns.
-func (e *StartError) Abort() { e.host.abort(0, 1, "could not start: "+e.Error()) }
+func (e *StartError) Abort() {
+	if errors.Is(e.cause, pmi.ErrEnding) {
+		e.host.endProfile()
+		os.Exit(1)
+	}
+	e.host.abort(0, 1, "could not start: "+e.Error())
+}
 
 // Join makes this process a rank of its launcher's job, or of a job of one. Its
 // error is a *StartError.
@@ -64,6 +71,10 @@ type process struct {
 	observer *observe.Observer // nil until the rank has joined
 	segment  *shmseg.Segment
 	listener *tcp.Listener // nil while all ranks share a host
+	link     *tcp.Link     // likewise
+
+	stopProfile func() error // nil without -cpuprofile
+	bereft      atomic.Bool  // under -grace, a rank has failed
 }
 
 func (h *process) join() (*World, error) {
@@ -85,6 +96,9 @@ func (h *process) join() (*World, error) {
 	}
 	settings.Check = h.options.Check
 	p.Settings = settings
+	if err := h.startProfile(p.Rank); err != nil {
+		return nil, err
+	}
 	segment, err := h.share(p)
 	if err != nil {
 		return nil, err
@@ -106,12 +120,14 @@ func (h *process) join() (*World, error) {
 	}
 	var network nemesis.Network
 	if h.listener != nil {
-		if network, err = h.connect(p, segment); err != nil {
+		if h.link, err = h.connect(p, segment); err != nil {
 			return nil, err
 		}
+		network = h.link
 	}
 	w := newWorld(p, segment, copier, network, h, os.Stderr)
 	h.watch(w)
+	h.heedNotices(w)
 	return w, nil
 }
 
@@ -136,11 +152,7 @@ func (h *process) share(p *job.Place) (*shmseg.Segment, error) {
 	if p.Neighbours[0] == p.Rank {
 		obtain = h.offer
 	}
-	segment, err := obtain(p)
-	if err != nil {
-		return nil, err
-	}
-	return segment, segment.Seal()
+	return obtain(p)
 }
 
 func (h *process) offer(p *job.Place) (*shmseg.Segment, error) {
@@ -218,7 +230,7 @@ func notNempi(rank int) error {
 
 func (h *process) abort(rank, code int, reason string) {
 	if h.client != nil {
-		h.handIn()
+		h.handInLast()
 		h.client.Abort(code, reason)
 	} else {
 		fmt.Fprintf(os.Stderr, "nempi: rank %d %s\n", rank, reason)
@@ -231,6 +243,6 @@ func (h *process) leave() error {
 		return nil
 	}
 	h.segment.Part()
-	h.handIn()
+	h.handInLast()
 	return h.client.Finalize()
 }

@@ -36,12 +36,16 @@ func (h *process) connect(p *job.Place, segment *shmseg.Segment) (*tcp.Link, err
 	if err != nil {
 		return nil, err
 	}
-	link := tcp.New(p, segment.Bell(p.OwnLocalRank()), tcp.Config{
+	config := tcp.Config{
 		Listener: h.listener,
 		Secret:   secret,
 		Card:     func(rank int) (string, error) { return h.client.Get(fmt.Sprintf(cardKey, rank)) },
 		Lost:     func(loss error) { h.lose(p.Rank, loss, tcp.Died(loss)) },
-	})
+	}
+	if h.options.Grace {
+		config.PeerLost = h.reportSeverance
+	}
+	link := tcp.New(p, segment.Bell(p.OwnLocalRank()), config)
 	// Only nempi's mpirun is sure to end a job that has lost a rank. Elsewhere every
 	// rank must be missed by some other, even if it has never sent a message.
 	if !h.reports && p.OwnLocalRank() == 0 {

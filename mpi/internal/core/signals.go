@@ -2,7 +2,6 @@ package core
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -47,10 +46,9 @@ func CatchSignals() (ctx context.Context, release func()) {
 	}
 }
 
-// A signalError is the cause of a context's end.
+// A signalError is the cause of a context's end. It wraps the context's Err.
 type signalError syscall.Signal
 
 func (e signalError) Error() string { return "stopped by " + unix.SignalName(syscall.Signal(e)) }
 
-// Is lets code that returns the cause in place of Err be understood.
-func (signalError) Is(target error) bool { return errors.Is(context.Canceled, target) }
+func (signalError) Unwrap() error { return context.Canceled }

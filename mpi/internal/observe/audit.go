@@ -31,6 +31,7 @@ type audit struct {
 	whole  bool         // the receive takes all of the message
 	forced bool         // -check made the send synchronous
 	bytes  int          // received
+	span   int64        // of a task, in the trace
 
 	completed, reported bool
 	footing             *footprint // of a receive, in Observer.receiving
@@ -49,11 +50,11 @@ func (o *Observer) newAudit(r ch3.Request, c *ch3.Channel, op *p2p.Op, m ch3.Man
 
 // StartedTask implements ch3.Observer.
 func (o *Observer) StartedTask(r ch3.Request, name string) ch3.Follower {
-	if name != "" { // so that it is in the trace
-		o.WaitBegins(nil, name)
-		o.WaitEnds()
+	a := o.newAudit(r, nil, new(p2p.Op), ch3.ByHandle)
+	if name != "" {
+		a.span = o.beginSpan(diag.TaskBegan, name)
 	}
-	return o.newAudit(r, nil, new(p2p.Op), ch3.ByHandle)
+	return a
 }
 
 // Started implements ch3.Observer.
@@ -117,6 +118,7 @@ func (a *audit) Matched(note *packet.Note, whole bool) { a.note, a.whole = note,
 
 // Completed implements ch3.Follower.
 func (a *audit) Completed(s p2p.Status) {
+	a.endSpan(a.span)
 	if a.note != nil && a.op.Mode&p2p.Receive != 0 && s.Source >= 0 {
 		ev := a.event(diag.Received, s.Source, s.Tag, s.Bytes)
 		ev.SentAt = a.note.SentAt

@@ -1,5 +1,5 @@
 // Package observe is one rank's diagnostics: the checks of -check (audit.go), the
-// events of -trace and the times of -stats (observer.go), stall reports
+// events of -trace and the times of -stats (observer.go), regions (region.go), stall reports
 // (report.go), and what the race detector is told of buffers in flight
 // (race_unsafe.go). Package diag puts the ranks' findings together.
 //
@@ -40,7 +40,10 @@ type Hooks struct {
 	// Trace, if set, takes batches of diag.Events, with the lock held.
 	Trace func(batch []byte)
 
-	// TimeWaits makes Traffic count the time spent waiting.
+	// Spans lets Trace be given the events of regions and tasks.
+	Spans bool
+
+	// TimeWaits makes Traffic count the time spent waiting, and in regions.
 	TimeWaits bool
 }
 
@@ -58,6 +61,9 @@ type Observer struct {
 	batch    []byte
 	flusher  *time.Timer
 	lastTime int64
+	spans    int64 // how many have begun
+
+	regions regions
 
 	failed    bool
 	audits    map[*audit]struct{} // those that have not been released
@@ -91,6 +97,8 @@ func (o *Observer) WaitBegins(c *ch3.Channel, call string) {
 	if o.waiters == 1 {
 		o.waitBegan = hw.Now()
 		o.trace(diag.Event{Kind: diag.WaitBegan, Call: nameOf(c, call)})
+	} else if o.hooks.Spans {
+		o.trace(diag.Event{Kind: diag.WaitJoined, Call: nameOf(c, call)})
 	}
 }
 
@@ -100,6 +108,30 @@ func (o *Observer) WaitEnds() {
 	if o.waiters == 0 {
 		o.waited += hw.Now() - o.waitBegan
 		o.trace(diag.Event{Kind: diag.WaitEnded})
+	}
+}
+
+// waitedBy returns the time that the rank has spent waiting.
+func (o *Observer) waitedBy(now time.Duration) time.Duration {
+	if o.waiters > 0 {
+		return o.waited + now - o.waitBegan
+	}
+	return o.waited
+}
+
+// beginSpan returns the number of a new span, or 0 if no trace takes it.
+func (o *Observer) beginSpan(kind diag.EventKind, name string) int64 {
+	if !o.hooks.Spans {
+		return 0
+	}
+	o.spans++
+	o.trace(diag.Event{Kind: kind, Call: name, Tag: o.spans})
+	return o.spans
+}
+
+func (o *Observer) endSpan(number int64) {
+	if number != 0 {
+		o.trace(diag.Event{Kind: diag.SpanEnded, Tag: number})
 	}
 }
 
@@ -145,11 +177,9 @@ func (o *Observer) flush() {
 func (o *Observer) Traffic() (t diag.Traffic) {
 	o.engine.Locked(func(in ch3.Held) {
 		now := hw.Now()
-		t = diag.Traffic{To: map[int]diag.Flow{}, Waited: o.waited, Elapsed: now - o.started}
+		t = diag.Traffic{To: map[int]diag.Flow{}, Waited: o.waitedBy(now), Elapsed: now - o.started}
+		t.Regions = o.regions.soFar(now, t.Waited)
 		in.Sent(&t)
-		if o.waiters > 0 {
-			t.Waited += now - o.waitBegan
-		}
 	})
 	return t
 }

@@ -115,7 +115,7 @@ func (o *Observer) fill(report *diag.Report, in ch3.Held) {
 		if w.Record.Stack == nil || len(report.Waits) == maxWaits {
 			report.Busy = true
 		} else {
-			report.Waits = append(report.Waits, describeWait(w, awaited[w]))
+			report.Waits = append(report.Waits, o.describeWait(w, awaited[w]))
 		}
 	}
 	report.Busy = report.Busy || len(background) > maxWaits
@@ -125,12 +125,14 @@ func (o *Observer) fill(report *diag.Report, in ch3.Held) {
 // A need describes something that would end a wait. Few of many thousands are ever asked to.
 type need func() diag.Op
 
-func describeWait(w *progress.Waiter, ops []need) diag.Wait {
+func (o *Observer) describeWait(w *progress.Waiter, ops []need) diag.Wait {
 	wait := diag.Wait{ID: w.Record.ID, Site: w.Record.Stack.Site(), Overdue: w.Record.Reported, MayEnd: w.MayEnd || len(ops) > maxOps}
 	for _, op := range ops[:min(len(ops), maxOps)] {
 		wait.Ops = append(wait.Ops, op())
 	}
-	if c, ok := w.Subject.(*ch3.Channel); ok {
+	if c, ok := w.Subject.(*ch3.Channel); ok && wait.Call == "Give" { // its earlier gifts may be on any communicator
+		wait.Ops = append(wait.Ops, diag.Op{Kind: diag.Giving, Peers: diag.Ranks{{0, o.place.Size - 1}}})
+	} else if ok {
 		wait.Ops = append(wait.Ops, diag.Op{Kind: diag.Shared, Context: c.Context(), Peers: peersOf(c, p2p.AnySource)})
 	}
 	return wait

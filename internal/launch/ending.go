@@ -1,0 +1,137 @@
+package launch
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/nempi/nempi/internal/pmi"
+)
+
+// A job that must end goes through these steps:
+//
+//  1. It starts no more ranks.
+//  2. The ranks heed what they must know first: which rank has failed, under a Grace,
+//     and that it is time to write their profiles.
+//  3. They get a signal, unless a rank has failed and there is no Grace.
+//  4. When their time is up, they are killed.
+
+const (
+	// cleanUpTime is what ranks get to save their work after a signal, unless there is a Grace.
+	cleanUpTime = time.Second
+	// settleTime is what ranks get after another has failed, likewise. It lets through the
+	// usage text that only rank 0 prints, and is too short for a user to notice.
+	settleTime = 100 * time.Millisecond
+	// heedTime bounds the second step, which a rank in a debugger never ends. Writing a
+	// profile takes a fifth of it.
+	heedTime = time.Second
+)
+
+// fail records v, and ends the job.
+func (j *job) fail(v verdict) {
+	j.record(v)
+	if j.grace != nil && v.rank != nil {
+		j.survive(v)
+		return
+	}
+	j.grace.spoil()
+	if j.ending {
+		return
+	}
+	j.ending = true
+	j.askForFigures()
+	j.onceHeeded(func() { j.killAfter(settleTime) })
+}
+
+// askForFigures makes the ranks hand in their figures and events, as they may not live to.
+func (j *job) askForFigures() {
+	if j.cfg.Stats || j.cfg.Trace != "" {
+		for _, r := range j.running {
+			j.server.AskForReport(r.id, 0)
+		}
+	}
+}
+
+// terminate ends a job that has timed out. Under a Grace it does not repeat a request.
+func (j *job) terminate() {
+	if j.grace == nil || !j.ending {
+		j.interrupt(syscall.SIGTERM)
+	}
+	j.impatient = true
+}
+
+// interrupt asks the ranks to end, and gives them time to.
+func (j *job) interrupt(sig syscall.Signal) {
+	j.ending = true
+	allowed := cleanUpTime
+	if j.grace != nil {
+		allowed = j.beginGrace(sig)
+	}
+	j.onceHeeded(func() {
+		j.signalRanks(sig)
+		j.signalRanks(syscall.SIGCONT) // a stopped rank could not clean up
+		j.killAfter(allowed)
+	})
+}
+
+// heeding is the job's state of waiting for its ranks to heed its notices.
+type heeding struct {
+	then     []func()
+	patience <-chan time.Time // nil unless it waits
+}
+
+// onceHeeded warns the ranks that write profiles, and calls f once every notice so far has been heeded.
+func (j *job) onceHeeded(f func()) {
+	if j.grace == nil && j.profiles == nil || j.over == len(j.ranks) {
+		f()
+		return
+	}
+	if j.profiles != nil {
+		j.server.Announce(pmi.Notice{Failed: pmi.NoRank})
+	}
+	j.signalRanks(syscall.SIGCONT) // a stopped rank would heed nothing
+	h := &j.heeding
+	h.then = append(h.then, f)
+	if h.patience == nil {
+		h.patience = time.After(heedTime)
+	}
+	j.checkHeeded()
+}
+
+func (j *job) checkHeeded() {
+	if j.heeding.patience != nil && j.server.AllHeeded() {
+		j.stopAwaitingHeed()
+	}
+}
+
+func (j *job) stopAwaitingHeed() {
+	then := j.heeding.then
+	j.heeding = heeding{}
+	for _, f := range then {
+		f()
+	}
+}
+
+// killAfter sets the time to kill the ranks, unless that has been done.
+func (j *job) killAfter(d time.Duration) {
+	if j.deadline == nil && !j.killed {
+		j.deadline = time.After(d)
+	}
+}
+
+// onDeadline kills the ranks whose time is up.
+func (j *job) onDeadline() {
+	j.reap()
+	j.nameOverdue()
+	j.kill()
+}
+
+func (j *job) kill() {
+	j.reap()
+	j.ending, j.killed, j.deadline = true, true, nil
+	for _, r := range j.ranks {
+		r.kill()
+		if r.reaped && !r.served {
+			r.conn.drain()
+		}
+	}
+}

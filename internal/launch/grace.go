@@ -1,0 +1,168 @@
+package launch
+
+import (
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/nempi/nempi/internal/diag"
+	"github.com/nempi/nempi/internal/pmi"
+)
+
+// namedLater is how many failures after the first cause are reported. One of
+// them may be why the work was not saved; a thousand would bury the first.
+const namedLater = 4
+
+// A grace is what a job with a Config.Grace has besides. Its methods take nil.
+type grace struct {
+	time time.Duration
+	sent []syscall.Signal // those that ask the ranks to end
+
+	// dying are the ranks that have failed, and whose processes may still be there. One
+	// is announced only once they are not, as until then it may write into the others' buffers.
+	dying     []*rank
+	finishOff <-chan time.Time // when to kill them
+
+	announced, later int  // how many failures have been; how many have followed the first cause
+	spoiled          bool // something has gone wrong that no exit status shows
+}
+
+// begun reports whether a rank's death may now be the effect of our signal.
+func (g *grace) begun() bool { return g != nil && len(g.sent) > 0 }
+
+func (g *grace) spoil() {
+	if g != nil {
+		g.spoiled = true
+	}
+}
+
+func (g *grace) settled() <-chan time.Time {
+	if g == nil {
+		return nil
+	}
+	return g.finishOff
+}
+
+// ours reports whether r's process was ended by a signal that we sent.
+func (g *grace) ours(r *rank) bool {
+	return r.reaped && r.status.Signaled() && slices.Contains(g.sent, r.status.Signal())
+}
+
+// beginGrace comes before the ranks get sig, and returns the time that they have.
+func (j *job) beginGrace(sig syscall.Signal) time.Duration {
+	j.grace.sent = append(j.grace.sent, sig)
+	if len(j.ranks) < j.size {
+		j.server.BreakBarriers()
+	}
+	j.askForFigures()
+	return j.grace.time
+}
+
+// survive lets the other ranks go on for a time without the one that v blames.
+func (j *job) survive(v verdict) {
+	g, r := j.grace, v.rank
+	j.ending = true
+	if v.basis == report {
+		g.spoil() // a wrapper may exit with 0 all the same
+	}
+	j.explainLater(v)
+	if r.failed {
+		return
+	}
+	r.failed = true
+	g.dying = append(g.dying, r)
+	if g.finishOff == nil {
+		g.finishOff = time.After(settleTime)
+	}
+	j.announceIfGone(r)
+}
+
+// explainLater reports a failure after the first cause, unless it is likely just an effect of that.
+func (j *job) explainLater(v verdict) {
+	g, r := j.grace, v.rank
+	switch {
+	case r.explained || r == j.verdict.rank || j.killed || v.basis == hangUp:
+		return
+	case v.basis == report:
+	case !r.reaped || g.ours(r):
+		return
+	case !r.status.Signaled() && (r.status.ExitStatus() == 0 || g.announced > 0):
+		return
+	}
+	r.explained = true
+	g.later++
+	if g.later <= namedLater {
+		j.out.say("mpirun: while the job was ending, " + v.failure.Message + "\n")
+	}
+}
+
+func (j *job) announceIfGone(r *rank) {
+	if r.failed && r.reaped && !r.groupLives() {
+		if at := slices.Index(j.grace.dying, r); at >= 0 {
+			j.grace.dying = slices.Delete(j.grace.dying, at, at+1)
+			j.announce(r)
+		}
+	}
+}
+
+// finishOffFailed kills what is left of the failed ranks, such as a wrapper that goes on.
+func (j *job) finishOffFailed() {
+	j.reap()
+	dying := j.grace.dying
+	j.grace.dying, j.grace.finishOff = nil, nil
+	for _, r := range dying {
+		r.kill()
+		j.announce(r)
+	}
+}
+
+// announce tells the others that r has failed, and asks them to end if nothing has yet.
+func (j *job) announce(r *rank) {
+	if len(j.grace.dying) == 0 {
+		j.grace.finishOff = nil
+	}
+	if j.server.Stage(r.id) != pmi.Finalized { // else nobody needs it any more
+		j.grace.announced++
+		j.server.BreakBarriers()
+		j.server.Announce(pmi.Notice{Failed: r.id})
+	}
+	if !j.grace.begun() && j.deadline == nil && !j.killed {
+		j.interrupt(syscall.SIGTERM)
+	}
+}
+
+// onSevered fails a rank that another has lost, though we have seen nothing: its wrapper may live on.
+func (j *job) onSevered(s severance) {
+	if j.grace != nil && s.Peer >= 0 && s.Peer < len(j.ranks) && !j.ranks[s.Peer].failed {
+		j.fail(blame(j.ranks[s.Peer], hangUp, StatusFailed, "is gone: rank %d %s", s.rank, s.Reason))
+	}
+}
+
+// outlivesWrapper reports whether r's program may still be saving its work, though
+// our signal has ended the wrapper that we started. If so its socket is served on.
+func (j *job) outlivesWrapper(r *rank) bool {
+	return j.grace != nil && !j.killed && j.grace.ours(r) && j.server.Stage(r.id) == pmi.Initialized && r.groupLives()
+}
+
+// nameOverdue says which ranks are about to be killed.
+func (j *job) nameOverdue() {
+	if !j.grace.begun() {
+		return
+	}
+	var overdue []int
+	for _, r := range j.ranks {
+		if !r.failed && (!r.reaped || j.outlivesWrapper(r) && !r.served) {
+			overdue = append(overdue, r.id)
+		}
+	}
+	if overdue != nil {
+		j.out.say(fmt.Sprintf("mpirun: killed %v, still running when the %v of -grace ended\n", diag.RanksOf(overdue...), j.grace.time))
+	}
+}
+
+// stoppedCleanly reports whether a signal has ended the job, and every rank has exited with 0.
+func (j *job) stoppedCleanly() bool {
+	return j.grace != nil && j.verdict.basis == request && !j.grace.spoiled && len(j.ranks) == j.size &&
+		!slices.ContainsFunc(j.ranks, func(r *rank) bool { return r.status.ExitStatus() != 0 })
+}

@@ -1,0 +1,85 @@
+package core
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/nempi/nempi/ch3"
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/pmi"
+)
+
+// Under mpirun -grace a rank outlives the failure of another. Only mpirun says who has
+// failed, so every rank hears of the same failures, in the order in which it names them.
+
+// heedNotices acts on what mpirun announces as the job ends.
+func (h *process) heedNotices(w *World) {
+	if !h.options.Grace && h.stopProfile == nil {
+		return
+	}
+	h.client.OnNotice(func(n pmi.Notice) {
+		if n.Failed == pmi.NoRank {
+			h.endProfile()
+			return
+		}
+		if n.Failed == w.place.Rank {
+			return // this process has left the group that was killed
+		}
+		h.bereft.Store(true)
+		if _, neighbour := w.place.LocalRank(n.Failed); !neighbour {
+			w.engine.Locked(func(ch3.Held) { h.link.Forget(n.Failed) })
+		}
+		w.engine.Lose(n.Failed)
+	})
+}
+
+// reportSeverance tells mpirun of a lost connection, once that has had time to see the
+// peer's death itself. If it has not, it announces the peer as failed.
+func (h *process) reportSeverance(peer int, loss error) {
+	time.AfterFunc(lossDelay, func() { h.client.Note(pmi.Severed, pmi.Severance{Peer: peer, Reason: loss.Error()}.Encode()) })
+}
+
+// Finalize is Close for a process. If that fails, it still hands in its diagnostics,
+// and writes what it has sent to the other survivors.
+func (w *World) Finalize() error {
+	err := w.Close()
+	if h, ok := w.host.(*process); ok && err != nil {
+		h.drain(w)
+		h.handInLast()
+	}
+	return err
+}
+
+// A drain waits for a connection that is still being made, or is full, but not for a peer that has stopped reading.
+const drainTime, drainPause = time.Second, time.Millisecond
+
+func (h *process) drain(w *World) {
+	if h.link == nil || !h.bereft.Load() {
+		return
+	}
+	for deadline := time.Now().Add(drainTime); time.Now().Before(deadline); time.Sleep(drainPause) {
+		drained := false
+		if w.engine.Locked(func(ch3.Held) { drained = h.link.Drain() }); drained {
+			return
+		}
+	}
+}
+
+// ExitIfBereft ends the process without a word, if err says only that another rank
+// has failed, or that the signal which follows has come. mpirun names that rank.
+func (w *World) ExitIfBereft(err error) {
+	h, ok := w.host.(*process)
+	if !ok || !h.bereft.Load() {
+		return
+	}
+	// Not errors.Is: an error that joins several may hold news too, such as a full disk.
+	for ; err != nil; err = errors.Unwrap(err) {
+		if err == errs.Aborted || err == context.Canceled { //nolint:errorlint // see above
+			h.drain(w)
+			h.handInLast()
+			os.Exit(1)
+		}
+	}
+}
