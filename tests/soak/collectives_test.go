@@ -20,7 +20,7 @@ func (l *lane) collectives() {
 	var pending []func()
 	for range 1 + l.rng.IntN(4) {
 		l.key += 1 << 10
-		op := pick(l.rng, l.bcast, l.gather, l.gather, l.scatter, l.alltoall, l.reduction, l.reduction)()
+		op := l.collective()
 		if l.oneIn(8) {
 			check(l.c.Barrier())
 		}
@@ -41,6 +41,10 @@ func (l *lane) collectives() {
 	for _, finish := range slices.Backward(pending) {
 		finish()
 	}
+}
+
+func (l *lane) collective() collective {
+	return pick(l.rng, l.bcast, l.gather, l.gather, l.scatter, l.alltoall, l.reduction, l.reduction)()
 }
 
 // counts returns n lengths, all the same unless they vary.
@@ -64,7 +68,7 @@ func join(part func(n, id int) []byte, counts []int, first, step int) (all []byt
 
 func (l *lane) bcast() collective {
 	c, root, n := l.c, l.rng.IntN(l.c.Size()), l.size(maxSize/2)
-	want, buf := l.pattern(n, 0), landing(n)
+	want, buf := l.pattern(n, 0), l.landing(n)
 	if c.Rank() == root {
 		copy(buf, l.outgoing(n, 0))
 	}
@@ -91,7 +95,7 @@ func (l *lane) gather() (op collective) {
 	if everywhere || c.Rank() == root {
 		want = join(l.pattern, counts, 0, 1)
 	}
-	dst, src := landing(len(want)), l.outgoing(counts[c.Rank()], c.Rank())
+	dst, src := l.landing(len(want)), l.outgoing(counts[c.Rank()], c.Rank())
 	v, onViews := l.views(), l.onViews() && vary
 	switch {
 	case onViews && everywhere:
@@ -129,7 +133,7 @@ func (l *lane) scatter() (op collective) {
 	if c.Rank() == root {
 		src = join(l.outgoing, counts, 0, 1)
 	}
-	want, dst := l.pattern(counts[c.Rank()], c.Rank()), landing(counts[c.Rank()])
+	want, dst := l.pattern(counts[c.Rank()], c.Rank()), l.landing(counts[c.Rank()])
 	v := l.views()
 	switch {
 	case l.onViews() && vary:
@@ -164,7 +168,8 @@ func (l *lane) exchange(vary bool) (src []byte, out []int, want []byte, in []int
 func (l *lane) alltoall() (op collective) {
 	c, vary := l.c, l.oneIn(2)
 	src, out, want, in := l.exchange(vary)
-	dst := landing(len(want))
+	src = placed(l, src)
+	dst := l.landing(len(want))
 	v := l.views()
 	switch {
 	case l.onViews() && vary:
@@ -223,7 +228,7 @@ func (l *lane) reduction() (op collective) {
 	if which == 0 {
 		n -= n % c.Size()
 	}
-	src, dst := words(l.outgoing(8*n, me)), make([]uint64, n)
+	src, dst := placed(l, words(l.outgoing(8*n, me))), placed(l, make([]uint64, n))
 	if l.oneIn(3) {
 		dst = src
 	}

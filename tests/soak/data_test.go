@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 
+	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/tests/jobtest"
 )
 
@@ -58,7 +59,26 @@ func (l *lane) outgoing(n, id int) []byte {
 	if l.Fault == wrongByte && n > 0 {
 		b[l.key%n] ^= 1
 	}
-	return b
+	return placed(l, b)
+}
+
+// placed returns s, or as often a copy in shared memory that lasts for the step. Each rank decides for itself.
+func placed[T any](l *lane, s []T) []T {
+	l.releasing.Lock()
+	defer l.releasing.Unlock()
+	if !l.Shared || l.own.IntN(2) == 0 {
+		return s
+	}
+	block := allocated(l.world, s)
+	l.releases = append(l.releases, func() { check(mpi.Release(l.world, block)) })
+	return block
+}
+
+// allocated returns a copy of s from Alloc.
+func allocated[T any](c *mpi.Comm, s []T) []T {
+	block := ok(mpi.Alloc[T](c, len(s)))
+	copy(block, s)
+	return block
 }
 
 func (l *lane) expect(got []byte, n, id int) { match(l.pattern(n, id), got) }
@@ -68,7 +88,7 @@ func match(want, got []byte) { jobtest.MustMatch(want, got) }
 func blanks(n int) []byte { return bytes.Repeat([]byte{blank}, n) }
 
 // landing returns n blank bytes, with a margin in their spare capacity.
-func landing(n int) []byte { return blanks(n + margin)[:n] }
+func (l *lane) landing(n int) []byte { return placed(l, blanks(n+margin))[:n] }
 
 // landed checks that a landing starts with want, and is otherwise untouched.
 func landed(want, buf []byte) {

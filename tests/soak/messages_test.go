@@ -26,7 +26,7 @@ type message struct {
 	waitWay             int
 }
 
-const sendWays, recvWays, waitWays = 9, 12, 4
+const sendWays, recvWays, waitWays = 11, 14, 4
 
 // messages sends a batch between random ranks. Each rank sends in the plan's
 // order on one goroutine and receives in it on another, so the earliest
@@ -93,14 +93,16 @@ func (l *lane) send(c *mpi.Comm, m message) (started mpi.Request) {
 		return ok(mpi.SendInit(c, src, m.to, m.tag)).Start()
 	case 3:
 		t := datatype.Must(datatype.Vector(count, m.block, m.block+1, datatype.Byte))
-		return mpi.IsendView(c, mpi.Typed(spread(src, m.block, m.block+1), 1, t), m.to, m.tag)
+		return mpi.IsendView(c, mpi.Typed(placed(l, spread(src, m.block, m.block+1)), 1, t), m.to, m.tag)
 	case 4:
-		src = spread(src, m.block, m.block+2)
+		src = placed(l, spread(src, m.block, m.block+2))
 		check(mpi.SendView(c, mpi.Strided(src, count, m.block, m.block+2), m.to, m.tag))
 	case 5:
 		check(mpi.Ssend(c, src, m.to, m.tag))
 	case 6:
 		check(mpi.Bsend(c, src, m.to, m.tag))
+	case 7, 8:
+		check(mpi.Give(c, allocated(c, src), m.to, m.tag))
 	default:
 		check(mpi.Send(c, src, m.to, m.tag))
 	}
@@ -110,7 +112,7 @@ func (l *lane) send(c *mpi.Comm, m message) (started mpi.Request) {
 
 // receive starts to receive m, and returns what finishes that and checks it.
 func (l *lane) receive(c *mpi.Comm, m message) (finish func()) {
-	want, dst, from, tag := l.pattern(m.size, m.id), landing(m.size+m.id%3), m.matchFrom, m.matchTag
+	want, dst, from, tag := l.pattern(m.size, m.id), l.landing(m.size+m.id%3), m.matchFrom, m.matchTag
 	envelope := func(s mpi.Status, err error) {
 		check(err)
 		must.Equal(mpi.Status{Source: m.from, Tag: m.tag, Count: m.size, Bytes: m.size}, s)
@@ -135,7 +137,7 @@ func (l *lane) receive(c *mpi.Comm, m message) (finish func()) {
 		return later(mpi.IrecvAppend(c, &got, from, tag), func() { match(append(blanks(3), want...), got) })
 	case 4:
 		count, stride := m.size/m.block, m.block+3
-		dst = landing(count * stride)
+		dst = l.landing(count * stride)
 		r := mpi.IrecvView(c, mpi.Strided(dst, count, m.block, stride), from, tag)
 		return later(r, func() { landed(spread(want, m.block, stride), dst) })
 	case 5:
@@ -159,10 +161,17 @@ func (l *lane) receive(c *mpi.Comm, m message) (finish func()) {
 		must.True(found, "Improbe missed what Iprobe saw")
 		probed(s, err)
 		envelope(mpi.Mrecv(claim, dst))
+	case 12, 13:
+		got, s, err := mpi.Take[byte](c, from, tag)
+		envelope(s, err)
+		return func() {
+			match(want, got)
+			check(mpi.Release(c, got))
+		}
 	case 9:
 		if m.size > 0 {
 			want = want[:(l.key+m.id)%m.size]
-			dst = landing(len(want))
+			dst = l.landing(len(want))
 			_, err := mpi.Recv(c, dst, from, tag)
 			must.ErrorIs(err, mpi.ErrTruncated)
 			break
@@ -221,7 +230,7 @@ func (l *lane) flood() {
 	if c.Rank() == to {
 		got, _, err := mpi.RecvValue[int](c, from, l.tag(1))
 		must.Equal(count, ok(got, err))
-		want, dst := l.pattern(size+count, 0), landing(size)
+		want, dst := l.pattern(size+count, 0), l.landing(size)
 		for i := range count {
 			ok(mpi.Recv(c, dst, from, l.tag(0)))
 			landed(want[i:][:size], dst)
@@ -275,7 +284,7 @@ func (l *lane) neighbours(c *mpi.Comm) (from, to int) {
 func (l *lane) ring() {
 	c, n, tag := l.c, l.size(maxSize/l.c.Size()), l.tag(0)
 	from, to := l.neighbours(c)
-	src, dst := make([]byte, n), landing(n)
+	src, dst := make([]byte, n), l.landing(n)
 	send, receive := ok(mpi.SendInit(c, src, to, tag)), ok(mpi.RecvInit(c, dst, from, tag))
 	for i := range 1 + l.rng.IntN(10) {
 		copy(src, l.outgoing(n, c.Rank()+i*c.Size()))
@@ -316,7 +325,7 @@ func (l *lane) cancel() {
 	told := []uint64{cancelled}
 	ok(mpi.Sendrecv(c, told, from, l.tag(0), told, to, l.tag(0)))
 	for i, n := range sizes {
-		dst := landing(n)
+		dst := l.landing(n)
 		r := mpi.Irecv(c, dst, from, l.tag(1+i))
 		stopped := r.Cancel()
 		_, err := r.Wait()
@@ -338,7 +347,7 @@ func (l *lane) cancel() {
 
 	// This message may still be on its way.
 	n := l.size(maxSize / 32)
-	dst := landing(n)
+	dst := l.landing(n)
 	r := mpi.Irecv(c, dst, from, l.tag(0))
 	check(mpi.Bsend(c, l.outgoing(n, c.Rank()), to, l.tag(0)))
 	if r.Cancel() {

@@ -32,6 +32,7 @@ var kinds = []kind{
 	{"flood", 1, (*lane).flood},
 	{"ring", 2, (*lane).ring},
 	{"cancel", 2, (*lane).cancel},
+	{"contexts", 3, (*lane).contexts},
 	{"collectives", 8, (*lane).collectives},
 	{"appends", 2, (*lane).appends},
 	{"sparse", 3, (*lane).sparse},
@@ -58,6 +59,10 @@ type lane struct {
 	rng *rand.Rand
 	key int // sets this step's data apart from any other's
 
+	releasing sync.Mutex // guards the next two
+	own       *rand.Rand // this rank's alone
+	releases  []func()   // for the end of the step
+
 	windows  []windows
 	endpoint *endpoint
 	leaked   [][]byte
@@ -75,7 +80,9 @@ func (j job) rank(world *mpi.Comm) error {
 	lanes := make([]*lane, j.Lanes)
 	for i := range lanes {
 		l := &lane{job: j, number: i, world: world, all: ok(world.Dup()), c: ok(world.Dup())}
-		l.windows = []windows{openWindows(l.all, true), openWindows(l.all, false)}
+		l.own = rand.New(rand.NewPCG(j.Seed, uint64(world.Rank()<<8|i)))
+		l.windows = []windows{l.openWindows(l.all, true), l.openWindows(l.all, false)}
+		l.releases = nil // these last for the job
 		l.endpoint = openEndpoint(l.all)
 		lanes[i] = l
 	}
@@ -107,10 +114,11 @@ func (j job) rank(world *mpi.Comm) error {
 		}
 	}
 	s := world.Stats()
-	sums := []int64{s.Eager, s.Pipelined, s.Direct, s.BytesSent >> 20}
+	sums := []int64{s.Eager, s.Pipelined, s.Direct, s.Shared, s.Given, s.BytesSent >> 20}
 	check(mpi.Allreduce(world, sums, sums, mpi.Sum))
 	if world.Rank() == 0 {
-		fmt.Printf("%d steps; %d eager, %d pipelined and %d direct messages; %d MiB\n", steps, sums[0], sums[1], sums[2], sums[3])
+		fmt.Printf("%d steps; %d eager, %d pipelined, %d direct, %d shared and %d given messages; %d MiB\n",
+			steps, sums[0], sums[1], sums[2], sums[3], sums[4], sums[5])
 	}
 	if !j.Steady {
 		return nil
@@ -137,6 +145,10 @@ func (l *lane) take(k kind) {
 	}()
 	l.misbehave()
 	k.take(l)
+	for _, release := range l.releases {
+		release()
+	}
+	l.releases = nil
 }
 
 // regroup replaces l.c, and checks who is in the new one.

@@ -63,6 +63,7 @@ type job struct {
 	Time         time.Duration
 	Short        bool   // only short messages, and so many more of them
 	Direct       bool   // every message that can goes by direct copy
+	Shared       bool   // half of the buffers are from Alloc
 	Steady       bool   // whether memory is judged
 	Only         string // the one kind of step to take, if any
 	Fault        fault
@@ -92,6 +93,7 @@ func newJob(seed uint64, length time.Duration) job {
 		j.env = append(j.env, fmt.Sprint("GOMAXPROCS=", procs))
 	}
 	j.Short, j.Direct = rng.IntN(4) == 0, rng.IntN(2) == 0
+	j.Shared = rng.IntN(3) > 0
 	return j
 }
 

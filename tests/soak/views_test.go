@@ -97,7 +97,7 @@ func (l *lane) sparse() {
 			}
 		}
 	case 1:
-		v, dst := l.views(), landing(len(want))
+		v, dst := l.views(), l.landing(len(want))
 		var recv, send []mpi.Edge
 		for rank, part := range cut(dst, in) {
 			recv = append(recv, mpi.Edge{Rank: rank, Tag: rank, View: v.of(part)})

@@ -22,11 +22,11 @@ type windows struct {
 	words *rma.Window[uint64]
 }
 
-func openWindows(c *mpi.Comm, allocate bool) windows {
+func (l *lane) openWindows(c *mpi.Comm, allocate bool) windows {
 	if allocate {
 		return windows{c, ok(rma.Allocate[byte](c, windowBytes)), ok(rma.Allocate[uint64](c, windowWords))}
 	}
-	return windows{c, ok(rma.Create(c, make([]byte, windowBytes))), ok(rma.Create(c, make([]uint64, windowWords)))}
+	return windows{c, ok(rma.Create(c, placed(l, make([]byte, windowBytes)))), ok(rma.Create(c, placed(l, make([]uint64, windowWords))))}
 }
 
 func (w windows) free() {
@@ -37,7 +37,7 @@ func (w windows) free() {
 // someWindows returns a pair that lasts for the job, or now and then a new one.
 func (l *lane) someWindows() (w windows, release func()) {
 	if l.oneIn(4) {
-		w = openWindows(l.c, l.oneIn(2))
+		w = l.openWindows(l.c, l.oneIn(2))
 		return w, w.free
 	}
 	return pick(l.rng, l.windows...), func() {}
@@ -70,7 +70,7 @@ func (l *lane) puts() {
 		must.Equal([]int{from, l.key}, []int{source, int(ok(note, err))})
 	}
 	landed(l.pattern(n, from), local)
-	dst := landing(n)
+	dst := l.landing(n)
 	if l.oneIn(2) {
 		check(w.Get(dst, to, at))
 	} else {
