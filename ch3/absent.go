@@ -1,6 +1,7 @@
 package ch3
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/nempi/nempi/ch3/p2p"
@@ -192,8 +193,18 @@ func (e *Engine) hopeless(r *request) error {
 	case c.serves:
 		return lost
 	default:
-		return p.departure()
+		return e.withNearMiss(r, p.departure())
 	}
+}
+
+// withNearMiss adds a hint to the error of a receive whose rank has sent another tag.
+func (e *Engine) withNearMiss(r *request, cause error) error {
+	key := r.channel.key(&r.op)
+	key.Tag = p2p.AnyTag
+	if m := e.unexpected.Find(key); m != nil && r.op.Programs() && r.op.Mode&p2p.Receive != 0 {
+		return fmt.Errorf("%w; it did send tag %d", cause, m.Key.Tag)
+	}
+	return cause
 }
 
 // review ends a hopeless request. But while nobody needs one of the program's, a

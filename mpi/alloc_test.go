@@ -82,6 +82,15 @@ func TestMessagesDoNotAllocate(t *testing.T) {
 				}
 			}
 		},
+		"with a context": func(c *mpi.Comm, dst, src []int32, peer int) func() {
+			c = c.WithContext(t.Context())
+			return func() { ok(0, mpi.WaitAll(mpi.Irecv(c, dst, peer, 0), mpi.Isend(c, src, peer, 0))) }
+		},
+		"allocated": func(c *mpi.Comm, dst, src []int32, peer int) func() {
+			dst, src = ok(mpi.Alloc[int32](c, len(dst))), ok(mpi.Alloc[int32](c, len(src)))
+			return inTurn(c, func() error { return mpi.SendView(c, mpi.Strided(src, len(src)/2, 1, 2), peer, 0) },
+				func() error { return errOf(mpi.Recv(c, dst, peer, 0)) })
+		},
 		"Sendrecv in place": func(c *mpi.Comm, dst, _ []int32, peer int) func() {
 			return func() { ok(mpi.Sendrecv(c, dst, peer, 0, dst, peer, 0)) }
 		},

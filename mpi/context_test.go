@@ -59,6 +59,7 @@ func TestWaitForARankInFinalizeIsErrClosed(t *testing.T) {
 				must.ErrorContains(err, "rank 1 of the job is in Finalize", name)
 			}
 		}
+		must.ErrorContains(endlessCalls["Recv"](c), "it did send tag 1")
 		for _, size := range sizes {
 			expect(c, pattern(size, 0), 1, 1)
 		}
