@@ -245,15 +245,18 @@ func (e *Engine) handles() (all []Request) {
 	return all
 }
 
-// lastPolls take in what a rank sent before it failed, and end though others keep sending.
-const lastPolls = 1024
+// pollOut does what can be done at once, and ends though others keep sending.
+func (e *Engine) pollOut() {
+	const rounds = 1024
+	for i := 0; i < rounds && e.loop.Poll(); i++ {
+	}
+}
 
-// Lose says that another rank of the job has failed, and will do nothing more.
+// Lose says that another rank of the job has failed, and that its process has ended.
 func (e *Engine) Lose(rank int) {
 	e.loop.Lock()
 	defer Held{e}.Unlock()
-	for i := 0; i < lastPolls && e.loop.Poll(); i++ {
-	}
+	e.pollOut()
 	p := e.peer(int32(rank))
 	if e.failure != nil || p.failed || p.link == nil {
 		return
@@ -286,7 +289,7 @@ func (r *request) withPeer() bool {
 func (e *Engine) dropTransfer(r *request, cause error) {
 	switch r.stage {
 	case stagePulling:
-		r.direct.Cancel()
+		r.direct.Drop()
 		fallthrough
 	case stageMatched, stageUnpacking:
 		e.dropRendezvous(r, cause)
@@ -338,8 +341,9 @@ func (e *Engine) undeliverable(env *packet.Envelope) error {
 	return nil
 }
 
-// giveUp is Close after a rank has failed.
+// giveUp is Close after a rank has failed. It waits for nobody.
 func (e *Engine) giveUp() error {
+	e.pollOut()
 	if e.network != nil {
 		e.network.Flush()
 	}

@@ -98,6 +98,23 @@ func TestGiverDoesNotWaitForARankThatHasDeparted(t *testing.T) {
 	require.NoError(t, ranks[0].Give(sendOp(alloc(t, ranks[0], 100), 1, 0)))
 }
 
+func TestSurvivorsGiveToEachOtherAndHearOfFinalize(t *testing.T) {
+	ranks := newJob(t, 3, nil)
+	require.NoError(t, ranks[0].Give(sendOp(alloc(t, ranks[0], 100), 2, 0)))
+	inspect(ranks[0], func(e *Engine) { e.mover.Gave(lmt.MaxUnreceived) })
+	ranks[0].engine.Lose(2)
+	ranks[1].engine.Lose(2)
+	require.NoError(t, ranks[0].Give(sendOp(alloc(t, ranks[0], 100), 1, 0)))
+	require.ErrorIs(t, ranks[0].Give(sendOp(alloc(t, ranks[0], 100), 2, 0)), errs.Aborted)
+
+	received := make(chan error)
+	go func() { received <- ranks[0].Recv(receiveOp(nil, 1, 0), new(p2p.Status)) }()
+	pollUntil(ranks[1], func(e *Engine) bool { return e.peer(0).asks })
+	_, err := ranks[1].engine.Close(ranks[1].members)
+	require.ErrorIs(t, err, errs.Aborted)
+	require.ErrorIs(t, <-received, errs.Closed)
+}
+
 func TestFailureEndsEveryStageAndSparesTheSurvivors(t *testing.T) {
 	ranks := steppedJob(t, 3)
 	c, fails, survivor := ranks[0], ranks[1], ranks[2]

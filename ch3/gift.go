@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
@@ -56,7 +57,7 @@ func (c *Channel) Give(op *p2p.Op) error {
 		e.bind(r, op.Ctx)
 	}
 	if _, err = e.finish(r.handle()); err != nil {
-		e.mover.Gave(-op.Buf.Size())
+		e.takeBack(op.Buf.Size())
 		_, _ = e.heap.Adopt(ref, len(block)) // nobody else has heard of it
 	}
 	return err
@@ -74,13 +75,17 @@ func (c *Channel) awaitAllowance(op *p2p.Op) error {
 	if allowed() {
 		return nil
 	}
-	// A failed rank may hold some of the allowance for ever.
-	hopeless := func() bool { return e.absences.failed != nil && !e.mover.MayGive() }
-	err := c.await(cmp.Or(op.Ctx, context.Background()), op.Call, progress.ConditionFunc(func() bool { return allowed() || hopeless() }))
-	if err == nil && hopeless() {
-		err = e.absences.failed[0].failure()
+	// A failed rank may hold the allowance for ever, so the bound yields to that.
+	unbound := func() bool {
+		return slices.ContainsFunc(e.absences.failed, func(p *peer) bool { return p.sent[lmt.Given].Bytes > 0 })
 	}
-	return err
+	return c.await(cmp.Or(op.Ctx, context.Background()), op.Call, progress.ConditionFunc(func() bool { return allowed() || p.failed || unbound() }))
+}
+
+// takeBack stops counting a gift that no neighbour will receive.
+func (e *Engine) takeBack(size int) {
+	e.mover.Gave(-size)
+	e.loop.Kick() // another goroutine may be waiting to give
 }
 
 // sendCopy sends a gift to another host as any message, and then releases it.
@@ -96,8 +101,7 @@ func (e *Engine) sendCopy(r *request, ref arena.Ref) {
 type copied Engine
 
 func (c *copied) Ended(op *p2p.Op, _ *p2p.Status, _ error) {
-	c.mover.Gave(-op.Buf.Size())
-	c.loop.Kick()
+	(*Engine)(c).takeBack(op.Buf.Size())
 	if block, err := c.heap.Adopt(c.heap.Locate(op.Buf.Span()), 0); err == nil {
 		_ = c.heap.Release(block)
 	}

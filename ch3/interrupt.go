@@ -182,7 +182,7 @@ func (e *Engine) onRevoke(from int, id packet.ID) (sound bool) {
 		e.dropRendezvous(r, errRevoked(from))
 	}
 	if p.large != nil {
-		e.mover.HeardRevoke()
+		p.large.HeardRevoke()
 	}
 	e.sendAbout(p, packet.KindRevoked, id)
 	return true
@@ -207,19 +207,20 @@ func (p *peer) receiving(id packet.ID) *request {
 	if i := slices.IndexFunc(p.cleared, func(r *request) bool { return r.remoteID == id }); i >= 0 {
 		return p.cleared[i]
 	}
-	for r := range p.matched.All() {
-		if r.remoteID == id {
-			return r
+	if p.matchedByID == nil {
+		p.matchedByID = map[packet.ID]*request{}
+		for r := range p.matched.All() {
+			p.matchedByID[r.remoteID] = r
 		}
 	}
-	return nil
+	return p.matchedByID[id]
 }
 
 // dropRendezvous ends a receive whose sender will not finish the message.
 func (e *Engine) dropRendezvous(r *request, cause error) {
 	switch r.stage {
 	case stageMatched:
-		r.peer.matched.Remove(&r.node)
+		r.peer.leaveLine(r)
 		e.inbound--
 		e.endTransfer(r)
 	case stagePulling:

@@ -110,6 +110,37 @@ func TestReceiverNeverKeepsWhatItReadAfterARevoke(t *testing.T) {
 	require.ErrorIs(t, outcome(received), errs.Aborted)
 }
 
+func TestUnheardRevokeSlowsNoOtherSender(t *testing.T) {
+	const size = 1 << 20
+	ranks := steppedJob(t, 3)
+	ranks[2].engine.peer(0).large.Revoke()
+	ranks[0].Irecv(receiveOp(make([]byte, size), 1, 0))
+	ranks[1].Isend(sendOp(alloc(t, ranks[1], size), 0, 0))
+	finish(t, ranks)
+	require.EqualValues(t, 1, sentBy(ranks[1]).Shared.Messages)
+}
+
+func TestBufferIsFreeAfterAContextHasEndedItsSend(t *testing.T) {
+	const size = 1 << 20
+	ranks, dst := newJob(t, 2, nil), make([]byte, size)
+	src := alloc(t, ranks[0], size)
+	for i := range 20 {
+		ctx, cancel := context.WithCancel(t.Context())
+		sent := ranks[0].Isend(bound(ctx, sendOp(src, 1, i)))
+		_, _, err := ranks[1].Probe(receiveOp(nil, 0, i), true)
+		require.NoError(t, err)
+		received := ranks[1].Irecv(receiveOp(dst, 0, i))
+		cancel()
+		sendErr := outcome(sent)
+		src[0]++ // -race must not object
+		if err := outcome(received); err == nil {
+			require.EqualValues(t, i, dst[0])
+		} else {
+			require.ErrorIs(t, sendErr, context.Canceled)
+		}
+	}
+}
+
 func TestClaimedMessageThatIsRevoked(t *testing.T) {
 	for to := range 2 {
 		ranks := steppedJob(t, 2)

@@ -37,12 +37,13 @@ type peer struct {
 	sent           [lmt.Ways]diag.Flow
 
 	// As its receiver.
-	matched     list.List[request] // receives that wait for their turn to send a CTS
-	cleared     []*request         // those that have had their turn, and are not complete
-	lastDone    time.Duration      // when the last timed one completed
-	headStart   lmt.Inflow         // it has at most one at a time
-	headStartOf *request           // nil if that is to be thrown away
-	note        *packet.Note       // on its next message
+	matched     list.List[request]     // receives that wait for their turn to send a CTS
+	matchedByID map[packet.ID]*request // the same; nil until one is first sought
+	cleared     []*request             // those that have had their turn, and are not complete
+	lastDone    time.Duration          // when the last timed one completed
+	headStart   lmt.Inflow             // it has at most one at a time
+	headStartOf *request               // nil if that is to be thrown away
+	note        *packet.Note           // on its next message
 }
 
 // A control is a packet that has no place in the order of messages.
@@ -67,6 +68,19 @@ func (e *Engine) newPeer(rank int) *peer {
 	}
 	e.peers[rank] = p
 	return p
+}
+
+// joinLine has a receive wait for its turn.
+func (p *peer) joinLine(r *request) {
+	p.matched.Push(&r.node)
+	if p.matchedByID != nil {
+		p.matchedByID[r.remoteID] = r
+	}
+}
+
+func (p *peer) leaveLine(r *request) {
+	p.matched.Remove(&r.node)
+	delete(p.matchedByID, r.remoteID)
 }
 
 // count notes a message that has been sent. Those of Close are not the program's.

@@ -248,7 +248,7 @@ func (e *Engine) startRendezvous(r *request, env *packet.Envelope, size int, gri
 	r.peer, r.remoteID, r.Dst, r.Size = p, env.Sender, &r.op.Buf, size
 	r.source.Set(env.Address, grid) // which Decode has found sound
 	if len(p.cleared) == clearedPerPeer {
-		p.matched.Push(&r.node)
+		p.joinLine(r)
 		return
 	}
 	p.cleared = append(p.cleared, r)
@@ -439,7 +439,7 @@ func (e *Engine) endRendezvous(r *request) {
 	e.endTransfer(r)
 	turn, last := slices.Index(p.cleared, r), len(p.cleared)-1
 	if next := p.matched.First(); next != nil && !p.failed {
-		p.matched.Remove(&next.node)
+		p.leaveLine(next)
 		p.cleared[turn] = next
 		e.clearToSend(next, false)
 	} else {

@@ -29,10 +29,10 @@ func (e *Engine) Close(everyone []int32) (unmatched []packet.Envelope, err error
 	if e.observer != nil {
 		e.observer.Finalizing()
 	}
+	e.depart()
 	if e.absences.failed != nil {
 		return nil, e.giveUp()
 	}
-	e.depart()
 	e.refuse(errFinalized)
 	c := e.Channel(closingContext, e.place.Rank, everyone)
 	until := func(holds progress.ConditionFunc) { _ = c.await(context.Background(), "", holds) }

@@ -2,12 +2,16 @@ package lmt
 
 import (
 	"crypto/rand"
+	"errors"
 	"math/bits"
 	"os"
 	"runtime"
 	"sync/atomic"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/layout"
 )
 
@@ -36,19 +40,19 @@ type Copier interface {
 //
 //	0    pid, then the address and value of its nonce; written once, before any packet
 //	32   withdrawn   set once, by the rank, before it takes back memory that it has offered
-//	40   revoked     how many sends to the rank their senders have ever taken back
 //	128  claims, 128 bytes apart
+//	2176 revoked     by local rank: how many sends to this rank that one has taken back
 type directState struct {
 	pid       int64
 	address   uint64
 	nonce     [nonceBytes]byte
 	withdrawn atomic.Bool
-	revoked   atomic.Uint64
-	_         [hw.Apart - 32 - nonceBytes]byte
+	_         [hw.Apart - 20 - nonceBytes]byte
 	claims    [maxDirect]struct {
 		atomic.Uint64
 		_ [hw.Apart - 8]byte
 	}
+	revoked [job.MaxNeighbours]atomic.Uint32
 }
 
 // A claim word shares out the pieces of one message. From the top:
@@ -102,11 +106,11 @@ func (m *Mover) introduce() {
 func (m *Mover) Withdraw() { m.states[m.local].withdrawn.Store(true) } // pairs with the Load in End
 
 // Revoke comes before this rank takes back a send to the neighbour, which may be
-// reading its memory. Until that has called HeardRevoke, none of its direct copies is whole.
-func (n *Neighbour) Revoke() { n.state.revoked.Add(1) } // pairs with the Load in End
+// reading its memory. Until that has called HeardRevoke, no direct copy from this rank is whole.
+func (n *Neighbour) Revoke() { n.state.revoked[n.mover.local].Add(1) } // pairs with the Load in End
 
-// HeardRevoke says that the caller has ended its part in a send that a neighbour has taken back.
-func (m *Mover) HeardRevoke() { m.revoked++ }
+// HeardRevoke says that the caller has ended its part in a send that the neighbour has taken back.
+func (n *Neighbour) HeardRevoke() { n.revoked++ }
 
 // Reachable reports whether direct copy works with the neighbour. The first
 // call reads its nonce, since across pid namespaces its pid may name another
@@ -271,7 +275,7 @@ func (d *DirectCopy) End() (ended, whole bool) {
 	} else if c&failed != 0 {
 		d.with.unmappable = true
 	}
-	return true, c&failed == 0 && m.states[m.local].revoked.Load() == m.revoked
+	return true, c&failed == 0 && m.states[m.local].revoked[d.with.index].Load() == d.with.revoked
 }
 
 // Cancel makes the copy fail, and returns once the sender can no longer write to
@@ -282,6 +286,8 @@ func (d *DirectCopy) Cancel() {
 		runtime.Gosched()
 	}
 }
+
+func alive(pid int) bool { return !errors.Is(unix.Kill(pid, 0), unix.ESRCH) && !zombie(pid) }
 
 // Push copies one piece, and returns false if none is left. The sender's
 // memory stays in use until the receiver says that it has ended.

@@ -42,8 +42,8 @@ func crossCopy(call uintptr, pid int, local []byte, remote uint64) error {
 	return nil
 }
 
-// alive reads a byte at address 0: a live process answers EFAULT, and one that
+// zombie reads a byte at address 0: a live process answers EFAULT, and one that
 // has ended ESRCH, even before it is reaped.
-func alive(pid int) bool {
-	return kernel{}.Read(pid, make([]byte, 1), 0) != error(unix.ESRCH) //nolint:errorlint // it is a bare errno
+func zombie(pid int) bool {
+	return kernel{}.Read(pid, make([]byte, 1), 0) == error(unix.ESRCH) //nolint:errorlint // it is a bare errno
 }

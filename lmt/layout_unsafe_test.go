@@ -16,8 +16,8 @@ func TestSharedLayout(t *testing.T) {
 	var l *label
 	assert.Equal(t, []uintptr{0, 8}, []uintptr{unsafe.Offsetof(l.length), unsafe.Offsetof(l.owner)}, "label")
 	var d *directState
-	assert.Equal(t, []uintptr{0, 8, 16, 32, 128, 128}, []uintptr{
+	assert.Equal(t, []uintptr{0, 8, 16, 32, 128, 128, 2176}, []uintptr{
 		unsafe.Offsetof(d.pid), unsafe.Offsetof(d.address), unsafe.Offsetof(d.nonce), unsafe.Offsetof(d.withdrawn),
-		unsafe.Offsetof(d.claims), unsafe.Sizeof(d.claims[0]),
+		unsafe.Offsetof(d.claims), unsafe.Sizeof(d.claims[0]), unsafe.Offsetof(d.revoked),
 	}, "direct state")
 }

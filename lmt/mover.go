@@ -50,8 +50,6 @@ type Mover struct {
 	nonce  *[nonceBytes]byte
 	busy   uint32 // a bit for each of this rank's claim words that is in use
 
-	revoked uint64 // how many sends it has heard were taken back
-
 	heap            *arena.Heap
 	tallies         shmseg.Table[tally]
 	given, received int64 // bytes of this rank's gifts, ever; the second as last read
@@ -75,6 +73,8 @@ type Neighbour struct {
 	unmappable bool
 	mover      *Mover
 	state      *directState
+	index      int    // its local rank
+	revoked    uint32 // how many of its sends this rank has heard were taken back
 	reach      reach
 }
 
@@ -83,6 +83,7 @@ func (m *Mover) Neighbour(local int) *Neighbour {
 	return &Neighbour{
 		outlet: outlet{pool: &m.pools[local], bell: m.segment.Bell(local), local: uint32(m.local)},
 		mover:  m,
+		index:  local,
 		state:  &m.states[local],
 	}
 }

@@ -1,5 +1,7 @@
 package layout
 
+import "slices"
+
 // A Grid is a regular layout in a form that another process can be given: blocks in
 // nested loops, which ascend and do not overlap. It holds no pointers.
 type Grid struct {
@@ -13,17 +15,15 @@ func (b *Buffer) Grid() (g Grid, ok bool) {
 		return g, false
 	}
 	shape, _ := b.shape()
-	var loops []*node
+	depth := 0
 	for n := &shape; n != nil; n = n.child {
-		if n.parts != nil || len(loops) == len(g.Loops) {
+		if n.parts != nil || depth == len(g.Loops) {
 			return g, false
 		}
-		loops, g.Block = append(loops, n), n.block
+		g.Block, g.Loops[depth].Count, g.Loops[depth].Stride = n.block, n.count, n.stride
+		depth++
 	}
-	for i, n := range loops {
-		loop := &g.Loops[len(loops)-1-i]
-		loop.Count, loop.Stride = n.count, n.stride
-	}
+	slices.Reverse(g.Loops[:depth])
 	_, _, ok = g.Measure()
 	return g, ok
 }
@@ -46,8 +46,8 @@ func (g *Grid) Measure() (size, reach int, ok bool) {
 
 // Over returns the buffer of bytes that a sound grid makes of mem, which is as long as Measure says.
 func (g *Grid) Over(mem []byte) Buffer {
-	shape := run(g.Block)
-	for _, loop := range g.Loops {
+	shape := blocks(max(g.Loops[0].Count, 1), g.Block, g.Loops[0].Stride)
+	for _, loop := range g.Loops[1:] {
 		if loop.Count > 1 {
 			inner := shape
 			shape = inner.repeat(loop.Count, loop.Stride)
