@@ -136,3 +136,55 @@ func TestStallIsReportedOnceAndEndsNothing(t *testing.T) {
   rank 1: not waiting in any MPI call
 `), result.Stderr)
 }
+
+func TestAWaitThatAContextCanEndIsNoDeadlock(t *testing.T) {
+	for name, wait := range map[string]func(c *mpi.Comm) error{
+		"Recv":    func(c *mpi.Comm) error { _, err := mpi.Recv(c, []int{0}, 1, 0); return err },
+		"Wait":    func(c *mpi.Comm) error { _, err := mpi.Irecv(c, []int{0}, 1, 0).Wait(); return err },
+		"Barrier": (*mpi.Comm).Barrier,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			result := diagnose(t, jobtest.Job{Ranks: 2, Env: []string{"NEMPI_STALL=100ms"}}, "-check", func(c *mpi.Comm) error {
+				bound := ok(c.Dup())
+				if c.Rank() == 1 {
+					await(c, 0)
+					return nil
+				}
+				ctx, cancel := context.WithTimeout(context.Background(), 1500*time.Millisecond)
+				defer cancel()
+				must.ErrorIs(wait(bound.WithContext(ctx)), context.DeadlineExceeded)
+				signal(c, 1)
+				return nil
+			})
+			require.Zero(t, result.Status, result.Stderr)
+			require.Contains(t, result.Stderr, "rank 0: in "+name)
+			require.NotContains(t, result.Stderr, "deadlock")
+		})
+	}
+}
+
+func TestAStalledGiveNamesItsBound(t *testing.T) {
+	t.Parallel()
+	result := diagnose(t, jobtest.Job{Ranks: 2}, "-check", func(c *mpi.Comm) error {
+		for c.Rank() == 0 {
+			ok(0, mpi.Give(c, ok(mpi.Alloc[byte](c, 32*mib)), 1, 1))
+		}
+		await(c, 0)
+		return nil
+	})
+	require.Contains(t, result.Stderr, "rank 0: in Give at HERE, until more of what it has given is received; at most 256 MiB may be unreceived\n")
+	require.Contains(t, result.Stderr, "deadlock: rank 0 waits for rank 1, which waits for rank 0")
+}
+
+func TestARankThatReturnsEarlyIsNamed(t *testing.T) {
+	t.Parallel()
+	result := diagnose(t, jobtest.Job{Ranks: 2}, "", func(c *mpi.Comm) (err error) {
+		if c.Rank() == 0 {
+			_, err = mpi.Recv(c, []int{0}, 1, 0)
+			must.ErrorIs(err, mpi.ErrClosed)
+		}
+		return err
+	})
+	require.Regexp(t, `\Ampirun: rank 0 failed: .*rank 1 .* Finalize.*\n\z`, result.Stderr)
+}

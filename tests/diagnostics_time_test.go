@@ -2,7 +2,6 @@ package tests
 
 import (
 	"compress/gzip"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -217,29 +216,14 @@ func TestARankDoesNotImportNet(t *testing.T) {
 	require.NotContains(t, strings.Fields(string(ok(exec.Command("go", "list", "-deps", "../mpi").Output()))), "net")
 }
 
-func TestAWaitThatAContextCanEndIsNoDeadlock(t *testing.T) {
-	for name, wait := range map[string]func(c *mpi.Comm) error{
-		"Recv":    func(c *mpi.Comm) error { _, err := mpi.Recv(c, []int{0}, 1, 0); return err },
-		"Wait":    func(c *mpi.Comm) error { _, err := mpi.Irecv(c, []int{0}, 1, 0).Wait(); return err },
-		"Barrier": (*mpi.Comm).Barrier,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			result := diagnose(t, jobtest.Job{Ranks: 2, Env: []string{"NEMPI_STALL=100ms"}}, "-check", func(c *mpi.Comm) error {
-				bound := ok(c.Dup())
-				if c.Rank() == 1 {
-					await(c, 0)
-					return nil
-				}
-				ctx, cancel := context.WithTimeout(context.Background(), 1500*time.Millisecond)
-				defer cancel()
-				must.ErrorIs(wait(bound.WithContext(ctx)), context.DeadlineExceeded)
-				signal(c, 1)
-				return nil
-			})
-			require.Zero(t, result.Status, result.Stderr)
-			require.Contains(t, result.Stderr, "rank 0: in "+name)
-			require.NotContains(t, result.Stderr, "deadlock")
-		})
-	}
+func TestStatsCountGifts(t *testing.T) {
+	t.Parallel()
+	result := diagnose(t, jobtest.Job{Ranks: 2}, "-stats", func(c *mpi.Comm) error {
+		if c.Rank() == 0 {
+			return mpi.Give(c, ok(mpi.Alloc[byte](c, 100_000)), 1, 0)
+		}
+		expect(c, make([]byte, 100_000), 0, 0)
+		return nil
+	})
+	require.Regexp(t, `shared +0 +0\n +given +1 +100000\n +total +1 +100000\n.*\n +0 -> 1 +1 +100000\n`, result.Stderr)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -281,4 +282,55 @@ func TestStatusAfterASignal(t *testing.T) {
 			}))
 		})
 	}
+}
+
+// tradeWith exchanges messages of every way with the peers at once, and returns those that it has lost.
+func tradeWith(c *mpi.Comm, peers []int, round int) (lost []int) {
+	size := []int{8, 4 * kib, 100 * kib, mib}[round%4]
+	got, requests := make([][]byte, len(peers)), make([][2]mpi.Request, len(peers))
+	for i, peer := range peers {
+		got[i] = make([]byte, size)
+		requests[i] = [2]mpi.Request{mpi.Irecv(c, got[i], peer, round), mpi.Isend(c, pattern(size, round+c.Rank()), peer, round)}
+	}
+	for i, peer := range peers {
+		if err := errors.Join(errorOf(requests[i][0].Wait()), errorOf(requests[i][1].Wait())); err != nil {
+			must.ErrorIs(err, mpi.ErrAborted)
+			lost = append(lost, peer)
+		} else {
+			mustMatch(pattern(size, round+peer), got[i])
+		}
+	}
+	return lost
+}
+
+func TestSurvivorsTradeOnAfterADeathInMidTraffic(t *testing.T) {
+	const doomed, rounds = 3, 60
+	overEachTransport(t, "", graceful(4, ampleGrace), func(t *testing.T, job jobtest.Job) {
+		result := stoppable(t, job, func(ctx context.Context, c *mpi.Comm) error {
+			peers := slices.Delete([]int{0, 1, 2, 3}, c.Rank(), c.Rank()+1)
+			for round := 0; round < rounds || c.Rank() == doomed; round++ {
+				if c.Rank() == doomed && round == rounds/3 {
+					time.AfterFunc(time.Millisecond, func() { _ = crash(c) })
+				}
+				if lost := tradeWith(c, peers, round); lost != nil {
+					must.Equal([]int{doomed}, lost)
+					peers = peers[:2]
+				}
+			}
+			<-ctx.Done()
+			// No survivor leaves until the others' last round is complete.
+			for _, peer := range peers[:2] {
+				if peer > c.Rank() {
+					await(c, peer)
+					signal(c, peer)
+				} else {
+					signal(c, peer)
+					await(c, peer)
+				}
+			}
+			fmt.Println("done")
+			return nil
+		})
+		require.Equal(t, jobtest.Result{Status: 137, Stdout: "done\ndone\ndone\n", Stderr: "mpirun: rank 3 was killed by SIGKILL\n"}, result)
+	})
 }

@@ -81,20 +81,41 @@ func TestBindToCore(t *testing.T) {
 	j.ends(0, "")
 }
 
-func TestTerminalIsReadAndRestored(t *testing.T) {
+// openTerminal returns the two ends of a new one.
+func openTerminal(t *testing.T) (keyboard, tty *os.File, fd int) {
 	jobtest.SkipIfShort(t)
-	t.Parallel()
 	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	require.NoError(t, err)
-	keyboard := os.NewFile(uintptr(fd), "ptmx")
-	defer func() { require.NoError(t, keyboard.Close()) }()
+	keyboard = os.NewFile(uintptr(fd), "ptmx")
+	t.Cleanup(func() { require.NoError(t, keyboard.Close()) })
 	require.NoError(t, keyboard.SetDeadline(time.Now().Add(patience)))
 	require.NoError(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
 	number, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN)
 	require.NoError(t, err)
-	tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	tty, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	require.NoError(t, err)
-	defer func() { require.NoError(t, tty.Close()) }()
+	t.Cleanup(func() { require.NoError(t, tty.Close()) })
+	return keyboard, tty, fd
+}
+
+func TestOnlyADebuggerAsRankZeroWritesToTheTerminalItself(t *testing.T) {
+	t.Parallel()
+	const script = `case $PMI_RANK in $1) test -t 0 -a -t 1 -a -t 2;; *) test ! -t 1 -a ! -t 2;; esac`
+	sh, err := exec.LookPath("sh")
+	require.NoError(t, err)
+	dlv := filepath.Join(t.TempDir(), "dlv")
+	require.NoError(t, os.Symlink(sh, dlv))
+	for program, direct := range map[string]string{dlv: "0", sh: "none"} {
+		_, tty, _ := openTerminal(t)
+		cmd := exec.Command("mpirun", "-n", "2", program, "-c", script, "sh", direct)
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, tty, tty
+		require.NoError(t, cmd.Run(), program)
+	}
+}
+
+func TestTerminalIsReadAndRestored(t *testing.T) {
+	t.Parallel()
+	keyboard, tty, fd := openTerminal(t)
 	before, err := unix.IoctlGetTermios(fd, unix.TCGETS)
 	require.NoError(t, err)
 

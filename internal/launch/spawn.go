@@ -20,6 +20,7 @@ type spawner struct {
 	apps     []int     // each rank's index in commands
 	null     int       // the null device
 	stdin    int       // rank 0's
+	screen   []uintptr // rank 0's stdout and stderr, if not our pipes
 	tether   *tether
 	cores    *binder // nil unless ranks are bound
 }
@@ -31,7 +32,7 @@ type command struct {
 }
 
 func newSpawner(cfg *Config, paths []string) (*spawner, error) {
-	s := &spawner{}
+	s := &spawner{screen: debuggerScreen(cfg)}
 	for i, p := range cfg.Programs {
 		c := command{path: paths[i], dir: p.Dir, argv: append([]string{p.Name}, p.Args...)}
 		if p.Dir != "" && strings.Contains(p.Name, "/") {
@@ -104,6 +105,9 @@ func (s *spawner) start(id int) (*rank, *Failure) {
 		}),
 		Files: []uintptr{uintptr(stdin), uintptr(theirs[0]), uintptr(theirs[1]), pmiFD: uintptr(theirs[2])},
 		Sys:   processAttr(id == 0 && controlsUs(stdin)),
+	}
+	if id == 0 {
+		copy(attr.Files[syscall.Stdout:], s.screen)
 	}
 	if s.cores != nil {
 		if err := s.cores.bindThread(id); err != nil {

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 )
@@ -43,6 +44,17 @@ func isTerminal(f *os.File) (is bool) {
 		is = err == nil
 	})
 	return is
+}
+
+// debuggerScreen returns the job's stdout and stderr if rank 0 is to write to them
+// itself, or else nil. Delve refuses to start unless all its streams are terminals.
+func debuggerScreen(cfg *Config) (fds []uintptr) {
+	if filepath.Base(cfg.Programs[0].Name) == "dlv" && isTerminal(cfg.Stdout) && isTerminal(cfg.Stderr) {
+		for _, f := range []*os.File{cfg.Stdout, cfg.Stderr} {
+			control(f, func(fd int) { fds = append(fds, uintptr(fd)) })
+		}
+	}
+	return fds
 }
 
 // controlsUs reports whether fd is this process's controlling terminal.
