@@ -26,7 +26,7 @@ const module = "github.com/nempi/nempi/"
 
 // importable are the packages that a fragment may use without importing them.
 var importable = []string{
-	"context", "errors", "fmt", "log/slog", "os", "testing", "time", "unsafe", module + "datatype",
+	"context", "errors", "fmt", "os", "testing", "time", "unsafe", module + "datatype",
 	module + "mpi", module + "mpi/am", module + "mpi/mpigob", module + "mpi/mpitest", module + "mpi/rma",
 }
 
