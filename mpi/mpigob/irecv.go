@@ -18,6 +18,7 @@ import (
 // Irecv starts a [Recv] (MPI_Irecv of a serialised value). *dst must not be used
 // until the request is done, and then holds the value, and nothing of what it held
 // before. After an error, a Cancel or a receive from [mpi.ProcNull] it is as it was.
+// One that its communicator's context ends has consumed no message.
 //
 // A type's own decoding method may run on another goroutine.
 func Irecv[T any](c *mpi.Comm, dst *T, from, tag int) mpi.Request {
@@ -26,6 +27,7 @@ func Irecv[T any](c *mpi.Comm, dst *T, from, tag int) mpi.Request {
 	}
 	r := &receive[T]{channel: (*core.Comm)(c).PointToPoint(), dst: dst}
 	r.op = r.message.receiver("Irecv", from, tag, 0)
+	r.op.Ctx = (*core.Comm)(c).Context()
 	cause := r.op.CheckAddress(c.Size())
 	if dst == nil {
 		cause = errs.New(mpi.ErrArg, "dst is nil; pass the address of a variable")

@@ -9,6 +9,9 @@
 // own, so all see the same. One that does not decode as a T gives
 // [mpi.ErrTypeMismatch]. A value that fails either way leaves no rank waiting.
 //
+// On a communicator from [mpi.Comm.WithContext], calls and requests end with the context
+// as those of package mpi do. Encoding, decoding and an op that have begun are finished first.
+//
 // The rules of gob apply. Only exported fields travel, and they match by name. A
 // concrete type inside an interface needs [gob.Register] on both ranks. A value
 // sent as an interface type is received as one, and only such a value is.
