@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -21,9 +22,19 @@ import (
 
 func run(t *testing.T, ranks, n, steps int) (field []float64, progress string) {
 	t.Helper()
+	return runWith(t.Context(), t, ranks, options{size: n, steps: steps})
+}
+
+// runWith gives ctx to the last rank alone, as if a signal had reached no other yet.
+func runWith(ctx context.Context, t *testing.T, ranks int, o options) (field []float64, progress string) {
+	t.Helper()
 	var out strings.Builder
 	mpitest.Run(t, ranks, func(world *mpi.Comm) error {
-		got, err := simulate(world, n, steps, &out)
+		own := t.Context()
+		if world.Rank() == ranks-1 {
+			own = ctx
+		}
+		got, err := simulate(own, world, o, &out)
 		if got != nil {
 			field = got
 		}
@@ -61,7 +72,7 @@ func TestSameBitsOnAnyProcessor(t *testing.T) {
 func TestBadFlags(t *testing.T) {
 	for _, c := range [][2]int{{0, 1}, {maxSize + 1, 1}, {8, -1}} {
 		mpitest.Run(t, 2, func(world *mpi.Comm) error {
-			_, err := simulate(world, c[0], c[1], io.Discard)
+			_, err := simulate(t.Context(), world, options{size: c[0], steps: c[1]}, io.Discard)
 			require.ErrorContains(t, err, "-size must be")
 			return nil
 		})
