@@ -1,7 +1,9 @@
 // Command workers finds primes. Rank 0 hands each idle worker a range to search,
-// and takes back a list whose length it cannot know beforehand.
+// and takes back a list whose length it cannot know beforehand. A range that is
+// not back by its deadline goes to another worker.
 //
 //	go run ./cmd/mpirun -n 4 ./examples/workers
+//	go run ./cmd/mpirun -n 4 ./examples/workers -deadline 1s -hang 1h
 package main
 
 import (
@@ -9,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/nempi/nempi/mpi"
 )
@@ -22,65 +25,40 @@ const (
 // A task is the numbers from From up to To. It holds no pointers, so it travels as it is.
 type task struct{ From, To int }
 
+func (t task) String() string { return fmt.Sprintf("from %d to %d", t.From, t.To-1) }
+
 const taskSize = 250_000
 
 func main() {
 	limit := flag.Int("below", 3_000_000, "find the primes below this `number`")
+	deadline := flag.Duration("deadline", 10*time.Second, "how long a worker has for a task")
+	hang := flag.Duration("hang", 0, "have rank 1 hang for this long before its first task")
 	flag.Parse()
 
-	mpi.Run(func(world *mpi.Comm) error { return run(world, *limit, os.Stdout) })
+	mpi.Run(func(world *mpi.Comm) error {
+		if world.Rank() == 1 {
+			time.Sleep(*hang)
+		}
+		return run(world, *limit, *deadline, os.Stdout)
+	})
 }
 
-func run(world *mpi.Comm, limit int, out io.Writer) error {
-	if world.Rank() != 0 {
-		return worker(world)
-	}
+func run(world *mpi.Comm, limit int, deadline time.Duration, out io.Writer) error {
 	if limit < 0 {
 		return fmt.Errorf("-below must be at least 0, not %d", limit)
 	}
-	primes, err := master(world, limit, out)
-	if err == nil {
-		fmt.Fprintf(out, "%d primes below %d\n", len(primes), limit)
+	if deadline <= 0 {
+		return fmt.Errorf("-deadline must be more than 0, not %v", deadline)
 	}
-	return err
-}
-
-// master returns the primes below limit, in the order in which they came back.
-func master(world *mpi.Comm, limit int, out io.Writer) ([]int, error) {
-	if world.Size() == 1 { // nobody to hand work to
-		return search(task{0, limit}), nil
+	if world.Rank() != 0 {
+		return worker(world)
 	}
-
-	next, busy := 0, map[int]task{}
-	assign := func(rank int) error {
-		if next == limit {
-			delete(busy, rank)
-			return mpi.SendValue(world, task{}, rank, tagStop)
-		}
-		t := task{next, next + min(taskSize, limit-next)}
-		next, busy[rank] = t.To, t
-		return mpi.SendValue(world, t, rank, tagTask)
+	m := newMaster(world, limit, out)
+	if err := m.searchAll(deadline); err != nil {
+		return err
 	}
-	for rank := 1; rank < world.Size(); rank++ {
-		if err := assign(rank); err != nil {
-			return nil, err
-		}
-	}
-
-	var primes []int
-	for len(busy) > 0 {
-		more, status, err := mpi.RecvAppend(world, primes, mpi.AnySource, tagResult)
-		if err != nil {
-			return nil, err
-		}
-		primes = more
-		t := busy[status.Source]
-		fmt.Fprintf(out, "rank %d found %d primes from %d to %d\n", status.Source, status.Count, t.From, t.To-1)
-		if err := assign(status.Source); err != nil {
-			return nil, err
-		}
-	}
-	return primes, nil
+	fmt.Fprintf(out, "%d primes below %d\n", len(m.primes), limit)
+	return m.dismiss(deadline)
 }
 
 func worker(world *mpi.Comm) error {
