@@ -86,7 +86,7 @@ func TestWhatTheUserMayNotTouch(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(dir, draftName("data")), nil, 0o444))
 	}
 	job.Run(t, func(c *mpi.Comm) error {
-		must.NoError(os.Chdir(dir))
+		t.Chdir(dir)
 		if os.Getuid() == 0 {
 			must.NoError(syscall.Setuid(nobody))
 		}
@@ -109,7 +109,7 @@ func TestARelativePathFromDifferentDirectories(t *testing.T) {
 	job.Run(t, func(c *mpi.Comm) error {
 		own := fmt.Sprint(dir, "/", c.Rank())
 		must.NoError(os.Mkdir(own, 0o700))
-		must.NoError(os.Chdir(own))
+		t.Chdir(own)
 		mustFail(save(c, "data"), mpi.ErrArg, "one working directory")
 		must.Empty(names("."))
 		return save(c, "../data")

@@ -1,6 +1,7 @@
 // Command boxes is the job of BenchmarkBox: `boxes FOLDER ROUNDS GLOBAL GRID BORDER`, with
 // shapes such as 2x2x2. It times WriteBox and ReadBox of an array of float64, and in turn
-// with them one plain write and read of as many bytes. It prints lines of a median and its unit.
+// with them one plain write and read of as many bytes. It prints lines of a figure and its
+// unit: medians, their ratios, and the ratios of the best times.
 package main
 
 import (
@@ -84,6 +85,8 @@ func run(c *mpi.Comm) error {
 	}
 	fmt.Println(median("WriteBox")/median("plain-write"), "x-write")
 	fmt.Println(median("ReadBox")/median("plain-read"), "x-read")
+	fmt.Println(slices.Min(times["WriteBox"])/slices.Min(times["plain-write"]), "x-write-best")
+	fmt.Println(slices.Min(times["ReadBox"])/slices.Min(times["plain-read"]), "x-read-best")
 	fmt.Println(added, "MiB-added")
 	return nil
 }
