@@ -15,7 +15,7 @@ import (
 func create(t *testing.T, size int) *Segment {
 	s, err := Create(placetest.Place(0, size))
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, s.Seal()) })
+	t.Cleanup(func() { require.NoError(t, s.file.Close()) })
 	return s
 }
 
@@ -36,7 +36,7 @@ func TestEveryRankGetsTheSameMemory(t *testing.T) {
 	for rank := 1; rank < size; rank++ {
 		fetched, err := Fetch(placetest.Place(rank, size), offer.Ticket())
 		require.NoError(t, err)
-		require.NoError(t, fetched.Seal())
+		require.NoError(t, fetched.file.Close())
 		Carve[[hw.Apart]byte](fetched)[rank][0] = byte(rank)
 	}
 	require.NoError(t, <-served)
@@ -59,7 +59,7 @@ func TestStrangersGetNothingAndTakeNoRanksPlace(t *testing.T) {
 
 	fetched, err := Fetch(placetest.Place(1, 2), offer.Ticket())
 	require.NoError(t, err)
-	require.NoError(t, fetched.Seal())
+	require.NoError(t, fetched.file.Close())
 	require.NoError(t, <-served)
 }
 

@@ -16,7 +16,7 @@ func TestEveryRankIsMissedUnlessItHasParted(t *testing.T) {
 		for rank := 1; rank < size; rank++ {
 			s, err := Fetch(placetest.Place(rank, size), offer.Ticket())
 			require.NoError(t, err)
-			require.NoError(t, s.Seal())
+			require.NoError(t, s.file.Close())
 			ranks = append(ranks, s)
 		}
 		require.NoError(t, <-served)

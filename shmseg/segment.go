@@ -35,7 +35,7 @@ const (
 // lasts as long as the process: a goroutine may still be asleep on it.
 type Segment struct {
 	mem    []byte
-	file   *os.File // nil on the heap
+	file   *os.File // nil on the heap; it stays open, for the annex
 	ranks  int
 	carved int
 	bells  bells
@@ -97,11 +97,4 @@ func newSegment(mem []byte, ranks int, rooms []room) *Segment {
 	s := &Segment{mem: mem, ranks: ranks}
 	s.bells = bells{words: Carve[bellWords](s), rooms: rooms}
 	return s
-}
-
-// Seal ends the time in which the segment can be offered. Its descriptor stays
-// open, for the Annex.
-func (s *Segment) Seal() error {
-	s.file = nil
-	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -143,23 +144,20 @@ func TestGiveWaitsOnlyOnceMuchIsUnreceived(t *testing.T) {
 }
 
 func TestGiftsToARankInFinalizeDoNotWaitForEver(t *testing.T) {
-	for _, transport := range []string{"auto", "tcp"} {
-		t.Run(transport, func(t *testing.T) {
-			t.Parallel()
-			result := jobtest.Job{Ranks: 2, Env: []string{"NEMPI_TRANSPORT=" + transport}}.Exec(t, func() {
-				mpi.Run(func(c *mpi.Comm) error {
-					for i := 0; i < 10 && c.Rank() == 0; i++ {
-						if err := mpi.Give(c, ok(mpi.Alloc[byte](c, 32*mib)), 1, 0); err != nil {
-							must.ErrorIs(err, mpi.ErrClosed)
-							break
-						}
+	overEachTransport(t, "", jobtest.Job{Ranks: 2}, func(t *testing.T, job jobtest.Job) {
+		result := job.Exec(t, func() {
+			mpi.Run(func(c *mpi.Comm) error {
+				for i := 0; i < 10 && c.Rank() == 0; i++ {
+					if err := mpi.Give(c, ok(mpi.Alloc[byte](c, 32*mib)), 1, 0); err != nil {
+						must.ErrorIs(err, mpi.ErrClosed)
+						break
 					}
-					return nil
-				})
+				}
+				return nil
 			})
-			require.Zero(t, result.Status, result.Stderr)
 		})
-	}
+		require.Zero(t, result.Status, result.Stderr)
+	})
 }
 
 func TestManyGiftsHoldFlatMemory(t *testing.T) { manyGifts(t, 50_000) }
@@ -185,52 +183,52 @@ func manyGifts(t *testing.T, gifts int) {
 
 func TestFinalizeLeavesOnlyHeldSlices(t *testing.T) {
 	skipIfPagesStay(t)
-	for _, transport := range []string{"auto", "tcp"} {
-		t.Run(transport, func(t *testing.T) {
-			result := jobtest.Job{Ranks: 2, Env: []string{"NEMPI_TRANSPORT=" + transport}}.Exec(t, func() {
-				var world *mpi.Comm
-				var held []byte
-				mpi.Run(func(c *mpi.Comm) error {
-					world = c
-					for seed := range 2 {
-						givePattern(c, 8*mib, seed, 1-c.Rank()) // the second is never received
-					}
-					held = take(c, 1-c.Rank())
-					return mpi.Release(c, ok(mpi.Alloc[byte](c, 8*mib)))
-				})
-				mustMatch(pattern(8*mib, 0), held)
-				must.NoError(mpi.Release(world, held))
-				for sharedBytes() > 4*mib { // until the other rank has got this far
-					runtime.Gosched()
+	overEachTransport(t, "", jobtest.Job{Ranks: 2}, func(t *testing.T, job jobtest.Job) {
+		result := job.Exec(t, func() {
+			var world *mpi.Comm
+			var held []byte
+			mpi.Run(func(c *mpi.Comm) error {
+				world = c
+				for seed := range 2 {
+					givePattern(c, 8*mib, seed, 1-c.Rank()) // the second is never received
 				}
+				held = take(c, 1-c.Rank())
+				return mpi.Release(c, ok(mpi.Alloc[byte](c, 8*mib)))
 			})
-			require.Zero(t, result.Status, result.Stderr)
-			if transport == "auto" { // between hosts the giver may take it back first
-				require.Equal(t, 2, strings.Count(result.Stderr, "dropped 1 unmatched message"), result.Stderr)
+			mustMatch(pattern(8*mib, 0), held)
+			must.NoError(mpi.Release(world, held))
+			for sharedBytes() > 4*mib { // until the other rank has got this far
+				runtime.Gosched()
 			}
 		})
-	}
+		require.Zero(t, result.Status, result.Stderr)
+		if slices.Contains(job.Env, "NEMPI_TRANSPORT=auto") { // between hosts the giver may take it back first
+			require.Equal(t, 2, strings.Count(result.Stderr, "dropped 1 unmatched message"), result.Stderr)
+		}
+	})
 }
 
 func TestAKilledJobLeavesNoArena(t *testing.T) {
-	result, said := runWitnessed(t, jobtest.Job{Ranks: 2}, func(witness io.Writer) {
+	result, _ := runWitnessed(t, jobtest.Job{Ranks: 2}, func(io.Writer) {
 		mpi.Run(func(c *mpi.Comm) error {
 			givePattern(c, 8*mib, 0, 1-c.Rank())
 			take(c, 1-c.Rank())
+			nameless := uint64(0)
 			for line := range strings.Lines(string(ok(os.ReadFile("/proc/self/maps")))) {
-				if strings.Contains(line, " rw-s ") {
-					fmt.Fprint(witness, line)
+				var start, end uint64
+				if ok(fmt.Sscanf(line, "%x-%x", &start, &end)); strings.Contains(line, " rw-s ") {
+					must.Contains(line, " (deleted)")
+					nameless += end - start
 				}
 			}
+			must.Greater(nameless, uint64(2*8*mib), "both arenas")
 			if ok(0, c.Barrier()); c.Rank() == 0 {
 				killWith(os.Getpid(), syscall.SIGKILL)
 			}
 			return c.Barrier()
 		})
 	})
-	require.Equal(t, 137, result.Status)
-	require.Equal(t, 6, strings.Count(said, "\n"), "each rank maps the segment and two arenas")
-	require.Equal(t, 6, strings.Count(said, " (deleted)\n"), "none has a name:\n%s", said)
+	require.Equal(t, 137, result.Status, result.Stderr)
 }
 
 func TestAllocPastUlimitIsAnError(t *testing.T) {

@@ -2,10 +2,15 @@ package tests
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"os"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/tests/jobtest"
@@ -35,5 +40,33 @@ func TestMakingAHaloEndsOnEveryRankOrNoneAndLeaksNothing(t *testing.T) {
 			must.NoError(c.Free())
 		}
 		return nil
+	})
+}
+
+func TestAPlanThatNeedsAFailedRankIsAborted(t *testing.T) {
+	overEachTransport(t, "", graceful(4, ampleGrace), func(t *testing.T, job jobtest.Job) {
+		result := stoppable(t, job, func(_ context.Context, c *mpi.Comm) error {
+			r, receive := newCircle(c, 300*kib), ok(mpi.RecvInit(c, []int{0}, 0, 0))
+			r.finish(r.start(0), 0)
+			if c.Rank() == 0 {
+				for from := 1; from < c.Size(); from++ {
+					await(c, from)
+				}
+				killWith(os.Getpid(), syscall.SIGKILL)
+			}
+			requests := []mpi.Request{receive.Start(), r.start(1)}
+			signal(c, 0)
+			_, err := requests[0].Wait()
+			must.ErrorIs(err, mpi.ErrAborted)
+			if _, err = requests[1].Wait(); c.Rank() != 2 { // which has no edge with rank 0
+				must.ErrorIs(err, mpi.ErrAborted)
+			}
+			_, err = r.start(2).Wait()
+			must.ErrorIs(err, mpi.ErrAborted)
+			fmt.Println("saved")
+			return nil
+		})
+		require.Equal(t, 3, strings.Count(result.Stdout, "saved\n"), result.Stderr)
+		require.Equal(t, 137, result.Status)
 	})
 }

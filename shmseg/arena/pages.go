@@ -173,7 +173,7 @@ func (h *Heap) discardIdle(all bool) {
 				c.committed = false
 				h.idle--
 				h.mu.Unlock()
-				h.mu.Lock() //nolint:staticcheck // a turn for whoever waits
+				h.mu.Lock()
 			}
 		}
 	}
