@@ -261,7 +261,7 @@ func TestCollectivesBeforeABreakFinish(t *testing.T) {
 }
 
 func TestContextsThatEndAtRandomGiveNoWrongResult(t *testing.T) {
-	const rounds, longest = 60, 20_000
+	const rounds, longest = 25, leastLoan
 	seed := rand.Uint64()
 	t.Log("seed", seed)
 	for _, size := range []int{2, 5} {
@@ -270,12 +270,12 @@ func TestContextsThatEndAtRandomGiveNoWrongResult(t *testing.T) {
 			var held [][]uint64
 			for range rounds {
 				c, first, call := ok(world.Dup()), random.IntN(size), checkedCalls[names[random.IntN(len(names))]]
-				k.c, k.n = c, []int{1, 300, 3000, longest}[random.IntN(4)]
+				k.c, k.n = c, []int{1, 300, 3000, leastBcastLoan, longest}[random.IntN(5)]
 				after, all, allocating := time.Duration(random.IntN(1500))*time.Microsecond, random.IntN(3) == 0, random.Uint64()|random.Uint64()
 				k.buffers = slices.Clone
 				if allocating>>c.Rank()&1 != 0 {
 					k.buffers = func(like []uint64) []uint64 {
-						held = append(held, allocated(world, like))
+						held = append(held, inArena(world, like))
 						return held[len(held)-1]
 					}
 				}
@@ -303,11 +303,6 @@ func TestContextsThatEndAtRandomGiveNoWrongResult(t *testing.T) {
 			}
 		})
 	}
-}
-
-// allocated returns a copy of s in shared memory.
-func allocated(c *mpi.Comm, s []uint64) []uint64 {
-	return append(ok(mpi.Alloc[uint64](c, len(s)))[:0], s...)
 }
 
 // allSlots is how many of a rank's communicators can have shared memory.

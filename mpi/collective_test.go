@@ -20,6 +20,15 @@ type collectiveTrial struct {
 	n                    int
 	ragged               bool // uneven parts differ by powers of eight, so that some are short and some long
 	turn                 int  // counts the calls on views, to vary their layouts
+	// move, if set, returns a buffer or a copy of it elsewhere.
+	move func([]uint64) []uint64
+}
+
+func (t *collectiveTrial) place(buf []uint64) []uint64 {
+	if t.move == nil {
+		return buf
+	}
+	return t.move(buf)
 }
 
 // call makes the blocking or the nonblocking call.
@@ -37,10 +46,10 @@ func (t *collectiveTrial) expect(name string, root int, want, got []uint64) {
 
 // operands returns this rank's input of n elements, and where a result as long goes.
 func (t *collectiveTrial) operands(n int) (dst, src []uint64) {
-	if src = t.Input(t.c.Rank(), n); t.inPlace {
+	if src = t.place(t.Input(t.c.Rank(), n)); t.inPlace {
 		return src, src
 	}
-	return make([]uint64, n), src
+	return t.place(make([]uint64, n)), src
 }
 
 // own returns this rank's part of all, or a copy of it.
@@ -49,7 +58,7 @@ func (t *collectiveTrial) own(all []uint64, counts []int) []uint64 {
 	if t.inPlace {
 		return part
 	}
-	return slices.Clone(part)
+	return t.place(slices.Clone(part))
 }
 
 // uneven returns counts of up to n, some of them 0.
@@ -108,7 +117,7 @@ func (t *collectiveTrial) wholeFrom(root int) {
 		t.expect("src after Reduce", root, t.Input(c.Rank(), n), src)
 	}
 
-	buf := t.Input(c.Rank(), n)
+	buf := t.place(t.Input(c.Rank(), n))
 	t.call(func() error { return mpi.Bcast(c, buf, root) }, func() mpi.Request { return mpi.Ibcast(c, buf, root) })
 	t.expect("Bcast", root, t.Input(root, n), buf)
 }
@@ -116,7 +125,7 @@ func (t *collectiveTrial) wholeFrom(root int) {
 // gathered checks a gather of the given counts, whose result is on the root or, if that is -1, everywhere.
 func (t *collectiveTrial) gathered(name string, counts []int, root int, blocking func(dst, src []uint64) error, nonblocking func(dst, src []uint64) mpi.Request) {
 	me := t.c.Rank()
-	dst := make([]uint64, colltest.Sum(counts))
+	dst := t.place(make([]uint64, colltest.Sum(counts)))
 	src := t.own(dst, counts)
 	copy(src, t.Input(me, counts[me]))
 	want := t.Gathered(counts)
@@ -129,9 +138,9 @@ func (t *collectiveTrial) gathered(name string, counts []int, root int, blocking
 
 func (t *collectiveTrial) scattered(name string, counts []int, root int, blocking func(dst, src []uint64) error, nonblocking func(dst, src []uint64) mpi.Request) {
 	me := t.c.Rank()
-	dst, src := make([]uint64, counts[me]), []uint64(nil)
+	dst, src := t.place(make([]uint64, counts[me])), []uint64(nil)
 	if me == root {
-		if src = t.Gathered(counts); t.inPlace {
+		if src = t.place(t.Gathered(counts)); t.inPlace {
 			dst = t.own(src, counts)
 		}
 	}
@@ -162,7 +171,7 @@ func (t *collectiveTrial) blocks() {
 	t.gathered("Allgatherv", counts, -1, func(dst, src []uint64) error { return mpi.Allgatherv(c, dst, counts, src) },
 		func(dst, src []uint64) mpi.Request { return mpi.Iallgatherv(c, dst, counts, src) })
 
-	dst, src := make([]uint64, n*c.Size()), t.Input(me, n*c.Size())
+	dst, src := t.place(make([]uint64, n*c.Size())), t.place(t.Input(me, n*c.Size()))
 	t.call(func() error { return mpi.Alltoall(c, dst, src) }, func() mpi.Request { return mpi.Ialltoall(c, dst, src) })
 	t.expect("Alltoall", 0, t.Transposed(me, func(int) []int { return t.Even(n) }), dst)
 
@@ -172,7 +181,7 @@ func (t *collectiveTrial) blocks() {
 		func() mpi.Request { return mpi.Ialltoallv(c, dst, recvCounts, going, sendCounts) })
 	t.expect("Alltoallv", 0, t.Transposed(me, t.uneven), dst)
 
-	if dst = make([]uint64, n); t.inPlace {
+	if dst = t.place(make([]uint64, n)); t.inPlace {
 		dst = src[me%2*me*n:][:n]
 	}
 	t.call(func() error { return mpi.ReduceScatterBlock(c, dst, src, t.Op) },
@@ -182,7 +191,7 @@ func (t *collectiveTrial) blocks() {
 
 func (t *collectiveTrial) reducedUnevenly(seed int) {
 	c, me, counts := t.c, t.c.Rank(), t.uneven(seed)
-	dst, src := make([]uint64, counts[me]), t.Input(me, colltest.Sum(counts))
+	dst, src := t.place(make([]uint64, counts[me])), t.place(t.Input(me, colltest.Sum(counts)))
 	if t.inPlace {
 		dst = [][]uint64{src[:len(dst)], t.own(src, counts)}[(me+t.turn)%2]
 	}

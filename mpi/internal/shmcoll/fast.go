@@ -93,7 +93,7 @@ func (g *Group) TryShort(s *Short, order *task.Order) Outcome {
 			}
 		}
 	}
-	g.publish(f, what, sig, written, &readers)
+	g.publish(f, what, sig, written, 0, &readers)
 
 	g.held = true
 	if !g.hearAtOnce(&readers, &sources, what, sig) {

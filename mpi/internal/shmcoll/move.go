@@ -43,7 +43,25 @@ func (x *Run) chooseMove() bool {
 		return false
 	}
 	x.agreeOn(bytes)
+	if bytes*len(g.members) >= leastCommonLoan {
+		x.offerParts()
+	}
 	return x.inPieces(bytes, piece)
+}
+
+func (x *Run) offerParts() {
+	kind, least := x.call.Kind, leastLoan
+	if kind == spec.Scatter || kind == spec.Alltoall {
+		x.offerIfLong(x.call.Src.Mem, least)
+		return
+	}
+	if kind != spec.Gather && len(x.group.members) > 2 {
+		least = leastCommonLoan
+	}
+	part := x.commonPart().Buffer(0)
+	if mem, dense := part.Contiguous(); dense {
+		x.offerIfLong(mem, least)
+	}
 }
 
 // longest returns the length of p's longest part. Every member knows them all, and must agree.
@@ -202,13 +220,18 @@ func (*common) write(x *Run, area []byte) {
 	}
 }
 
-func (*common) hear(x *Run, source int, f *flag) error {
+func (*common) hear(x *Run, source int, h heading) error {
 	g, size := x.group, x.call.Dst.Size(x.partFrom(source))
-	if int(f.size) != min(size, math.MaxInt32) {
+	if h.size != min(size, math.MaxInt32) {
 		return task.Disagreement(source)
 	}
-	return x.take(source, g.area(source, x.pieceOf(size)), layout.Sig(f.sig), x.call.Kind == spec.Gather || len(g.members) == 2)
+	if data := x.loanOf(source).data; data != nil {
+		return x.take(source, lent(cut(data, x.at, x.pieceOf(size))), h.sig, false)
+	}
+	return x.take(source, g.area(source, x.pieceOf(size)), h.sig, x.call.Kind == spec.Gather || len(g.members) == 2)
 }
+
+func (*common) lentBytes(x *Run, source int) int { return x.call.Dst.Size(x.partFrom(source)) }
 
 // dealt is the algorithm of Scatter and Alltoall: a writer has a block for each reader.
 type dealt struct{ moving }
@@ -236,11 +259,16 @@ func (x *Run) deal(area []byte) {
 	}
 }
 
-func (*dealt) hear(x *Run, source int, f *flag) error {
+func (*dealt) hear(x *Run, source int, h heading) error {
 	g, stride := x.group, strideFor(x.length)
+	if data := x.loanOf(source).data; data != nil {
+		return x.take(source, lent(data[g.rank*x.call.Dst.Block+x.at:][:x.length]), h.sig, false)
+	}
 	piece := g.area(source, stride*(len(g.members)-1))[seat(source, g.rank)*stride:][:x.length]
-	return x.take(source, piece, layout.Sig(f.sig), true)
+	return x.take(source, piece, h.sig, true)
 }
+
+func (*dealt) lentBytes(x *Run, _ int) int { return x.call.Dst.Block * len(x.group.members) }
 
 // labelled is dealt for the v forms. Each part has a label at the end of its seat, and the flag's size says how far apart the seats are.
 type labelled struct{ moving }
@@ -253,6 +281,9 @@ type label struct {
 const labelBytes = 16
 
 func labelOf(place []byte) *label { return &layout.Elements[label](place[len(place)-labelBytes:])[0] }
+
+// lentBytes is none, as its parts are short.
+func (*labelled) lentBytes(*Run, int) int { return 0 }
 
 func (*labelled) plan(x *Run) {
 	if x.planPiece(); x.readers.count == 0 {
@@ -280,8 +311,8 @@ func (*labelled) write(x *Run, area []byte) {
 	}
 }
 
-func (*labelled) hear(x *Run, source int, f *flag) error {
-	g, stride, size := x.group, int(f.size), x.call.Dst.Size(x.partFrom(source))
+func (*labelled) hear(x *Run, source int, h heading) error {
+	g, stride, size := x.group, h.size, x.call.Dst.Size(x.partFrom(source))
 	n, bytes := x.pieceOf(size), stride*(len(g.members)-1)
 	if stride < labelBytes+n || bytes > g.room {
 		return task.Disagreement(source)

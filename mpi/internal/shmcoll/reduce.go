@@ -4,7 +4,6 @@ import (
 	"math/bits"
 
 	"github.com/nempi/nempi/internal/hw"
-	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
@@ -47,6 +46,7 @@ func (x *Run) chooseReduction() bool {
 		return true
 	case c.Root != spec.Everyone && (size == 2 || bytes*size <= rootedBytes):
 		x.algorithm = new(whole)
+		x.offerOperand(leastLoan, 0, 0)
 		return x.inPieces(bytes, g.room)
 	}
 	x.algorithm, x.width = new(shares), min(size, g.room/leastShare)
@@ -60,6 +60,12 @@ func (x *Run) chooseReduction() bool {
 	}
 	rounds, unit := ceilDiv(bytes, x.width*most), x.unit(most)
 	x.piece, x.steps = ceilDiv(bytes, x.width*rounds*unit)*unit, rounds+1
+	x.exchanges = true
+	if size > 2 {
+		x.offerOperand(leastLoan, 0, 0)
+	} else if c.Predefined != "" { // the program's own Op may cost too much to run on both shares
+		x.offerOperand(leastCommonLoan, 0, 0)
+	}
 	return true
 }
 
@@ -82,16 +88,18 @@ func (x *Run) elements(n int) int {
 	return n - n%unit
 }
 
-// combining is what the algorithms that only combine share.
+// combining is what the reductions share.
 type combining struct{}
 
-func (*combining) hear(x *Run, source int, f *flag) error { return x.checkKinds(source, f) }
+func (*combining) hear(x *Run, source int, h heading) error { return x.checkKinds(source, h) }
 
-func (x *Run) checkKinds(source int, f *flag) error {
-	if layout.Sig(f.sig) == x.sig {
+func (*combining) lentBytes(x *Run, _ int) int { return len(x.call.Src.Mem) }
+
+func (x *Run) checkKinds(source int, h heading) error {
+	if h.sig == x.sig {
 		return nil
 	}
-	return spec.Match(source, layout.Sig(f.sig), x.call.Elem(), len(x.call.Src.Mem))
+	return spec.Match(source, h.sig, x.call.Elem(), len(x.call.Src.Mem))
 }
 
 // whole has every member that gets the result combine all the operands.
@@ -166,7 +174,7 @@ func (*tiers) combine(x *Run) {
 // shares streams long data in rounds, each split into a share for every one of the
 // first width members to combine. In one step a member writes the others' shares of
 // a round and, in the place of its own, its result for the round before.
-type shares struct{}
+type shares struct{ combining }
 
 func (x *Run) shareOf(mem []byte, round, member int) []byte {
 	return cut(mem, (round*x.width+member)*x.piece, x.piece)
@@ -193,21 +201,21 @@ func (*shares) plan(x *Run) {
 
 func (*shares) write(x *Run, area []byte) {
 	for i := range x.width {
-		if i != x.group.rank {
+		if i != x.group.rank && x.offer == 0 {
 			hw.Copy(area[i*x.length:], x.shareOf(x.call.Src.Mem, x.index, i))
-		} else if x.index > 0 {
+		} else if i == x.group.rank && x.index > 0 {
 			hw.Copy(area[i*x.length:], x.result(x.index-1))
 		}
 	}
 }
 
-func (*shares) hear(x *Run, source int, f *flag) error {
+func (*shares) hear(x *Run, source int, h heading) error {
 	g, c := x.group, x.call
 	if source < x.width && x.index > 0 && c.Listens(g.rank) {
 		to := x.shareOf(c.Dst.Mem, x.index-1, source)
 		hw.Copy(to, g.area(source, x.bytes)[source*x.length:][:len(to)])
 	}
-	return x.checkKinds(source, f)
+	return x.checkKinds(source, h)
 }
 
 func (*shares) combine(x *Run) {
@@ -216,50 +224,10 @@ func (*shares) combine(x *Run) {
 	x.combine(&t, x.result(x.index))
 }
 
-// answers is shares for an Allreduce of two. Each writes its result over the share
-// that it has just read, in the other's area. So each writes only lines that are
-// already in its cache, and half as many cross between the cores.
-type answers struct{}
-
-func (*answers) plan(x *Run) {
-	x.readers, x.sources = x.group.everyone(), x.group.everyone()
-	x.bytes, x.combines = x.piece, x.index+1 < x.steps
-}
-
-func (*answers) write(x *Run, area []byte) {
-	hw.Copy(area, x.shareOf(x.call.Src.Mem, x.index, 1-x.group.rank))
-	x.group.areas[x.index%2] = area
-}
-
-func (*answers) hear(x *Run, source int, f *flag) error {
-	if x.index > 0 {
-		to := x.shareOf(x.call.Dst.Mem, x.index-1, source)
-		hw.Copy(to, x.group.areas[(x.index-1)%2][:len(to)])
-	}
-	return x.checkKinds(source, f)
-}
-
-func (*answers) combine(x *Run) {
-	g, c := x.group, x.call
-	dst, own := x.shareOf(c.Dst.Mem, x.index, g.rank), x.shareOf(c.Src.Mem, x.index, g.rank)
-	theirs := g.area(1-g.rank, x.bytes)[:len(dst)]
-	switch {
-	case len(dst) == 0:
-	case g.rank == 1:
-		c.Op.Apply(theirs, own)
-		hw.Copy(dst, theirs)
-	default:
-		if &dst[0] != &own[0] {
-			hw.Copy(dst, own)
-		}
-		c.Op.Apply(dst, theirs)
-		hw.Copy(theirs, dst)
-	}
-}
-
 func (x *Run) chooseReduceScatter() bool {
 	x.algorithm, x.longestPart = new(scattered), x.longest(&x.call.Src)
 	x.agreeOn(x.longestPart)
+	x.offerOperand(leastLoan, x.call.Src.Offset(x.group.rank), x.call.Src.Offset(x.group.rank+1))
 	return x.inPieces(x.longestPart, x.group.share)
 }
 

@@ -1,10 +1,13 @@
 package shmcoll
 
 import (
+	"time"
+
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/list"
 	"github.com/nempi/nempi/mpi/internal/spec"
 	"github.com/nempi/nempi/mpi/internal/task"
+	"github.com/nempi/nempi/shmseg/arena"
 )
 
 const (
@@ -23,7 +26,9 @@ type algorithm interface {
 	// write fills this member's area.
 	write(x *Run, area []byte)
 	// hear takes what a source has written, other than this member, unless that is to be combined.
-	hear(x *Run, source int, f *flag) error
+	hear(x *Run, source int, h heading) error
+	// lentBytes returns the length of what a source lends.
+	lentBytes(x *Run, source int) int
 	// combine follows, in a step that combines. It alone calls the Op.
 	combine(x *Run)
 }
@@ -36,6 +41,7 @@ type step struct {
 	combines         bool
 	relayed          bool // the sources have heard everyone else in the step before
 	heard, others    int  // how many sources have been gone through, and how many of those were not this member
+	settled          int  // how many readers are known to have finished with this member's loan
 	at, length       int  // which bytes of the data it is about
 }
 
@@ -47,8 +53,10 @@ const (
 	phasePlanning               // nothing
 	phaseWriting                // room
 	phaseListening              // its sources
-	phaseCopying                // nothing: its operands are being copied out of the group
+	phaseCopying                // the readers of its loan, once its operands have been copied out of the group
 	phaseWorking                // the program's Op
+	phaseSettling               // the readers of its loan
+	phaseDetached               // the program's Op, on the copies
 )
 
 // A Run is one collective's way through a Group.
@@ -66,6 +74,13 @@ type Run struct {
 
 	what uint64 // a hash of all that the members must agree on
 	sig  layout.Sig
+
+	offer                    arena.Ref // of the slice that it would lend, or 0
+	first                    uint64    // the number of its first step
+	lends, borrows, returned bool
+	exchanges                bool // its members pass on results, so even a lender's steps are waited for
+	timed                    bool // for the group's chooser
+	began                    time.Duration
 
 	piece        int  // the most bytes of a part that go in one step
 	width        int  // of a reduction's blocks or shares, in members; of a scan, how many values a step combines
@@ -105,6 +120,7 @@ func (x *Run) Choose(g *Group, call *spec.Call) bool {
 		return false
 	}
 	x.group, x.call, x.sig, x.steps, x.leavesOut = g, call, call.Elem().Sig(), 1, false
+	x.offer, x.lends, x.returned, x.exchanges = 0, false, false, false
 	x.step, x.what = &g.current, identity(call.Kind, call.Root)
 	switch call.Kind {
 	case spec.Barrier, spec.Exchange, spec.Reduce, spec.Allreduce:
@@ -168,12 +184,9 @@ func (x *Run) Advance() task.Next {
 		x.algorithm.plan(x)
 		fallthrough
 	case phaseWriting:
-		f, area := g.reserve(x.bytes)
-		if f == nil {
+		if !x.publish() {
 			return x.awaitStep(*g.readersOf(g.unread), g.unread+1)
 		}
-		x.algorithm.write(x, area)
-		g.publish(f, x.what, uint64(x.sig), x.size, &x.readers)
 		x.phase = phaseListening
 		if x.call.Kind >= spec.Gather {
 			x.copyOwn()
@@ -183,13 +196,28 @@ func (x *Run) Advance() task.Next {
 		if next := x.listen(); next != task.Again {
 			return next
 		}
-		if x.combines && x.call.Predefined == "" {
-			x.prepareWork()
+		switch {
+		case !x.combines:
+		case x.call.Predefined != "":
+			x.algorithm.combine(x)
+		case x.nonblocking && x.index+1 == x.steps:
+			x.copyOperands()
+		default:
+			x.phase = phaseWorking
 			return task.Work
 		}
-		if x.combines {
-			x.algorithm.combine(x)
+	case phaseDetached:
+		return task.End
+	}
+	if x.lends || x.borrows {
+		if next := x.settle(); next != task.Again {
+			return next
 		}
+	}
+	if x.phase == phaseCopying {
+		x.leave()
+		x.phase = phaseDetached
+		return task.Work
 	}
 	x.index, x.phase = x.index+1, phasePlanning
 	if x.index < x.steps {
@@ -198,12 +226,37 @@ func (x *Run) Advance() task.Next {
 	return task.End
 }
 
+// publish writes this member's data for the step, unless there is no room yet.
+func (x *Run) publish() bool {
+	g, bytes := x.group, x.bytes
+	if x.offer != 0 && !x.exchanges {
+		bytes = 0
+	}
+	f, area := g.reserve(bytes)
+	if f == nil {
+		return false
+	}
+	if bytes > 0 {
+		x.algorithm.write(x, area)
+	}
+	var marks uint32
+	if x.index == 0 && x.lend(f) {
+		marks = lends
+	}
+	g.publish(f, x.what, uint64(x.sig), x.size, marks, &x.readers)
+	return true
+}
+
 // listen hears the sources that have published the step. It returns Again once that is all of them.
 func (x *Run) listen() task.Next {
 	g := x.group
 	for ; x.heard < x.sources.count; x.heard++ {
 		source := x.sources.at(x.heard)
 		if source == g.rank {
+			continue
+		}
+		if l := x.loanOf(source); l.data != nil && !x.exchanges { // all that it has was there in the first step
+			x.task.Fail(x.algorithm.hear(x, source, l.heading))
 			continue
 		}
 		m := &g.members[source]
@@ -218,7 +271,7 @@ func (x *Run) listen() task.Next {
 			x.task.Fail(task.Disagreement(source))
 			return task.End
 		}
-		if err := x.algorithm.hear(x, source, f); err != nil {
+		if err := x.hear(source, f); err != nil {
 			x.task.Fail(err)
 			return task.End
 		}
@@ -232,18 +285,22 @@ func (x *Run) listen() task.Next {
 	return task.Again
 }
 
-// prepareWork comes before the program's Op, which may block. If the program is free to
-// start other collectives meanwhile, and this is the last step, it takes the operands and leaves.
-func (x *Run) prepareWork() {
-	if x.nonblocking && x.index+1 == x.steps {
-		if x.copies == nil {
-			x.copies = new(copies)
+func (x *Run) hear(source int, f *flag) error {
+	if f.at&lends != 0 {
+		if err := x.borrow(source, f); err != nil {
+			return err
 		}
-		x.phase = phaseCopying
-		x.algorithm.combine(x)
-		x.leave()
 	}
-	x.phase = phaseWorking
+	return x.algorithm.hear(x, source, f.heading())
+}
+
+// copyOperands lets x leave its group before the program's Op, which may block while the program starts other collectives.
+func (x *Run) copyOperands() {
+	if x.copies == nil {
+		x.copies = new(copies)
+	}
+	x.phase = phaseCopying
+	x.algorithm.combine(x)
 }
 
 // Work combines with the program's Op. It needs no lock: until this member
@@ -280,6 +337,9 @@ func (x *Run) leave() {
 		g.skip(left - 1)
 	case x.phase != phaseQueued:
 		g.skip(left)
+	}
+	if x.task.Failed() && x.phase != phaseQueued {
+		x.recall()
 	}
 	x.queued = false
 	if x.holds {

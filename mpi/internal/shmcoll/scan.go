@@ -32,6 +32,9 @@ func (x *Run) chooseScan() bool {
 		x.levels++
 	}
 	x.steps *= x.levels
+	if x.levels == 1 {
+		x.offerOperand(leastLoan, 0, 0)
+	}
 	return true
 }
 

@@ -1,11 +1,15 @@
 package shmcoll
 
 import (
+	"sync/atomic"
+
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/list"
+	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/mpi/internal/task"
 	"github.com/nempi/nempi/shmseg"
+	"github.com/nempi/nempi/shmseg/arena"
 )
 
 // A Group is one rank's end of a communicator's slots. Every member must run the
@@ -21,6 +25,7 @@ type Group struct {
 	locals   int    // how many ranks that has
 	channel  *ch3.Channel
 	tasks    *task.Scheduler
+	heap     *arena.Heap
 	bell     shmseg.Bell
 	wakeList *wakeList
 	members  []member
@@ -47,8 +52,11 @@ type Group struct {
 
 	// For the collective that is taking its steps.
 	current        step
-	areas          [2][]byte // this member's in the last two steps, where the other answers
-	partial, spare []byte    // for a reduction's results so far
+	areas          [2][]byte        // this member's in the last two steps, where the other answers
+	partial, spare []byte           // for a reduction's results so far
+	loans          []loan           // by member; made on first use
+	chooser        *lmt.LoanChooser // likewise; see answers
+	fence          atomic.Uint32    // written only to order other accesses
 }
 
 type member struct {
@@ -112,11 +120,16 @@ func (g *Group) missing(r *ranks, step uint64) *member {
 // waitsFor reports whether a member has yet to publish a step, which its flag has
 // just not shown. If so, and this rank is about to sleep, that member will wake it.
 func (g *Group) waitsFor(m *member, step uint64) bool {
-	if !g.bell.Armed() {
-		return true
+	return !g.wantsWaking(m) || g.flag(m, step).step.Load() < step
+}
+
+// wantsWaking reports whether this rank is about to sleep. If so the member will wake it, and it must look once more.
+func (g *Group) wantsWaking(m *member) bool {
+	armed := g.bell.Armed()
+	if armed {
+		g.table.wakeLists[m.local].add(g.table.local)
 	}
-	g.table.wakeLists[m.local].add(g.table.local)
-	return g.flag(m, step).step.Load() < step
+	return armed
 }
 
 // runningElsewhere reports whether a wait for the current step's sources is worth a spin on an
@@ -190,10 +203,10 @@ func (g *Group) reserve(n int) (f *flag, area []byte) {
 
 func wholeLines(n int) int { return (n + hw.Line - 1) &^ (hw.Line - 1) }
 
-// publish ends this rank's writing for the step that it has reserved.
-func (g *Group) publish(f *flag, what, sig uint64, size int, readers *ranks) {
+// publish ends this rank's writing for the step that it has reserved. marks are 0, or lends.
+func (g *Group) publish(f *flag, what, sig uint64, size int, marks uint32, readers *ranks) {
 	g.step++
-	f.what, f.sig, f.at, f.size = what+g.step*perStep, sig, uint32(g.at), uint32(size)
+	f.what, f.sig, f.at, f.size = what+g.step*perStep, sig, uint32(g.at)|marks, uint32(size)
 	g.raise(f)
 	*g.readersOf(g.step) = *readers
 }
@@ -211,6 +224,10 @@ func (g *Group) skip(n int) {
 
 func (g *Group) raise(f *flag) {
 	f.step.Store(g.step)
+	g.wakeSleepers()
+}
+
+func (g *Group) wakeSleepers() {
 	if g.wakeList.filled.Load() != 0 { // pairs with the Store in add
 		g.table.wake()
 	}
@@ -223,7 +240,7 @@ func (g *Group) area(member, n int) []byte {
 	if n <= inlineBytes {
 		return f.inline[:n]
 	}
-	return m.data[min(int(f.at), len(m.data)-n):][:n]
+	return m.data[min(int(f.at&^lends), len(m.data)-n):][:n]
 }
 
 // memory returns n bytes of *kept, which it grows if it must.

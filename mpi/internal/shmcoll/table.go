@@ -6,8 +6,9 @@
 // of those it listens to, and reads their data in place (step.go). So a barrier
 // or a small reduction costs one exchange of cache lines, and on an oversubscribed
 // host one turn of each rank. A Run takes a collective through its steps
-// (run.go), and an algorithm says what each one holds (move.go, reduce.go, scan.go).
-// A short blocking one needs no Run (fast.go). A wait ends if its member is absent (absent.go).
+// (run.go), and an algorithm says what each one holds (move.go, reduce.go, pair.go, scan.go).
+// A short blocking one needs no Run (fast.go). A long slice in an arena is read
+// where it lies (loan.go). A wait ends if its member is absent (absent.go).
 //
 // A rank has a fixed table of slots. A communicator that cannot get one on
 // every member has no Group, and uses messages.
@@ -25,6 +26,7 @@ import (
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/task"
 	"github.com/nempi/nempi/shmseg"
+	"github.com/nempi/nempi/shmseg/arena"
 )
 
 const (
@@ -49,23 +51,37 @@ const (
 //	0   step     the last step published here; it only rises, across communicators too
 //	8   what     the collective, its root and length, mixed with the step and the serial
 //	16  sig      the kinds of the data
-//	24  at       where the data is in the slot, unless it is inline
+//	24  at       where the data is in the slot, unless it is inline; its top bit says that there is an offer
 //	28  size     a length that only the writer knows, in a v form
 //	32  inline   the data, if it is this short
-//	64  status   in a slot's first flag, what holds for the whole slot
+//	64  offer    what the member lends, in a collective's first step
+//	72  status   in a slot's first flag, what holds for the whole slot
 type flag struct {
 	step      atomic.Uint64
 	what, sig uint64
 	at, size  uint32
 	inline    [inlineBytes]byte
+	offer     arena.Ref
 	status
 }
+
+// A heading is what a flag says of the data.
+type heading struct {
+	sig  layout.Sig
+	size int
+}
+
+func (f *flag) heading() heading { return heading{layout.Sig(f.sig), int(f.size)} }
 
 // A status is what a member says of its slot, apart from any one step. Only that member writes it.
 type status struct {
 	// left is above the Step of every Offer of the slot that the member has finished with.
 	left atomic.Uint64
-	_    [hw.Apart - hw.Line - 8]byte
+	// returned is a step of the last collective whose loans the member has finished reading.
+	returned atomic.Uint64
+	// recalled is the first step of the last collective whose loan it has taken back from its readers.
+	recalled atomic.Uint64
+	_        [hw.Apart - hw.Line - 32]byte
 }
 
 // A shelf is the data of one rank's slots, each in two halves. Only that rank
@@ -214,7 +230,7 @@ func (t *Table) Open(channel *ch3.Channel, offer func(member int) Offer) *Group 
 	}
 	g := &Group{
 		table: t, flags: t.flags, locals: len(t.shelves), channel: channel, bell: t.Bell(t.local), wakeList: &t.wakeLists[t.local],
-		tasks: t.tasks, rank: channel.Rank(), slot: int(own.Slot - 1), room: worldBytes, members: make([]member, len(members)),
+		heap: channel.Engine().Heap(), tasks: t.tasks, rank: channel.Rank(), slot: int(own.Slot - 1), room: worldBytes, members: make([]member, len(members)),
 	}
 	for i, rank := range members {
 		o := offer(i)

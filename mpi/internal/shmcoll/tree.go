@@ -20,6 +20,9 @@ type tree struct {
 
 	scans, onlyReader bool
 
+	loans  []loan // if some sources have lent their src; own is then at lentAt in this member's
+	lentAt int
+
 	copied []byte // if set, the operands, one after the other
 }
 
@@ -42,6 +45,9 @@ func (t *tree) depth() int { return bits.Len(uint(t.sources.count - 1)) }
 // combine makes t that of x's step, and has its result put in dst.
 func (x *Run) combine(t *tree, dst []byte) {
 	t.group, t.sources, t.op = x.group, x.sources, x.call.Op
+	if x.borrows {
+		t.loans, t.lentAt = x.group.loans, cap(x.call.Src.Mem)-cap(t.own)
+	}
 	switch {
 	case len(dst) == 0:
 	case x.phase == phaseCopying:
@@ -100,6 +106,9 @@ func (t *tree) operand(i, n int) (mem []byte, vacate bool) {
 	g, source := t.group, t.sources.at(i)
 	if source == g.rank {
 		return t.own, false
+	}
+	if t.loans != nil && t.loans[source].data != nil {
+		return lent(t.loans[source].data[t.lentAt:][:n]), false
 	}
 	at := t.offset + seat(source, g.rank)*t.stride
 	return g.area(source, t.bytes)[at : at+n], t.onlyReader && n > vacateBytes

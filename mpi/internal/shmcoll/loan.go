@@ -1,0 +1,173 @@
+package shmcoll
+
+import (
+	"fmt"
+
+	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/race"
+	"github.com/nempi/nempi/mpi/internal/task"
+)
+
+// A member whose slice lies in an arena lends it: it names the slice in the collective's
+// first step, and writes none of it to its slot. The steps stay as they are, so each member
+// decides by itself. Its readers borrow the slice, and say when they have finished; until then
+// the lender's call does not end. One that fails cannot wait for that, and recalls its loan. So a reader
+// looks for a recall after it has read, and before it publishes or returns anything that depends on that.
+
+// A loan saves a copy, and costs its lender a wait. Its lines also stay in the readers'
+// caches, and on a Zen the program then rewrites them far more slowly than a slot's, which their only reader vacates.
+const (
+	// leastCommonLoan is for a slice that several members read all of, so that a slot has no such advantage.
+	leastCommonLoan = 128 << 10
+
+	// leastLoan is for one whose every byte has one reader. From here the collective's buffers outgrow a core's own cache.
+	leastLoan = 512 << 10
+)
+
+// lends is set in the at of a flag that has an offer.
+const lends = 1 << 31
+
+// A loan is a member's slice, as a reader has it. Without data it is none.
+type loan struct {
+	data    []byte
+	heading heading // of the first step
+}
+
+// offerIfLong lends mem, if it has at least so many bytes and lies in an arena.
+func (x *Run) offerIfLong(mem []byte, least int) {
+	if len(mem) >= least {
+		x.offer = x.group.heap.Locate(mem)
+	}
+}
+
+// offerOperand lends a reduction's src, unless dst overwrites what others read: all but the bytes from lo up to hi.
+func (x *Run) offerOperand(least, lo, hi int) {
+	if dst, src := x.call.Dst.Mem, x.call.Src.Mem; len(src) >= least && !layout.Overlap(dst, src[:lo]) && !layout.Overlap(dst, src[hi:]) {
+		x.offerIfLong(src, least)
+	}
+}
+
+// lend is for the flag of the first step. It reports whether that has an offer.
+func (x *Run) lend(f *flag) bool {
+	x.first = x.group.step + 1
+	x.lends = x.offer != 0 && x.readers.count > 0
+	if x.lends {
+		f.offer = x.offer
+	}
+	return x.lends
+}
+
+// borrow takes up a source's offer.
+func (x *Run) borrow(source int, f *flag) error {
+	g := x.group
+	data, err := g.heap.Resolve(f.offer, x.algorithm.lentBytes(x, source))
+	if err != nil {
+		return fmt.Errorf("cannot read the slice of rank %d: %w", source, err)
+	}
+	if g.loans == nil {
+		g.loans = make([]loan, len(g.members))
+	}
+	g.loans[source], x.borrows = loan{data, f.heading()}, true
+	return nil
+}
+
+// noLoan is never written.
+var noLoan loan
+
+func (x *Run) loanOf(source int) *loan {
+	if !x.borrows {
+		return &noLoan
+	}
+	return &x.group.loans[source]
+}
+
+// lent returns a piece of a loan, to be read.
+func lent(piece []byte) []byte {
+	if race.Enabled {
+		return unseenCopy(piece)
+	}
+	return piece
+}
+
+// unseenCopy keeps the race detector from reporting a read that overlaps a recall, and is then thrown away.
+//
+//go:norace
+//go:noinline
+func unseenCopy(piece []byte) []byte {
+	copied := make([]byte, len(piece))
+	copy(copied, piece)
+	return copied
+}
+
+// settle ends a step of a collective that lends or borrows. It returns Again once the collective may go on.
+func (x *Run) settle() task.Next {
+	g := x.group
+	if x.phase != phaseCopying {
+		x.phase = phaseSettling
+	}
+	if lender := x.recaller(); lender >= 0 {
+		if g.tasks.ExpectsNotice() { // which says why
+			return task.Watch
+		}
+		x.task.Fail(errs.New(errs.Aborted, "the collective failed on rank %d, while this one was reading its slice", lender))
+		return task.End
+	}
+	if x.index+1 < x.steps {
+		return task.Again
+	}
+	if !x.returned {
+		x.giveBack()
+	}
+	// A member that has taken this for another collective borrows nothing, but goes on to the next.
+	done := func(m *member) bool {
+		return g.status(m).returned.Load() >= x.first || g.flag(m, g.step+1).step.Load() > g.step // pairs with the Store in giveBack
+	}
+	for ; x.lends && x.settled < x.readers.count; x.settled++ {
+		reader := x.readers.at(x.settled)
+		if m := &g.members[reader]; reader != g.rank && !done(m) && (!g.wantsWaking(m) || !done(m)) {
+			return x.await(x.readers.from(x.settled), done)
+		}
+	}
+	return task.Again
+}
+
+// recaller returns a member that has recalled what this one has read, or -1.
+func (x *Run) recaller() int {
+	if !x.borrows {
+		return -1
+	}
+	g := x.group
+	g.fence.Add(1) // no read of a loan may come after the Loads below
+	for rank := range g.loans {
+		if g.loans[rank].data != nil && g.status(&g.members[rank]).recalled.Load() >= x.first {
+			return rank
+		}
+	}
+	return -1
+}
+
+// giveBack says that this member will read no more of the loans so far.
+func (x *Run) giveBack() {
+	g := x.group
+	x.forgetLoans()
+	x.returned = true
+	g.status(&g.members[g.rank]).returned.Store(g.step)
+	g.wakeSleepers()
+}
+
+func (x *Run) forgetLoans() {
+	if x.borrows {
+		clear(x.group.loans)
+	}
+	x.borrows = false
+}
+
+// recall ends the loans of a collective that has failed.
+func (x *Run) recall() {
+	if g := x.group; x.lends {
+		g.status(&g.members[g.rank]).recalled.Store(x.first) // pairs with the Load in recaller
+		g.fence.Add(1)                                       // no write of the program's may come before that
+	}
+	x.giveBack()
+}

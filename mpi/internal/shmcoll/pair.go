@@ -1,0 +1,86 @@
+package shmcoll
+
+import (
+	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/lmt"
+)
+
+// answers is shares for an Allreduce of two. Each writes its result over the share
+// that it has just read, in the other's area. So each writes only lines that are
+// already in its cache, and half as many cross between the cores.
+//
+// If both lend their operands, each combines both shares instead, and waits for no
+// step. That is faster while the operands stay as they are, and can be much slower if they
+// are fresh. So member 0 times both ways, and offers its own only for the faster.
+// A loan from one alone is declined: the other would do all the copying that it does now.
+type answers struct{ combining }
+
+func (*answers) plan(x *Run) {
+	x.readers, x.sources = x.group.everyone(), x.group.everyone()
+	x.bytes, x.combines = x.piece, x.index+1 < x.steps
+	if g := x.group; x.index == 0 {
+		x.timed = g.rank == 0 && x.offer != 0
+		if x.timed && g.chooser == nil {
+			g.chooser = new(lmt.LoanChooser)
+		}
+		if x.timed && !g.chooser.InPlace(len(x.call.Src.Mem)) {
+			x.offer = 0
+		}
+	}
+}
+
+func (*answers) write(x *Run, area []byte) {
+	hw.Copy(area, x.shareOf(x.call.Src.Mem, x.index, 1-x.group.rank))
+	x.group.areas[x.index%2] = area
+}
+
+func (*answers) hear(x *Run, source int, h heading) error {
+	switch {
+	case x.index == 0:
+		x.agreeOnLoans()
+	case x.exchanges:
+		to := x.shareOf(x.call.Dst.Mem, x.index-1, source)
+		hw.Copy(to, x.group.areas[(x.index-1)%2][:len(to)])
+	}
+	if x.timed && x.index+1 == x.steps {
+		x.group.chooser.Record(!x.exchanges, len(x.call.Src.Mem), hw.Now()-x.began)
+	}
+	return x.checkKinds(source, h)
+}
+
+// agreeOnLoans keeps both or neither, once each member has seen the other's first step.
+func (x *Run) agreeOnLoans() {
+	x.timed = x.timed && x.borrows
+	if x.timed {
+		x.began = hw.Now()
+	}
+	x.exchanges = !x.lends || !x.borrows
+	if x.exchanges {
+		x.lends = false
+		x.forgetLoans()
+	}
+}
+
+func (*answers) combine(x *Run) {
+	g, c := x.group, x.call
+	if !x.exchanges {
+		for member := range g.members {
+			x.combine(&tree{own: x.shareOf(c.Src.Mem, x.index, member)}, x.shareOf(c.Dst.Mem, x.index, member))
+		}
+		return
+	}
+	dst, own := x.shareOf(c.Dst.Mem, x.index, g.rank), x.shareOf(c.Src.Mem, x.index, g.rank)
+	theirs := g.area(1-g.rank, x.bytes)[:len(dst)]
+	switch {
+	case len(dst) == 0:
+	case g.rank == 1:
+		c.Op.Apply(theirs, own)
+		hw.Copy(dst, theirs)
+	default:
+		if &dst[0] != &own[0] {
+			hw.Copy(dst, own)
+		}
+		c.Op.Apply(dst, theirs)
+		hw.Copy(theirs, dst)
+	}
+}
