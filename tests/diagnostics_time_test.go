@@ -135,18 +135,22 @@ func TestTraceNamesEachFormOfACollective(t *testing.T) {
 	}
 }
 
-// burnCPU returns once the process has used enough time for many samples.
+// burnCPU returns once the process has used enough time for many samples. It touches no
+// memory, since a sample that falls in the race detector's code has no Go stack.
 //
 //go:noinline
-func burnCPU() {
+func burnCPU() (x int) {
 	used := func() time.Duration {
 		var usage syscall.Rusage
 		ok(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	}
 	for start := used(); used()-start < 60*time.Millisecond; {
-		pattern(kib, 0)
+		for i := range 1 << 20 {
+			x = 3*x + i
+		}
 	}
+	return x
 }
 
 func TestEachRankWritesItsProfile(t *testing.T) {
