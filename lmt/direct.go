@@ -24,6 +24,9 @@ const (
 	// lets an idle side take over from a busy one.
 	maxPiece = 1 << 20
 
+	// lead is about what the receiver copies while the sender hears of its share.
+	lead = 4 << 10
+
 	nonceBytes = 16
 	pageBytes  = 4096
 )
@@ -163,9 +166,9 @@ type DirectCopy struct {
 	mapped layout.Buffer // the other side's; empty if this one cannot get at it
 }
 
-// pieceSize gives each side half of a message, up to maxPiece.
+// pieceSize gives each side about half of a message, up to maxPiece.
 func pieceSize(size int) int {
-	piece := max(min((size+1)/2, maxPiece), size/maxPieces+1)
+	piece := max(min((size+1)/2+lead, maxPiece), size/maxPieces+1)
 	return (piece + pageBytes - 1) &^ (pageBytes - 1)
 }
 
@@ -202,8 +205,12 @@ func (n *Neighbour) StartPush(src []byte, remote uint64, ticket Ticket) DirectCo
 }
 
 func (n *Neighbour) join(size int, ticket Ticket) DirectCopy {
-	return DirectCopy{with: n, word: &n.state.claims[ticket%maxDirect].Uint64, ticket: ticket, size: size}
+	d := DirectCopy{with: n, word: &n.state.claims[ticket%maxDirect].Uint64, ticket: ticket, size: size}
+	d.prefetch() // or its line would come twice: to be loaded, and to be swapped
+	return d
 }
+
+func (d *DirectCopy) prefetch() { hw.PrefetchWrite(&layout.BytesOf(d.word)[0]) }
 
 // piece returns where in the message a piece starts, and its length.
 func (d *DirectCopy) piece(index int) (at, n int) {
@@ -257,18 +264,19 @@ func (d *DirectCopy) Abandon() { d.word.Or(uint64(failed)) }
 
 // End closes the receiver's side if no piece is left or in progress. If the
 // copy is not whole, the message must be sent again, another way; and if it has
-// failed, the neighbour is no longer Reachable, or Mappable. If the copy has not ended, the sender rings
-// the bell after its piece, so the caller may sleep.
+// failed, the neighbour is no longer Reachable, or Mappable. If the copy has not
+// ended, the sender rings the bell after its piece, so the caller may sleep.
 func (d *DirectCopy) End() (ended, whole bool) {
 	c := claim(d.word.Load()) // pairs with the And in Push
 	if c.open() || c&pushing != 0 {
 		return false, false
 	}
-	// Adding nothing orders the pieces' reads before the load, as a load alone would not on arm64.
-	if d.word.Add(0); d.with.state.withdrawn.Load() {
+	m := d.with.mover
+	m.fence.Add(0) // orders the pieces' reads before the loads below, as those alone would not on arm64
+	d.prefetch()   // for the word's next message
+	if d.with.state.withdrawn.Load() {
 		c |= failed
 	}
-	m := d.with.mover
 	d.Drop()
 	if c&failed != 0 && d.own == nil {
 		d.with.reach = unreachable

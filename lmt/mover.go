@@ -14,6 +14,8 @@
 package lmt
 
 import (
+	"sync/atomic"
+
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/shmseg"
 	"github.com/nempi/nempi/shmseg/arena"
@@ -48,6 +50,7 @@ type Mover struct {
 	states shmseg.Table[directState]
 	copier Copier // nil if direct copy is off
 	nonce  *[nonceBytes]byte
+	fence  atomic.Uint32
 	busy   uint32 // a bit for each of this rank's claim words that is in use
 
 	heap            *arena.Heap

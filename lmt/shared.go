@@ -56,20 +56,22 @@ func (m *Mover) Describe(e *End, buf *layout.Buffer) {
 // Map returns a Shared end of at least size bytes, in this rank's memory. If that is
 // beyond the system's limits it returns an empty buffer, and the neighbour is no longer Mappable.
 func (n *Neighbour) Map(e *End, size int) (buf layout.Buffer, sound bool) {
-	grid := e.Grid
-	if grid.Block == 0 {
-		grid = layout.Grid{Block: size}
-	}
-	has, reach, sound := grid.Measure()
-	if !sound || has < size {
-		return buf, false
+	reach, dense := size, e.Grid.Block == 0
+	if !dense {
+		var has int
+		if has, reach, sound = e.Grid.Measure(); !sound || has < size {
+			return buf, false
+		}
 	}
 	mem, err := n.mover.heap.Resolve(arena.Ref(e.Address&^sharedBit), reach)
 	if err != nil {
 		n.unmappable = true
 		return buf, !errors.Is(err, arena.ErrBadRef)
 	}
-	return grid.Over(mem), true
+	if dense {
+		return layout.Dense(mem, layout.Byte), true
+	}
+	return e.Grid.Over(mem), true
 }
 
 // Mappable reports whether no shared copy with the neighbour has failed.
