@@ -85,8 +85,13 @@ func (e *Endpoint) settle(leaving bool) error {
 }
 
 // flush waits until this rank's messages so far have been handled, and then
-// until every rank has done so.
+// until every rank has done so. Once a rank has failed it waits for nobody.
 func (e *Endpoint) flush() error {
+	var lost error
+	e.channel.Engine().Locked(func(in ch3.Held) { lost = in.Lost(e.channel) })
+	if lost != nil {
+		return lost
+	}
 	receipts, err := e.askReceipts()
 	for _, receipt := range receipts {
 		if _, failure := receipt.Wait(); failure != nil {

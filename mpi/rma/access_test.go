@@ -32,43 +32,46 @@ func TestPutAndGetOfEverySize(t *testing.T) {
 	})
 }
 
-// Each rank is the only origin of its target, so a plain slice predicts every read.
 func TestOperationsApplyInOrder(t *testing.T) {
-	inProcess(t, func(r rank) {
-		const length = 5000
-		w, model, to := open[int64](r, length), make([]int64, length), r.next()
-		random := rand.New(rand.NewPCG(1, uint64(r.Rank())))
-		var requests []mpi.Request
-		var got, want [][]int64
-		for step := range int64(400) {
-			n := 1 + random.IntN(1<<random.IntN(13))
-			at := random.IntN(length - n + 1)
-			buf, part := slices.Repeat([]int64{step}, n), model[at:at+n]
-			switch random.IntN(6) {
-			case 0:
-				must.NoError(w.Put(buf, to, at))
-				copy(part, buf)
-			case 1:
-				requests = append(requests, w.Iput(buf, to, at))
-				copy(part, buf)
-			case 2:
-				must.NoError(w.Get(buf, to, at))
-				got, want = append(got, buf), append(want, slices.Clone(part))
-			case 3:
-				requests = append(requests, w.Iget(buf, to, at))
-				got, want = append(got, buf), append(want, slices.Clone(part))
-			case 4:
-				must.NoError(rma.Accumulate(w, buf, rma.Add, to, at))
-				mpi.Sum(part, buf)
-			case 5:
-				must.Equal(part[0], value(rma.FetchAdd(w, step, to, at)))
-				part[0] += step
-			}
+	inProcess(t, func(r rank) { followModel(r, 400, 12) })
+}
+
+// followModel takes random steps, each on up to 2^log elements. Each rank is the
+// only origin of its target, so a plain slice predicts every read.
+func followModel(r rank, steps int64, log int) {
+	length := 1<<log + 900
+	w, model, to := open[int64](r, length), make([]int64, length), r.next()
+	random := rand.New(rand.NewPCG(1, uint64(r.Rank())))
+	var requests []mpi.Request
+	var got, want [][]int64
+	for step := range steps {
+		n := 1 + random.IntN(1<<[]int{random.IntN(log), log}[step%3/2])
+		at := random.IntN(length - n + 1)
+		buf, part := slices.Repeat([]int64{step}, n), model[at:at+n]
+		switch random.IntN(6) {
+		case 0:
+			must.NoError(w.Put(buf, to, at))
+			copy(part, buf)
+		case 1:
+			requests = append(requests, w.Iput(buf, to, at))
+			copy(part, buf)
+		case 2:
+			must.NoError(w.Get(buf, to, at))
+			got, want = append(got, buf), append(want, slices.Clone(part))
+		case 3:
+			requests = append(requests, w.Iget(buf, to, at))
+			got, want = append(got, buf), append(want, slices.Clone(part))
+		case 4:
+			must.NoError(rma.Accumulate(w, buf, rma.Add, to, at))
+			mpi.Sum(part, buf)
+		case 5:
+			must.Equal(part[0], value(rma.FetchAdd(w, step, to, at)))
+			part[0] += step
 		}
-		must.NoError(mpi.WaitAll(requests...))
-		must.True(slices.EqualFunc(want, got, slices.Equal))
-		must.NoError(w.Free())
-	})
+	}
+	must.NoError(mpi.WaitAll(requests...))
+	must.True(slices.EqualFunc(want, got, slices.Equal))
+	must.NoError(w.Free())
 }
 
 // Two ranks each write a word of one target, and then read the other's word. In
@@ -139,14 +142,15 @@ func TestWindowOfASplitCommunicator(t *testing.T) {
 func TestAccessInPlaceAllocatesNothing(t *testing.T) {
 	jobtest.Job{Ranks: 2}.Run(t, func(c *mpi.Comm) error {
 		r := rank{Comm: c}
-		w, at := open[int64](r, 8), 4*r.Rank()
+		w, at := open[int64](r, 80), 40*r.Rank()
 		var failed bool
 		must.Zero(testing.AllocsPerRun(1000, func() {
-			var buf [4]int64
+			var buf [40]int64
 			_, addErr := rma.FetchAdd(w, 1, r.next(), at)
 			_, swapErr := rma.CompareAndSwap(w, 1, 2, r.next(), at)
 			failed = failed || addErr != nil || swapErr != nil || w.Put(buf[:], r.next(), at) != nil || w.Get(buf[:], r.next(), at) != nil ||
-				rma.Accumulate(w, buf[:], rma.Max, r.next(), at) != nil || w.Flush(r.next()) != nil
+				rma.Accumulate(w, buf[:], rma.Max, r.next(), at) != nil || rma.Accumulate(w, buf[:2], rma.Max, r.next(), at) != nil ||
+				w.Flush(r.next()) != nil
 		}))
 		must.False(failed)
 		return w.Free()

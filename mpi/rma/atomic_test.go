@@ -3,6 +3,8 @@ package rma_test
 import (
 	"math"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/nempi/nempi/mpi"
@@ -56,12 +58,16 @@ func reals[T mpi.Real](r rank, values []T) {
 			before, src = append(before, a), append(src, b)
 		}
 	}
+	before, src = slices.Repeat(before, 3)[1:], slices.Repeat(src, 3)[1:] // whole vectors, and some more
 	w := open[T](r, len(src))
 	for op, model := range map[rma.Op]mpi.Op[T]{rma.Add: mpi.Sum[T], rma.Min: mpi.Min[T], rma.Max: mpi.Max[T], rma.Replace: func(dst, src []T) { copy(dst, src) }} {
 		want, got := slices.Clone(before), make([]T, len(src))
 		model(want, src)
 		must.NoError(w.Put(before, r.next(), 0))
-		must.NoError(rma.Accumulate(w, src, op, r.next(), 0))
+		for at := range len(values) { // one by one, which takes no guard
+			must.NoError(rma.Accumulate(w, src[at:at+1], op, r.next(), at))
+		}
+		must.NoError(rma.Accumulate(w, src[len(values):], op, r.next(), len(values)))
 		must.NoError(w.Get(got, r.next(), 0))
 		must.Zero(slices.Compare(want, got), "op %d on %T: want %v, got %v", op, got, want, got) // Compare finds NaNs equal
 	}
@@ -90,5 +96,57 @@ func TestNarrowAtomicsOnAnUnalignedSlice(t *testing.T) {
 		if r.Rank() == 0 {
 			must.Equal([]byte{9, 253, 3, 9, 9, 9, 9, 9}, around)
 		}
+	})
+}
+
+// Every rank adds to all the elements at once, while its other goroutines add to a few in every other way.
+func TestLongAccumulateLosesNoOtherUpdate(t *testing.T) {
+	everywhere(t, func(r rank) {
+		const length, short = 9001, 3
+		w, ones, rounds := open[int32](r, length), slices.Repeat([]int32{1}, length), scaled(200)
+		added := make([]int32, length)
+		var done atomic.Bool
+		var others sync.WaitGroup
+		for at, add := range map[int]func(at int) error{
+			0:    func(at int) error { return second(rma.FetchAdd(w, 1, 0, at)) },
+			4000: func(at int) error { return rma.Accumulate(w, ones[:short], rma.Add, 0, at) },
+			9000: func(at int) (err error) {
+				for swapped := false; !swapped && err == nil; {
+					old := value(rma.FetchAdd(w, 0, 0, at))
+					swapped, err = rma.CompareAndSwap(w, old, old+1, 0, at)
+				}
+				return err
+			},
+		} {
+			others.Go(func() {
+				for i := 0; i < 50*rounds && !done.Load(); i++ {
+					must.NoError(add(at))
+					added[at]++
+				}
+			})
+		}
+		for range rounds {
+			must.NoError(rma.Accumulate(w, ones, rma.Add, 0, 0))
+		}
+		done.Store(true)
+		others.Wait()
+		added[4001], added[4002] = added[4000], added[4000]
+		want := slices.Repeat([]int32{int32(rounds * r.Size())}, length)
+		must.NoError(mpi.Allreduce(r.Comm, added, added, mpi.Sum))
+		mpi.Sum(want, added)
+		must.NoError(w.Fence())
+		must.True(r.Rank() != 0 || slices.Equal(want, w.Local()))
+		must.NoError(w.Free())
+	})
+}
+
+func TestAccumulateWithinOneselfGoesInOrder(t *testing.T) {
+	inProcess(t, func(r rank) {
+		const n = 300
+		w := open[int](r, n)
+		w.Local()[0] = 1
+		must.NoError(rma.Accumulate(w, w.Local()[:n-1], rma.Add, r.Rank(), 1))
+		must.Equal(slices.Repeat([]int{1}, n), w.Local())
+		must.NoError(w.Free())
 	})
 }

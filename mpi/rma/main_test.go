@@ -2,11 +2,13 @@ package rma_test
 
 import (
 	"bytes"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/internal/core"
@@ -29,8 +31,17 @@ func scaled(count int) int {
 // A rank is what a test's function gets: its communicator, and how to make windows.
 type rank struct {
 	*mpi.Comm
-	create bool
+	memory memory
 }
+
+// A memory is what a test's windows are made of.
+type memory int
+
+const (
+	allocated memory = iota
+	created
+	partlyShared // by Create: on rank 1 of a plain slice, and on the others of a part of one from Alloc
+)
 
 func value[T any](v T, err error) T {
 	must.NoError(err)
@@ -38,10 +49,13 @@ func value[T any](v T, err error) T {
 }
 
 func open[T any](r rank, n int) *rma.Window[T] {
-	if r.create {
+	switch {
+	case r.memory == allocated:
+		return value(rma.Allocate[T](r.Comm, n))
+	case r.memory == created || r.Rank() == 1:
 		return value(rma.Create(r.Comm, make([]T, n)))
 	}
-	return value(rma.Allocate[T](r.Comm, n))
+	return value(rma.Create(r.Comm, value(mpi.Alloc[T](r.Comm, n+2))[1:n+1]))
 }
 
 func (r rank) barrier()       { must.NoError(r.Barrier()) }
@@ -55,11 +69,12 @@ func (r rank) await(from int) { value(mpi.Recv[byte](r.Comm, nil, from, 0)) }
 func inProcess(t *testing.T, f func(r rank)) {
 	for name, way := range map[string]struct {
 		core.Local
-		create bool
+		memory memory
 	}{
 		"allocate": {},
-		"create":   {create: true},
-		"checked":  {core.Local{Settings: job.Settings{Check: true}}, true},
+		"create":   {memory: created},
+		"shared":   {memory: partlyShared},
+		"checked":  {core.Local{Settings: job.Settings{Check: true}}, created},
 		"tcp":      {Local: core.Local{Settings: job.Settings{TCPOnly: true}}},
 		"mixed":    {Local: core.Local{Hosts: []int{0, 0, 1}}},
 	} {
@@ -68,7 +83,7 @@ func inProcess(t *testing.T, f func(r rank)) {
 			var warnings bytes.Buffer
 			way.Size, way.Warnings = 3, &warnings
 			require.NoError(t, way.Run(func(c *core.Comm) error {
-				f(rank{(*mpi.Comm)(c), way.create})
+				f(rank{(*mpi.Comm)(c), way.memory})
 				return nil
 			}))
 			require.Empty(t, warnings.String())
@@ -79,12 +94,29 @@ func inProcess(t *testing.T, f func(r rank)) {
 // everywhere is inProcess, and then the same with real processes.
 func everywhere(t *testing.T, f func(r rank)) {
 	inProcess(t, f)
-	for name, env := range map[string][]string{"processes": nil, "processes-create": nil, "processes-tcp": {"NEMPI_TRANSPORT=tcp"}} {
+	for name, way := range map[string]struct {
+		env    []string
+		memory memory
+	}{
+		"processes":        {},
+		"processes-create": {memory: created},
+		"processes-shared": {memory: partlyShared},
+		"processes-tcp":    {env: []string{"NEMPI_TRANSPORT=tcp"}},
+	} {
 		t.Run(name, func(t *testing.T) {
-			jobtest.Job{Ranks: 3, Env: env}.Run(t, func(c *mpi.Comm) error {
-				f(rank{c, name == "processes-create"})
+			jobtest.Job{Ranks: 3, Env: way.env}.Run(t, func(c *mpi.Comm) error {
+				f(rank{c, way.memory})
 				return nil
 			})
 		})
 	}
 }
+
+// untilBlocked returns once n goroutines of this rank wait in the engine, and so have made their requests.
+func (r rank) untilBlocked(n int) {
+	for blocked := 0; blocked < n; runtime.Gosched() {
+		r.engine().Locked(func(in ch3.Held) { blocked = len(in.Loop().Blocked()) })
+	}
+}
+
+func (r rank) engine() *ch3.Engine { return (*core.Comm)(r.Comm).PointToPoint().Engine() }

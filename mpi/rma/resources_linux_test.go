@@ -1,6 +1,9 @@
 package rma_test
 
 import (
+	"context"
+	"errors"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -8,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 
 	"github.com/nempi/nempi/mpi"
@@ -54,7 +58,7 @@ func TestOneRankOutOfDescriptorsFailsAll(t *testing.T) {
 func TestLongTransfersTakeBoundedMemory(t *testing.T) {
 	jobtest.Job{Ranks: 2}.Run(t, func(c *mpi.Comm) error {
 		const n = 64 << 20
-		w := open[byte](rank{c, true}, n)
+		w := open[byte](rank{c, created}, n)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		if c.Rank() == 0 {
@@ -92,5 +96,39 @@ func TestWaitingForALockDoesNotSpin(t *testing.T) {
 		must.Less(used()-before, held/5)
 		must.NoError(w.Unlock(0))
 		return w.Free()
+	})
+}
+
+// Ranks give up at random moments. Each window and its descriptor is then made on every rank, or on none.
+func TestMakingEndsWithItsContextAndLeaksNothing(t *testing.T) {
+	jobtest.Job{Ranks: 3}.Run(t, func(c *mpi.Comm) error {
+		debug.SetGCPercent(-1) // so that no finalizer cleans up
+		must.NoError(open[byte](rank{Comm: c}, 1).Free())
+		mem := value(mpi.Alloc[byte](c, 8))
+		must.NoError(value(rma.Create(c, mem)).Free())
+		before, running := holdings(), goleak.IgnoreCurrent()
+		random := rand.New(rand.NewPCG(1, uint64(c.Rank())))
+		for round := range scaled(150) {
+			dup := value(c.Dup())
+			ctx, cancel := context.WithTimeout(context.Background(), time.Duration(random.IntN(8000<<(round%12))))
+			bound, w, err := dup.WithContext(ctx), (*rma.Window[byte])(nil), error(nil)
+			if c.Rank() == round%5 {
+				bound = dup
+			}
+			if round%2 == 0 {
+				w, err = rma.Allocate[byte](bound, 1<<16)
+			} else {
+				w, err = rma.Create(bound, mem)
+			}
+			cancel()
+			must.True(err == nil || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, mpi.ErrAborted), "%v", err)
+			must.Equal(err == nil, value(mpi.AllreduceValue(c, err == nil, mpi.Any)))
+			if err == nil {
+				allAre(nil, w.Put([]byte{1}, 0, c.Rank()), w.Fence(), w.Free())
+			}
+			must.NoError(dup.Free())
+		}
+		must.Equal(before, holdings())
+		return goleak.Find(running, goleak.IgnoreAnyFunction("github.com/nempi/nempi/progress.(*Loop).tick"))
 	})
 }

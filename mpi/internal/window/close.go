@@ -74,7 +74,9 @@ func (s *state) leave() (allLeft bool, err error) {
 	s.wake(s.own)
 	s.own.bell.Ring()
 	earlier := cmp.Or(s.withdraw(), s.unlockAll())
-	s.calls.wait()
+	if s.calls.close() {
+		s.block(s.calls.none)
+	}
 	earlier = cmp.Or(earlier, s.flushAll())
 	for leaving := 0; leaving < len(s.parts); {
 		if leaving, err = s.meet(1); err != nil {

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/mpi/internal/task"
 	"github.com/nempi/nempi/progress"
 )
 
@@ -66,6 +68,18 @@ func (s *state) wake(p *part) {
 	}
 }
 
+// unreported is how long a wait for another goroutine stays out of stall reports, which saves nearly all the cost.
+const unreported = 10 * time.Millisecond
+
+// block receives from c, in a way that a stall report can see.
+func (s *state) block(c <-chan struct{}) {
+	select {
+	case <-c:
+	case <-time.After(unreported):
+		_, _ = task.Go(s.engine, func() error { <-c; return nil }).Wait()
+	}
+}
+
 // forfeit is for a ticket whose holder has left the window, as none can be
 // withdrawn: a goroutine waits for its turn, and then calls pass.
 func (s *state) forfeit(p *part, ready func() bool, pass func()) {
@@ -105,6 +119,14 @@ func (s *state) failure(rank int) error {
 		}
 	}
 	return nil
+}
+
+// checkWhole is lost for a caller that does not hold the lock.
+func (s *state) checkWhole() (err error) {
+	if s.engine.Impaired() {
+		s.engine.Locked(func(ch3.Held) { err = s.lost() })
+	}
+	return err
 }
 
 // checkAlive is failure for a caller that does not hold the lock.

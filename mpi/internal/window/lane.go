@@ -8,6 +8,8 @@ import (
 // A lane puts this rank's operations on one far part in a single order. Unlike
 // with a mutex, an operation can take its place without waiting for it.
 type lane struct {
+	window *state
+
 	wanted  atomic.Int32 // how many operations have the turn or have joined for it
 	mu      sync.Mutex
 	waiting []place
@@ -51,7 +53,7 @@ func (l *lane) join(op *nonblocking) (hasTurn bool) {
 	l.waiting = append(l.waiting, mine)
 	l.mu.Unlock()
 	if op == nil {
-		<-mine.comes
+		l.window.block(mine.comes)
 	}
 	return op == nil
 }

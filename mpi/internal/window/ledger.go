@@ -159,10 +159,7 @@ func (w *Window) WaitNotify(ctx context.Context) (from int, note uint64, err err
 	}
 	defer s.calls.end()
 	for err == nil {
-		var lost error // read first, so that a note from before the failure is taken
-		if s.engine.Impaired() {
-			s.engine.Locked(func(ch3.Held) { lost = s.lost() })
-		}
+		lost := s.checkWhole() // first, so that a note from before the failure is taken
 		if ok, from, note := s.take(); ok {
 			return from, note, nil
 		}

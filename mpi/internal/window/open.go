@@ -153,7 +153,7 @@ func (s *state) connect(ballots []ballot) {
 		case p.control != nil && b.mappable():
 			p.fast = b.allocate
 		default:
-			p.lane, s.anyFar = new(lane), true
+			p.lane, s.anyFar = &lane{window: s}, true
 		}
 	}
 }

@@ -143,8 +143,12 @@ func (s *state) askFlush(rank int) (question, error) {
 	return s.ask(rank, request{verb: verbFlush}, nil, 0)
 }
 
-// flushAll asks every far part before it waits for any.
+// flushAll asks every far part before it waits for any. It comes before a collective,
+// so once a rank has failed it waits for nobody.
 func (s *state) flushAll() (failure error) {
+	if err := s.checkWhole(); err != nil {
+		return err
+	}
 	var asked []question
 	for rank := 0; s.anyFar && rank < len(s.parts); rank++ {
 		if s.parts[rank].lane == nil {

@@ -65,10 +65,10 @@ type state struct {
 	calls calls      // every call but those of the fast paths
 }
 
-// calls counts those under way, like a sync.WaitGroup that refuses new ones once it is waited for.
+// calls counts those under way.
 type calls struct {
-	count atomic.Int64  // negative from the start of wait
-	none  chan struct{} // gets a token whenever that finds no call left
+	count atomic.Int64 // negative once it is closed
+	none  chan struct{}
 }
 
 // begin must be followed by end, also if it returns false.
@@ -83,11 +83,8 @@ func (c *calls) end() {
 	}
 }
 
-func (c *calls) wait() {
-	if c.count.Add(math.MinInt64) != math.MinInt64 {
-		<-c.none
-	}
-}
+// close refuses new calls, and reports whether some are left. Then none gets a token after the last.
+func (c *calls) close() (some bool) { return c.count.Add(math.MinInt64) != math.MinInt64 }
 
 // A part is one rank's share of the window, as this rank sees it.
 type part struct {

@@ -55,18 +55,32 @@ func TestRanksThatShareAPoolAddUp(t *testing.T) {
 	require.ErrorContains(t, judge([]ballot{drawing(1), drawing(2), drawing(1)}), "rank 2's cgroup, which has 1073741824 bytes")
 }
 
+func duplicate(c *core.Comm) *core.Comm {
+	dup, err := coll.Split(c, "Dup", 0, 0)
+	must.NoError(err)
+	return dup
+}
+
+// create makes a window of mem, whose elements have that type.
+func create(c *core.Comm, elem *layout.Type, mem []byte) (*Window, error) {
+	return Open(c, duplicate(c), Spec{Elem: elem, Length: len(mem) / elem.Size(), Mem: mem})
+}
+
 // pair runs f on two ranks with a created window of 8 bytes each.
 func pair(t *testing.T, f func(c *core.Comm, w *Window, mem []byte)) {
 	require.NoError(t, core.Local{Size: 2}.Run(func(c *core.Comm) error {
 		mem := make([]byte, 8)
-		dup, err := coll.Split(c, "Dup", 0, 0)
-		must.NoError(err)
-		w, err := Open(c, dup, Spec{Elem: layout.Byte, Length: len(mem), Mem: mem})
+		w, err := create(c, layout.Byte, mem)
 		if err == nil {
 			f(c, w, mem)
 		}
 		return err
 	}))
+}
+
+func barrier(c *core.Comm) {
+	_, err := coll.Sum(c, "Barrier", 0)
+	must.NoError(err)
 }
 
 func TestTargetChecksAgain(t *testing.T) {
@@ -94,8 +108,7 @@ func TestDepositAndFind(t *testing.T) {
 		must.ErrorIs(w.Check(peer, 7, 2), errs.Arg)
 		must.ErrorIs(w.Check(peer, 1, -1), errs.Arg)
 		must.NoError(w.Deposit([]byte{5}, peer, 7))
-		_, err := coll.Sum(c, "Barrier", 0)
-		must.NoError(err)
+		barrier(c)
 		local, _ := Find(c.World(), w.ID())
 		must.Equal([]byte{7: 5}, local)
 		must.NoError(w.Free())
