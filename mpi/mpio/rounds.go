@@ -40,11 +40,8 @@ type rounds struct {
 
 // run returns an error only if the ranks can no longer communicate.
 func (r *rounds) run() error {
-	// Less than a window does not repay reserving its blocks, or making rooms.
-	if all, filled := extent(r.parts); r.way == writing && r.oneHost && all.length() >= windowBytes {
-		if filled && r.Rank() == 0 && r.failure == nil {
-			reserve(r.file, all)
-		}
+	// Less than a window does not repay making rooms.
+	if all, _ := extent(r.parts); r.way == writing && r.oneHost && all.length() >= windowBytes {
 		if done, err := r.writeShared(); done || err != nil {
 			return err
 		}

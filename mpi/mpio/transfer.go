@@ -35,6 +35,9 @@ func (f *File) transfer(m meeting, way direction, parts []region, buf *layout.Bu
 	} else {
 		// Where two hosts write to one page at once, NFS may keep the bytes of only one. No two windows share a page.
 		needsRounds = needsRounds || !oneHost
+		if all, filled := extent(parts); filled && oneHost && m.Rank() == 0 && all.length() >= windowBytes {
+			reserve(f.draft.file, all)
+		}
 	}
 	if !needsRounds {
 		return m.agree(f.use(func(file *os.File) error {
