@@ -19,6 +19,7 @@ import (
 	// A change to one of these must not leave a cached result standing.
 	_ "github.com/nempi/nempi/mpi/am"
 	_ "github.com/nempi/nempi/mpi/mpigob"
+	_ "github.com/nempi/nempi/mpi/mpio"
 	_ "github.com/nempi/nempi/mpi/mpitest"
 )
 
@@ -27,7 +28,7 @@ const module = "github.com/nempi/nempi/"
 // importable are the packages that a fragment may use without importing them.
 var importable = []string{
 	"context", "errors", "fmt", "os", "testing", "time", "unsafe", module + "datatype",
-	module + "mpi", module + "mpi/am", module + "mpi/mpigob", module + "mpi/mpitest", module + "mpi/rma",
+	module + "mpi", module + "mpi/am", module + "mpi/mpigob", module + "mpi/mpio", module + "mpi/mpitest", module + "mpi/rma",
 }
 
 var elision = regexp.MustCompile(`(?m)^[ \t]*\.\.\.$`)
