@@ -64,8 +64,9 @@ func (s Stack) Site() (site Site) {
 		if !isLibrary(&f) {
 			if !strings.HasPrefix(f.Function, "runtime.") && !strings.HasPrefix(f.Function, "sync.") {
 				site.Line = path.Join(path.Base(path.Dir(f.File)), path.Base(f.File)) + ":" + strconv.Itoa(f.Line)
+			} else if !closing {
+				return Site{Background: true} // the goroutine is the library's own
 			}
-			site.Background = site.Line == "" && !closing // the goroutine is the library's own
 			break
 		}
 		switch {
