@@ -128,7 +128,11 @@ func TestASurvivorsLastMessageOutlivesIt(t *testing.T) {
 			}
 			sum := 0
 			for from := 1; from < 6; from++ {
-				must.ErrorIs(errorOf(mpi.Recv(c, []int{0}, from, 2)), mpi.ErrAborted, "it has exited")
+				err := mpi.ErrClosed
+				for errors.Is(err, mpi.ErrClosed) { // while it is in Finalize
+					_, err = mpi.Recv(c, []int{0}, from, 2)
+				}
+				must.ErrorIs(err, mpi.ErrAborted, "it has exited")
 				sum += value[int](c, from, 1)
 			}
 			fmt.Println(sum)

@@ -116,6 +116,7 @@ func (l *Link) tryOnce(ctx context.Context, rank int, address netip.AddrPort) er
 	if spared := spare(); err != nil || !spared {
 		return errors.Join(err, ctx.Err())
 	}
+	defer l.beginSettling(rank)()
 	if _, err := exchange(file, proof, 1); err != nil {
 		return err
 	}

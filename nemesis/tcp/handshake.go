@@ -133,6 +133,25 @@ func (l *Link) settle(file *os.File, rank int, address netip.AddrPort, called bo
 	return nil
 }
 
+// beginSettling comes before this end writes what may complete the peer's half of a handshake.
+func (l *Link) beginSettling(rank int) (end func()) {
+	add := func(n int) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.settling[rank] += n
+	}
+	add(1)
+	return func() { add(-1) }
+}
+
+// Settled reports whether all that a dead peer has sent is on a connection that
+// Poll reads, and none on one that a handshake still holds. Any goroutine may call it.
+func (l *Link) Settled(rank int) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.settling[rank] == 0
+}
+
 // choose reports whether the pair had no connection until this call.
 func (l *Link) choose(rank int) bool {
 	l.mu.Lock()

@@ -75,6 +75,7 @@ type Link struct {
 
 	mu       sync.Mutex
 	chosen   map[int]bool // ranks whose connection is decided
+	settling map[int]int  // by rank: handshakes so far on that the peer may have begun to send
 	lost     map[int]bool // those that PeerLost has been told of
 	sockets  []socket     // every settled one; the first len(open) are adopted
 	settled  atomic.Int32 // len(sockets)
@@ -104,7 +105,7 @@ type conn struct {
 func New(p *job.Place, bell shmseg.Bell, config Config) *Link {
 	l := &Link{
 		config: config, rank: p.Rank, size: p.Size, bell: bell, shared: len(p.Neighbours) > 1,
-		conns: map[int]*conn{}, chosen: map[int]bool{}, lost: map[int]bool{}, losses: make(chan error, 1),
+		conns: map[int]*conn{}, chosen: map[int]bool{}, settling: map[int]int{}, lost: map[int]bool{}, losses: make(chan error, 1),
 	}
 	l.stopping, l.stop = context.WithCancel(context.Background())
 	door := newDoor()

@@ -120,6 +120,7 @@ func (l *Link) acceptAll(listener *os.File, d *door) {
 			defer closeWhen(l.stopping, file)()
 			rank, err := l.answer(file)
 			if d.leave(file) && err == nil {
+				defer l.beginSettling(rank)()
 				_ = l.settle(file, rank, from, false) // the caller tries again, or has died
 			}
 		})

@@ -29,6 +29,7 @@ func (h *process) heedNotices(w *World) {
 		}
 		h.bereft.Store(true)
 		if _, neighbour := w.place.LocalRank(n.Failed); !neighbour {
+			awaitLink(func() bool { return h.link.Settled(n.Failed) }) // so that Lose takes in its last messages
 			w.engine.Locked(func(ch3.Held) { h.link.Forget(n.Failed) })
 		}
 		w.engine.Lose(n.Failed)
@@ -52,18 +53,22 @@ func (w *World) Finalize() error {
 	return err
 }
 
-// A drain waits for a connection that is still being made, or is full, but not for a peer that has stopped reading.
-const drainTime, drainPause = time.Second, time.Millisecond
-
 func (h *process) drain(w *World) {
-	if h.link == nil || !h.bereft.Load() {
-		return
+	if h.link != nil && h.bereft.Load() {
+		awaitLink(func() (drained bool) {
+			w.engine.Locked(func(ch3.Held) { drained = h.link.Drain() })
+			return drained
+		})
 	}
-	for deadline := time.Now().Add(drainTime); time.Now().Before(deadline); time.Sleep(drainPause) {
-		drained := false
-		if w.engine.Locked(func(ch3.Held) { drained = h.link.Drain() }); drained {
-			return
-		}
+}
+
+// linkPatience is ample for a connection that is still being made, or is full. It
+// is reached when the peer has stopped.
+const linkPatience, linkPause = time.Second, time.Millisecond
+
+func awaitLink(done func() bool) {
+	for deadline := time.Now().Add(linkPatience); !done() && time.Now().Before(deadline); {
+		time.Sleep(linkPause)
 	}
 }
 
