@@ -424,7 +424,7 @@ func (e *Engine) finishReceive(r *request) {
 	if r.began != 0 {
 		// Time spent behind an earlier message is not this one's.
 		now := hw.Now()
-		p.large.Record(r.pairing, r.way, r.Size, now-max(r.began, p.lastDone))
+		p.large.Record(r.pairing, r.way, r.Size, now-max(r.began, p.lastDone), max(r.began-p.lastDone, 0))
 		p.lastDone = now
 	}
 	e.endRendezvous(r)

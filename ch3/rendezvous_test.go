@@ -26,10 +26,10 @@ func prefer(way lmt.Way, c *Channel, from int32, size int) {
 		n := e.peer(from).large
 		n.Choose(0, size)
 		for range 10 {
-			n.Record(0, lmt.Pipeline, size, time.Hour)
+			n.Record(0, lmt.Pipeline, size, time.Hour, 0)
 		}
 		for range 10 {
-			n.Record(0, way, size, time.Microsecond)
+			n.Record(0, way, size, time.Microsecond, 0)
 		}
 	})
 }

@@ -33,6 +33,12 @@ const (
 	// the clock stops: direct copy leaves half the message in the sender's cache,
 	// and bypassing takes memory bandwidth from the host's other ranks.
 	handicap = 1.1
+
+	// A shared copy leaves the sender's lines in the receiver's cache, and a sender that
+	// then rewrites them can lose more than the copy gained. That shows as a longer pause
+	// between messages. It is believed if it is clear beside the pause after the pipeline,
+	// and is at most a few transfers long.
+	clearShare, mostDelay = 8, 8
 )
 
 // AlwaysDirect makes every message go by direct copy that can, shared or not. Only a test sets
@@ -82,9 +88,9 @@ func (n *Neighbour) Choose(p Pairing, size int) Way {
 	return n.choosers[p].choose(size, [rivals]bool{Pipeline: true, Shared: true, Bypass: p&gaps == 0 && size >= MinDirect && hw.CanBypass()})
 }
 
-// Record notes how long a message took whose way Choose gave.
-func (n *Neighbour) Record(p Pairing, way Way, size int, took time.Duration) {
-	n.choosers[p].Record(way, size, took)
+// Record notes how long a message took whose way Choose gave, and the pause since the one before.
+func (n *Neighbour) Record(p Pairing, way Way, size int, took, pause time.Duration) {
+	n.choosers[p].Record(way, size, took, pause)
 }
 
 // A chooser picks the way for one Pairing's messages from one neighbour, by how long
@@ -106,6 +112,8 @@ type contest struct {
 type record struct {
 	recent [samples]float32 // nanoseconds for each byte
 	median float32          // with the handicap
+	pauses [samples]float32 // before each of those, in the same unit
+	pause  float32          // the least of them
 	next   uint8            // in recent
 	known  bool             // recent has been filled
 	rest   uint16           // transfers by the best way since this one's last trial
@@ -165,18 +173,27 @@ func (c *chooser) choose(size int, open [rivals]bool) Way {
 	return k.best
 }
 
+// cost is a way's median, and for a shared copy also the delay that it seems to cause.
+func (k *contest) cost(way Way) float32 {
+	r, pipeline := &k.records[way], &k.records[Pipeline]
+	if delay := r.pause - pipeline.pause; way == Shared && delay > pipeline.pause/clearShare && delay < mostDelay*pipeline.median {
+		return r.median + delay
+	}
+	return r.median
+}
+
 func (k *contest) restLength(way Way, trial int) int {
 	r := &k.records[way]
 	if !r.known && r.confirmed == 0 {
 		return firstRest[way]
 	}
-	best := k.records[k.best].median
-	loss := float32(trial) * (r.median - best) / max(best, 1e-9)
+	best := k.cost(k.best)
+	loss := float32(trial) * (k.cost(way) - best) / max(best, 1e-9)
 	return int(min(max(loss*trialShare, minRest), maxRest, float32(int(minRest)<<r.confirmed)/2))
 }
 
 // Record is the Neighbour's.
-func (c *chooser) Record(way Way, size int, took time.Duration) {
+func (c *chooser) Record(way Way, size int, took, pause time.Duration) {
 	k := c.contest(size)
 	r := &k.records[way]
 	count, trial := sampling(size)
@@ -187,13 +204,14 @@ func (c *chooser) Record(way Way, size int, took time.Duration) {
 		k.unsettled--
 		return
 	}
-	r.recent[r.next] = float32(took) / float32(size)
+	r.recent[r.next], r.pauses[r.next] = float32(took)/float32(size), float32(pause)/float32(size)
 	if r.next++; int(r.next) == count {
 		r.next, r.known = 0, true
 	}
 	if !r.known {
 		return
 	}
+	r.pause = slices.Min(r.pauses[:count])
 	recent := r.recent
 	slices.Sort(recent[:count])
 	if r.median = recent[count/2]; way != Pipeline {
@@ -202,7 +220,7 @@ func (c *chooser) Record(way Way, size int, took time.Duration) {
 
 	best := k.best
 	for way := range rivals {
-		if other := &k.records[way]; other.known && other.median < k.records[best].median {
+		if k.records[way].known && k.cost(way) < k.cost(best) {
 			best = way
 		}
 	}

@@ -13,7 +13,7 @@ import (
 func shares(c *chooser, size, transfers int, reachable bool, costs [rivals]time.Duration) (share [rivals]float64) {
 	for range transfers {
 		way := c.Choose(size, reachable)
-		c.Record(way, size, costs[way]*time.Microsecond)
+		c.Record(way, size, costs[way]*time.Microsecond, 0)
 		share[way] += 1 / float64(transfers)
 	}
 	return share
@@ -43,7 +43,7 @@ func TestChooserNoticesThatTheOtherWayHasBecomeFaster(t *testing.T) {
 func TestChooserIgnoresOneSlowTransfer(t *testing.T) {
 	var c chooser
 	directShare(&c, 1<<20, 100, 50, 100)
-	c.Record(Pipeline, 1<<20, time.Second)
+	c.Record(Pipeline, 1<<20, time.Second, 0)
 	assert.Equal(t, Pipeline, c.Choose(1<<20, true))
 }
 
@@ -80,8 +80,8 @@ func TestChooserDoesNotCountTransfersWhileTheCachesSettle(t *testing.T) {
 	var c chooser
 	directShare(&c, 1<<20, 100, 100, 50)
 	for range 3 {
-		c.Record(Pipeline, 1<<20, 100*time.Microsecond)
-		c.Record(Direct, 1<<20, time.Second)
+		c.Record(Pipeline, 1<<20, 100*time.Microsecond, 0)
+		c.Record(Direct, 1<<20, time.Second, 0)
 	}
 	assert.Equal(t, Direct, c.contest(1<<20).best)
 }
@@ -94,4 +94,29 @@ func TestCloseRivalsDoNotMakeTheChooserRetryALoser(t *testing.T) {
 		bypassed += shares(&c, 1<<20, 50, true, [rivals]time.Duration{50 + swing%2*20, 55, 200})[Bypass] / swings
 	}
 	assert.Less(t, bypassed, 0.01)
+}
+
+// sharedShare runs transfers of a shared pairing, each after a pause that depends on the way of the one before.
+func sharedShare(took, pauses [rivals]time.Duration) (share float64) {
+	const size, transfers = 64 << 10, 10000
+	var c chooser
+	last := Pipeline
+	for range transfers {
+		way := c.choose(size, [rivals]bool{Pipeline: true, Shared: true})
+		c.Record(way, size, took[way], pauses[last])
+		if last = way; way == Shared {
+			share += 1.0 / transfers
+		}
+	}
+	return share
+}
+
+func TestChooserCountsWhatASharedCopyCostsTheSenderAfterwards(t *testing.T) {
+	type times = [rivals]time.Duration
+	faster := times{Pipeline: 8000, Shared: 5000}
+	assert.Greater(t, sharedShare(faster, times{Pipeline: 9000, Shared: 9000}), 0.98)
+	assert.Less(t, sharedShare(times{Pipeline: 8000, Shared: 20000}, times{}), 0.02)
+	assert.Less(t, sharedShare(faster, times{Pipeline: 9000, Shared: 30000}), 0.02)
+	assert.Greater(t, sharedShare(faster, times{Pipeline: 1e6, Shared: 1.05e6}), 0.98, "the program's own time varies as much")
+	assert.Greater(t, sharedShare(faster, times{Pipeline: 9000, Shared: 1e6}), 0.98, "the program has begun to do something else")
 }

@@ -17,5 +17,5 @@ func (c *LoanChooser) Record(inPlace bool, size int, took time.Duration) {
 	if inPlace {
 		way = Shared
 	}
-	c.chooser.Record(way, size, took)
+	c.chooser.Record(way, size, took, 0)
 }
