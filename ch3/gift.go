@@ -19,8 +19,13 @@ import (
 // arena. Its one packet names the block, and needs no answer, so it can be received
 // whatever becomes of the giver.
 
-// openPiece is how much of a gift a plain receive copies in one round.
-const openPiece = 1 << 20
+const (
+	// openPiece is how much of a gift a plain receive copies in one round.
+	openPiece = 1 << 20
+
+	// maxGrowth is the most that a Take allocates under the lock: new pages take half a millisecond for each MiB.
+	maxGrowth = 4 << 20
+)
 
 // Give sends a block that this rank holds, and gives that up. op's buffer starts
 // the block, and has no gaps. After an error the rank still holds it.
@@ -63,23 +68,27 @@ func (c *Channel) Give(op *p2p.Op) error {
 	return err
 }
 
-// awaitAllowance returns once the rank may give more. To another host a gift is a send that
-// nobody waits for, so there it also waits for those before it to leave.
+// mayGive reports whether the rank is within its bound. To another host a gift is a
+// send that nobody waits for, so there those before it must also have left.
+func (e *Engine) mayGive(p *peer) bool {
+	return e.mover.MayGive() && (p.streamer == nil || p.backlog.Empty())
+}
+
+// awaitAllowance returns once the rank may give more.
 func (c *Channel) awaitAllowance(op *p2p.Op) error {
 	e := c.engine
 	if op.Rank == p2p.ProcNull {
 		return nil
 	}
 	p := e.peer(c.members[op.Rank])
-	allowed := func() bool { return e.mover.MayGive() && (p.streamer == nil || p.backlog.Empty()) }
-	if allowed() {
+	if e.mayGive(p) {
 		return nil
 	}
 	// A failed rank may hold the allowance for ever, so the bound yields to that.
 	unbound := func() bool {
 		return slices.ContainsFunc(e.absences.failed, func(p *peer) bool { return p.sent[lmt.Given].Bytes > 0 })
 	}
-	return c.await(cmp.Or(op.Ctx, context.Background()), op.Call, progress.ConditionFunc(func() bool { return allowed() || p.failed || unbound() }))
+	return c.await(cmp.Or(op.Ctx, context.Background()), op.Call, progress.ConditionFunc(func() bool { return e.mayGive(p) || p.failed || unbound() }))
 }
 
 // takeBack stops counting a gift that no neighbour will receive.
@@ -134,9 +143,19 @@ func (c *Channel) Take(op *p2p.Op, status *p2p.Status) (block []byte, err error)
 	if h := r.handle(); h.Pending() {
 		e.await(h, h)
 	}
+	claim, claimed := r.claim, r.op.Mode&p2p.Claiming != 0
 	block, *status = r.op.Buf.Span(), r.status
 	err = e.spend(r)
 	e.leaveFlushed()
+	if claimed {
+		var short error
+		block, short = op.Grower.Grow(claim.status.Bytes)
+		op.Buf.SetDense(block, op.Buf.Item())
+		op.Grower, op.Ctx = nil, nil // it has matched
+		if *status, err = claim.Receive(op); short != nil && errors.Is(err, errs.Truncated) {
+			err = op.Explain(c.Rank(), short)
+		}
+	}
 	switch {
 	case err != nil && cap(block) > 0:
 		_ = e.heap.Release(block)
@@ -149,6 +168,17 @@ func (c *Channel) Take(op *p2p.Op, status *p2p.Status) (block []byte, err error)
 		err = op.Explain(c.Rank(), err)
 	}
 	return nil, err
+}
+
+// claimForTake ends a Take's first half: it leaves a message that needs many pages
+// for its own goroutine to make room for, and to receive.
+func (e *Engine) claimForTake(r *request, env *packet.Envelope, payload []byte) {
+	m, room := e.unexpected.Keep(env, len(payload))
+	copy(room, payload)
+	e.unexpected.Claim(m)
+	r.op.Mode |= p2p.Claiming
+	r.claim = Claim{channel: r.channel, m: m, generation: m.Value.Generation, status: p2p.Status{Bytes: env.Size}}
+	e.complete(r)
 }
 
 // A heapGrower makes room for a Take of a message that is not a gift.

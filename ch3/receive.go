@@ -215,6 +215,10 @@ func (e *Engine) receive(r *request, env *packet.Envelope, payload []byte) {
 		e.receiveGift(r, env)
 		return
 	}
+	if r.op.Mode&p2p.Taking != 0 && r.op.Grower != nil && env.Size > maxGrowth && r.op.Buf.Accepts(env.Sig, env.Size) {
+		e.claimForTake(r, env, payload)
+		return
+	}
 	size := e.admit(r, env)
 	if env.Kind == packet.KindRTS && size > 0 {
 		e.startRendezvous(r, env, size, payload)

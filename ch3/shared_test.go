@@ -2,6 +2,7 @@ package ch3
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -190,6 +191,28 @@ func TestOffsetsFromAnotherRankAreChecked(t *testing.T) {
 		require.ErrorContains(t, err, "makes no sense", name)
 		require.Equal(t, make([]byte, size), dst, name)
 	}
+}
+
+func TestTakeOfALongMessageAllocatesOnItsOwnGoroutine(t *testing.T) {
+	const size = maxGrowth + 1
+	ranks := steppedJob(t, 2)
+	sent := ranks[0].Isend(sendOp(noise[:size], 1, 3))
+	op := receiveOp(nil, 0, p2p.AnyTag)
+	op.Mode, op.Grower = op.Mode|p2p.Taking, (*heapGrower)(ranks[1].engine.heap)
+	first := ranks[1].Irecv(op)
+	settle(ranks...)
+	require.False(t, first.Pending())
+	require.Empty(t, first.request().op.Buf.Span(), "the poller has allocated nothing")
+	require.True(t, sent.Pending())
+
+	ranks = newJob(t, 2, nil)
+	sent = ranks[0].Isend(sendOp(noise[:size], 1, 3))
+	var status p2p.Status
+	block, err := ranks[1].Take(receiveOp(nil, p2p.AnySource, p2p.AnyTag), &status)
+	require.NoError(t, errors.Join(err, outcome(sent)))
+	require.Equal(t, p2p.Status{Tag: 3, Count: size, Bytes: size}, status)
+	require.True(t, bytes.Equal(noise[:size], block))
+	require.NoError(t, ranks[1].engine.heap.Release(block))
 }
 
 func TestPlainReceiveCopiesAGiftInPieces(t *testing.T) {

@@ -127,6 +127,15 @@ func TestValuesDoNotAllocate(t *testing.T) {
 	})
 }
 
+func TestGiftsDoNotAllocate(t *testing.T) {
+	allocations(t, func(c *mpi.Comm, peer int) func() {
+		return inTurn(c, func() error { return mpi.Give(c, ok(mpi.Alloc[int32](c, 100)), peer, 0) }, func() error {
+			s, _, err := mpi.Take[int32](c, peer, 0)
+			return mpi.Release(c, ok(s, err))
+		})
+	})
+}
+
 func TestHaloDoesNotAllocate(t *testing.T) {
 	allocations(t, func(c *mpi.Comm, peer int) func() {
 		edges := func() (all []mpi.Edge) {
