@@ -9,7 +9,6 @@ import (
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/lmt"
 )
 
 // This file ends the operations that need an absent rank: one that has departed
@@ -17,7 +16,7 @@ import (
 //
 // A rank that departs tells only those that have asked, so Finalize costs no packet
 // for each pair. A rank asks a peer once, when it first needs that for more than a moment.
-// A failure is announced by the launcher.
+// A failure is announced by the launcher (failed.go).
 
 // absences are what an engine knows of them.
 type absences struct {
@@ -243,111 +242,4 @@ func (e *Engine) handles() (all []Request) {
 		all = append(all, r.handle())
 	}
 	return all
-}
-
-// pollOut does what can be done at once, and ends though others keep sending.
-func (e *Engine) pollOut() {
-	const rounds = 1024
-	for i := 0; i < rounds && e.loop.Poll(); i++ {
-	}
-}
-
-// Lose says that another rank of the job has failed, and that its process has ended.
-func (e *Engine) Lose(rank int) {
-	e.loop.Lock()
-	defer Held{e}.Unlock()
-	e.pollOut()
-	p := e.peer(int32(rank))
-	if e.failure != nil || p.failed || p.link == nil {
-		return
-	}
-	p.failed, p.owed, p.control = true, false, nil
-	e.absences.failed = append(e.absences.failed, p)
-	e.impaired.Store(true)
-	if e.refusal != nil { // Close is waiting for it
-		e.fail(e.absences.failed[0].failure())
-		return
-	}
-	if p.headStart.Size > 0 {
-		p.headStart, p.headStartOf = lmt.Inflow{}, nil
-		e.inbound--
-	}
-	for _, h := range e.handles() {
-		if r := h.request(); h.Pending() && r.withPeer() && r.peer == p {
-			e.dropTransfer(r, p.failure())
-		}
-	}
-	e.reviewAll()
-}
-
-// withPeer reports whether a pending request cannot go on without r.peer.
-func (r *request) withPeer() bool {
-	return r.stage != stagePosted && r.stage != stageProbing && r.stage != stageOpening
-}
-
-// dropTransfer ends a send, or a receive that has matched, whose peer has failed.
-func (e *Engine) dropTransfer(r *request, cause error) {
-	switch r.stage {
-	case stagePulling:
-		r.direct.Drop()
-		fallthrough
-	case stageMatched, stageUnpacking:
-		e.dropRendezvous(r, cause)
-		return
-	case stageBacklog:
-		e.interrupt(r, cause)
-		return
-	case stagePacking:
-		r.peer.packing.Remove(&r.node)
-	case stagePushing:
-		e.pushing.Remove(&r.node)
-	default:
-	}
-	e.abandon(e.endTransfer(r), cause)
-}
-
-// Lost returns an error if one of c's members has failed.
-func (in Held) Lost(c *Channel) error {
-	for _, p := range in.e.absences.failed {
-		if slices.Contains(c.members, int32(p.rank)) {
-			return p.failure()
-		}
-	}
-	return nil
-}
-
-// failureOf returns an error if op names a rank that has failed. Those after the first have
-// mostly just ended, once they had sent what they held, so their messages may still be received.
-func (c *Channel) failureOf(op *p2p.Op) error {
-	e := c.engine
-	if e.absences.failed == nil || op.Rank < 0 {
-		return nil
-	}
-	p := e.peer(c.members[op.Rank])
-	if !p.failed || p != e.absences.failed[0] && op.Mode&p2p.Receive != 0 && e.unexpected.Find(c.key(op)) != nil {
-		return nil
-	}
-	return p.failure()
-}
-
-// undeliverable returns why the bytes of a message that has matched will never come, or nil.
-func (e *Engine) undeliverable(env *packet.Envelope) error {
-	switch {
-	case env.Kind == packet.KindRevoke:
-		return errRevoked(int(env.From))
-	case env.Kind == packet.KindRTS && e.peer(env.From).failed:
-		return e.peer(env.From).failure()
-	}
-	return nil
-}
-
-// giveUp is Close after a rank has failed. It waits for nobody.
-func (e *Engine) giveUp() error {
-	e.pollOut()
-	if e.network != nil {
-		e.network.Flush()
-	}
-	e.fail(e.absences.failed[0].failure())
-	e.drainIfFailed()
-	return e.failure
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/ch3/packet"
 	"github.com/nempi/nempi/ch3/unexpected"
-	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/lmt"
@@ -84,54 +83,6 @@ func (d *driver) Deliver(from int, h *nemesis.Header, payload []byte) bool {
 		e.onEnvelope(r, from, h, payload)
 	}
 	return !e.requests.awaited.complete()
-}
-
-// onOther handles a packet that has no envelope.
-func (e *Engine) onOther(from int, h *nemesis.Header, payload []byte) {
-	if e.failure != nil || e.peer(int32(from)).failed {
-		return
-	}
-	var done packet.Done
-	sound := false
-	switch h.Kind {
-	case packet.KindCTS:
-		var pkt packet.CTS
-		payload, sound = packet.DecodeFirst(&pkt, payload)
-		sound = sound && e.onCTS(from, &pkt, payload)
-	case packet.KindDone:
-		sound = packet.Decode(&done, payload) && e.onDone(from, done)
-	case packet.KindRevoke:
-		sound = packet.Decode(&done, payload) && e.onRevoke(from, done.Sender)
-	case packet.KindRevoked:
-		sound = packet.Decode(&done, payload) && e.onRevoked(from, done.Sender)
-	case packet.KindRefused:
-		sound = packet.Decode(&done, payload) && e.onRefused(from, done.Sender)
-	case packet.KindAsk:
-		sound = e.onAsk(from)
-	case packet.KindDeparted:
-		sound = e.onDeparted(from)
-	case packet.KindNotice:
-		var pkt packet.Notice
-		sound = packet.Decode(&pkt, payload) && e.onNotice(from, pkt)
-	case packet.KindData:
-		sound = e.onData(from, h.Context, payload)
-	case packet.KindNote:
-		p := e.peer(int32(from))
-		p.note, e.noted = new(packet.Note), true
-		sound = packet.Decode(p.note, payload)
-	}
-	if !sound {
-		e.protocolError(nil, int32(from), h.Kind)
-	}
-}
-
-// protocolError ends the engine over a packet that no sound rank sends. r, unless
-// it is nil, has matched that and is in no list.
-func (e *Engine) protocolError(r *request, from int32, kind uint8) {
-	e.fail(errs.New(errs.Aborted, "rank %d sent a packet of kind %d that makes no sense; memory is corrupt", from, kind))
-	if r != nil {
-		e.abandon(r, e.failure)
-	}
 }
 
 // onEnvelope reads an envelope, which has matched r unless that is nil.

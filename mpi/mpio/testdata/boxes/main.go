@@ -1,4 +1,4 @@
-// Command boxes is the job of BenchmarkBox: `boxes FOLDER ROUNDS GLOBAL GRID BORDER`, with
+// Command boxes is the job of BenchmarkBox: `boxes ROUNDS FOLDER GLOBAL GRID BORDER`, with
 // shapes such as 2x2x2. It times WriteBox and ReadBox of an array of float64, and in turn
 // with them one plain write and read of as many bytes. It prints lines of a figure and its
 // unit: medians, their ratios, and the ratios of the best times.
@@ -25,7 +25,7 @@ import (
 func main() { mpi.Run(run) }
 
 func run(c *mpi.Comm) error {
-	path, rounds := filepath.Join(os.Args[1], "array"), numbers(os.Args[2])[0]
+	path, rounds := filepath.Join(os.Args[2], "array"), numbers(os.Args[1])[0]
 	global, border := numbers(os.Args[3]), numbers(os.Args[5])[0]
 	grid := must(c.Cart(numbers(os.Args[4]), nil))
 	box, padded, all, mine := mpio.Box{Global: global}, []int{}, 1, 1
