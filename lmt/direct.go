@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nempi/nempi/internal/hw"
-	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/layout"
 )
 
@@ -23,6 +22,9 @@ const (
 	// maxPiece bounds one system call, which runs under the rank's lock, and
 	// lets an idle side take over from a busy one.
 	maxPiece = 1 << 20
+
+	// revokeCounts keeps a sender that stops in mid-revoke from slowing many others. A count for each would not fit.
+	revokeCounts = 64
 
 	// lead is about what the receiver copies while the sender hears of its share.
 	lead = 4 << 10
@@ -44,7 +46,7 @@ type Copier interface {
 //	0    pid, then the address and value of its nonce; written once, before any packet
 //	32   withdrawn   set once, by the rank, before it takes back memory that it has offered
 //	128  claims, 128 bytes apart
-//	2176 revoked     by local rank: how many sends to this rank that one has taken back
+//	2176 revoked     how many sends to this rank have been taken back, by their senders' local rank modulo revokeCounts
 type directState struct {
 	pid       int64
 	address   uint64
@@ -55,7 +57,7 @@ type directState struct {
 		atomic.Uint64
 		_ [hw.Apart - 8]byte
 	}
-	revoked [job.MaxNeighbours]atomic.Uint32
+	revoked [revokeCounts]atomic.Uint32
 }
 
 // A claim word shares out the pieces of one message. From the top:
@@ -110,10 +112,10 @@ func (m *Mover) Withdraw() { m.states[m.local].withdrawn.Store(true) } // pairs 
 
 // Revoke comes before this rank takes back a send to the neighbour, which may be
 // reading its memory. Until that has called HeardRevoke, no direct copy from this rank is whole.
-func (n *Neighbour) Revoke() { n.state.revoked[n.mover.local].Add(1) } // pairs with the Load in End
+func (n *Neighbour) Revoke() { n.state.revoked[n.mover.local%revokeCounts].Add(1) } // pairs with the Load in End
 
 // HeardRevoke says that the caller has ended its part in a send that the neighbour has taken back.
-func (n *Neighbour) HeardRevoke() { n.revoked++ }
+func (n *Neighbour) HeardRevoke() { n.mover.heard[n.index%revokeCounts]++ }
 
 // Reachable reports whether direct copy works with the neighbour. The first
 // call reads its nonce, since across pid namespaces its pid may name another
@@ -271,7 +273,7 @@ func (d *DirectCopy) End() (ended, whole bool) {
 	if c.open() || c&pushing != 0 {
 		return false, false
 	}
-	m := d.with.mover
+	m, count := d.with.mover, d.with.index%revokeCounts
 	m.fence.Add(0) // orders the pieces' reads before the loads below, as those alone would not on arm64
 	d.prefetch()   // for the word's next message
 	if d.with.state.withdrawn.Load() {
@@ -283,7 +285,7 @@ func (d *DirectCopy) End() (ended, whole bool) {
 	} else if c&failed != 0 {
 		d.with.unmappable = true
 	}
-	return true, c&failed == 0 && m.states[m.local].revoked[d.with.index].Load() == d.with.revoked
+	return true, c&failed == 0 && m.states[m.local].revoked[count].Load() == m.heard[count]
 }
 
 // Cancel makes the copy fail, and returns once the sender can no longer write to

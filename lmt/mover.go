@@ -51,7 +51,8 @@ type Mover struct {
 	copier Copier // nil if direct copy is off
 	nonce  *[nonceBytes]byte
 	fence  atomic.Uint32
-	busy   uint32 // a bit for each of this rank's claim words that is in use
+	heard  [revokeCounts]uint32 // the part of this rank's revoked that it has acted on
+	busy   uint32               // a bit for each of this rank's claim words that is in use
 
 	heap            *arena.Heap
 	tallies         shmseg.Table[tally]
@@ -76,8 +77,7 @@ type Neighbour struct {
 	unmappable bool
 	mover      *Mover
 	state      *directState
-	index      int    // its local rank
-	revoked    uint32 // how many of its sends this rank has heard were taken back
+	index      int // its local rank
 	reach      reach
 }
 
