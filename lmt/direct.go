@@ -226,7 +226,7 @@ func (d *DirectCopy) read(index int) bool {
 	if d.own == nil {
 		return d.with.Remote().Read(d.mem[at:][:n], d.remote+uint64(at)) == nil
 	}
-	layout.Copy(d.own, &d.mapped, at, n)
+	d.copy(d.own, &d.mapped, at, n)
 	return true
 }
 
@@ -237,7 +237,7 @@ func (d *DirectCopy) write(index int) bool {
 		return d.with.Reachable() && d.with.Remote().Write(d.remote+uint64(at), d.mem[at:][:n]) == nil
 	}
 	if d.mapped.Size() > 0 {
-		layout.Copy(&d.mapped, d.own, at, n)
+		d.copy(&d.mapped, d.own, at, n)
 	}
 	return d.mapped.Size() > 0
 }

@@ -3,6 +3,7 @@ package lmt
 import (
 	"errors"
 
+	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/shmseg/arena"
 )
@@ -13,6 +14,10 @@ import (
 
 // sharedBit marks an address that is an arena.Ref. No process's own address has it.
 const sharedBit = 1 << 63
+
+// From bypassFrom bytes a message's two ends outgrow the caches, and stores that go
+// past those take a quarter less time on a Zen 4, even if the receiver then reads it all.
+const bypassFrom = 8 << 20
 
 // An End says where one side's memory is, to the other side.
 type End struct {
@@ -91,4 +96,13 @@ func (n *Neighbour) StartSharedPush(dst layout.Buffer, src *layout.Buffer, size 
 	d := n.join(size, ticket)
 	d.own, d.mapped = src, dst
 	return d
+}
+
+// copy moves one piece of a shared copy.
+func (d *DirectCopy) copy(dst, src *layout.Buffer, at, n int) {
+	if d.size >= bypassFrom && !dst.Gapped() && !src.Gapped() {
+		hw.Bypass(dst.Span()[at:][:n], src.Span()[at:][:n])
+	} else {
+		layout.Copy(dst, src, at, n)
+	}
 }
