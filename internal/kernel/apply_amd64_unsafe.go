@@ -45,30 +45,38 @@ func Available() bool { return cpu.X86.HasAVX2 }
 // many: none, if it has no kernel for T's kind. src is as long as dst, and is
 // either dst itself or apart from it.
 func Apply[T any](op Op, dst, src []T) (done int) {
-	combine := loops[reflect.TypeFor[T]().Kind()][op]
-	if combine == nil || !Available() {
+	size := int(unsafe.Sizeof(dst[0]))
+	d, s := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(src[:len(dst)]))
+	return loops[reflect.TypeFor[T]().Kind()][op].run(d, s, len(dst)*size) / max(size, 1)
+}
+
+// ApplyBytes is Apply on the bytes of numbers of that kind, and counts in bytes. Its slices do not escape.
+func ApplyBytes(op Op, kind reflect.Kind, dst, src []byte) (done int) {
+	return loops[kind][op].run(borrow(dst), borrow(src[:len(dst)]), len(dst))
+}
+
+// borrow returns where mem starts. No loop keeps its arguments, but the compiler cannot see that through a func value.
+//
+//go:noescape
+func borrow(mem []byte) unsafe.Pointer
+
+// run returns how many of the bytes it has combined.
+func (l loop) run(dst, src unsafe.Pointer, bytes int) int {
+	if l == nil || !Available() {
 		return 0
 	}
-	size := int(unsafe.Sizeof(dst[0]))
-	bytes := len(dst) * size &^ (vector - 1)
-	d, s := unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(src[:len(dst)]))
+	bytes &^= vector - 1
 	for at := 0; at < bytes; at += maxCall {
-		combine.call(unsafe.Add(d, at), unsafe.Add(s, at), min(bytes-at, maxCall))
+		l.call(unsafe.Add(dst, at), unsafe.Add(src, at), min(bytes-at, maxCall))
 	}
-	return bytes / size
+	return bytes
 }
 
 // call stays a function for its stack check, where a goroutine that was asked to
 // yield does so. A signal alone would nearly always find it in assembly.
 //
 //go:noinline
-func (l loop) call(dst, src unsafe.Pointer, bytes int) { l(borrow(dst), borrow(src), bytes) }
-
-// borrow returns p. No loop keeps its arguments, but the compiler cannot see that
-// through a func value, and would move the callers' slices to the heap.
-//
-//go:noescape
-func borrow(p unsafe.Pointer) unsafe.Pointer
+func (l loop) call(dst, src unsafe.Pointer, bytes int) { l(dst, src, bytes) }
 
 func sum8(dst, src unsafe.Pointer, bytes int)
 func sum16(dst, src unsafe.Pointer, bytes int)

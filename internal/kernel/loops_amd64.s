@@ -77,9 +77,9 @@ done:                      \
 	VZEROUPPER;            \
 	RET
 
-TEXT ·borrow(SB), NOSPLIT, $0-16
-	MOVQ p+0(FP), AX
-	MOVQ AX, ret+8(FP)
+TEXT ·borrow(SB), NOSPLIT, $0-32
+	MOVQ mem_base+0(FP), AX
+	MOVQ AX, ret+24(FP)
 	RET
 
 TEXT ·sum8(SB), NOSPLIT, $0-24

@@ -32,6 +32,7 @@ func CompareAndSwap[T mpi.Integer](w *Window[T], old, new T, rank, at int) (swap
 
 // Accumulate combines src with a rank's elements from at, each one atomically
 // (MPI_Accumulate). src is free on return, and has been applied after [Window.Flush].
+// With many elements it locks the target against other atomics, for moments at a time.
 func Accumulate[T mpi.Real](w *Window[T], src []T, op Op, rank, at int) error {
 	class, one := window.Unsigned, T(1)
 	if one/2 != 0 {

@@ -6,6 +6,9 @@
 // operations on one target apply in order. With [mpi.ProcNull] as its target, a
 // call succeeds and does nothing. Every call is safe from any goroutine; the
 // collective ones are started in one order on every rank.
+//
+// [Allocate] and [Create] end with their communicator's context, if that has one.
+// The window is not bound to it.
 package rma
 
 import (
@@ -32,9 +35,10 @@ func Allocate[T any](c *mpi.Comm, n int) (*Window[T], error) {
 	return open[T](c, window.Spec{Call: "Allocate", Length: n, Allocate: true})
 }
 
-// Create makes a window of the caller's own slice (MPI_Win_create). Other ranks
-// reach it by messages, which a goroutine of this rank serves. It is collective,
-// and fails on every rank or on none.
+// Create makes a window of the caller's own slice (MPI_Win_create). If that lies
+// within one from [mpi.Alloc], the ranks of its host access it in place; it must then not
+// be released or given before Free. Any other slice is reached by requests, which need no
+// call from this rank, or by direct copy. Create is collective, and fails on every rank or on none.
 func Create[T any](c *mpi.Comm, buf []T) (*Window[T], error) {
 	return open[T](c, window.Spec{Call: "Create", Length: len(buf), Mem: layout.Bytes(buf)})
 }
@@ -128,5 +132,6 @@ func (w *Window[T]) TestNotify() (ok bool, from int, note uint64, err error) {
 
 // Free releases this rank's locks, completes every rank's operations, and gives
 // back an allocated window's memory (MPI_Win_free). It is collective. Later calls
-// give [mpi.ErrClosed], and so may one that runs at the same time.
+// give [mpi.ErrClosed], and so may one that runs at the same time. If a rank has
+// failed it gives [mpi.ErrAborted], and the others can still reach this rank's memory.
 func (w *Window[T]) Free() error { return w.bytes().Free() }

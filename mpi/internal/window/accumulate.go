@@ -2,6 +2,8 @@ package window
 
 import (
 	"math"
+	"math/bits"
+	"reflect"
 
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/kernel"
@@ -48,7 +50,8 @@ func (w *Window) Accumulate(src []byte, width int, class Class, op, rank, at int
 	if uint(op) > uint(Replace) {
 		return w.explainAt(call, rank, errs.New(errs.Arg, "op %d is none of Add, Min, Max and Replace", op))
 	}
-	r, n := request{verb: verbAccumulate, op: Op(op), class: class, at: at * width}, len(src)/width
+	n := len(src) >> bits.TrailingZeros(uint(width))
+	r := request{verb: verbAccumulate, op: Op(op), class: class, at: at * width}
 	if p := w.near(rank); p != nil && p.holds(at, n) {
 		if src = p.window.tryAccumulate(p, &r, src); len(src) == 0 {
 			return w.settled(call, rank)
@@ -122,37 +125,46 @@ func combine(a, b uint64, width int, class Class, op Op) uint64 {
 	return math.Float64bits(apply(math.Float64frombits(a), math.Float64frombits(b), op))
 }
 
-// combineAll is combine for every element, with plain accesses. It has no table of
-// functions, through which src would escape.
-func combineAll(dst, src []byte, width int, class Class, op Op) {
-	type number struct {
-		class Class
-		width int
+var (
+	kernels = [...]kernel.Op{Add: kernel.Sum, Min: kernel.Min, Max: kernel.Max}
+	kinds   = [...][9]reflect.Kind{ // by class and width
+		Unsigned: {1: reflect.Uint8, 2: reflect.Uint16, 4: reflect.Uint32, 8: reflect.Uint64},
+		Signed:   {1: reflect.Int8, 2: reflect.Int16, 4: reflect.Int32, 8: reflect.Int64},
+		Float:    {4: reflect.Float32, 8: reflect.Float64},
 	}
+)
+
+// combineAll is combine for every element, with plain accesses.
+func combineAll(dst, src []byte, width int, class Class, op Op) {
 	if op == Replace {
 		copy(dst, src)
-		return
+	} else if done := kernel.ApplyBytes(kernels[op], kinds[class][width], dst, src); done < len(dst) {
+		combineRest(dst[done:], src[done:], kinds[class][width], op)
 	}
-	switch (number{class, width}) {
-	case number{Float, 8}:
+}
+
+// combineRest does what no kernel has. It has no table of functions, through which src would escape.
+func combineRest(dst, src []byte, kind reflect.Kind, op Op) {
+	switch kind {
+	case reflect.Float64:
 		applyAll[float64](dst, src, op)
-	case number{Float, 4}:
+	case reflect.Float32:
 		applyAll[float32](dst, src, op)
-	case number{Signed, 8}:
+	case reflect.Int64:
 		applyAll[int64](dst, src, op)
-	case number{Signed, 4}:
+	case reflect.Int32:
 		applyAll[int32](dst, src, op)
-	case number{Signed, 2}:
+	case reflect.Int16:
 		applyAll[int16](dst, src, op)
-	case number{Signed, 1}:
+	case reflect.Int8:
 		applyAll[int8](dst, src, op)
-	case number{Unsigned, 8}:
+	case reflect.Uint64:
 		applyAll[uint64](dst, src, op)
-	case number{Unsigned, 4}:
+	case reflect.Uint32:
 		applyAll[uint32](dst, src, op)
-	case number{Unsigned, 2}:
+	case reflect.Uint16:
 		applyAll[uint16](dst, src, op)
-	case number{Unsigned, 1}:
+	default:
 		applyAll[uint8](dst, src, op)
 	}
 }
@@ -161,11 +173,9 @@ type realNumber interface {
 	uint8 | uint16 | uint32 | uint64 | int8 | int16 | int32 | int64 | float32 | float64
 }
 
-var kernels = [...]kernel.Op{Add: kernel.Sum, Min: kernel.Min, Max: kernel.Max}
-
 func applyAll[T realNumber](dstBytes, srcBytes []byte, op Op) {
 	dst, src := layout.Elements[T](dstBytes), layout.Elements[T](srcBytes)
-	for i := kernel.Apply(kernels[op], dst, src); i < len(dst); i++ {
+	for i := range dst {
 		dst[i] = apply(dst[i], src[i], op)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 
 	"github.com/nempi/nempi/internal/errs"
-	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/memlimit"
 	"github.com/nempi/nempi/lmt"
@@ -45,15 +44,19 @@ type ballot struct {
 
 func (b *ballot) bytes() int { return b.length * b.width }
 
-// headBytes is the room for a control block and the tickets of that many ranks.
-func headBytes(ranks int) int { return apart(controlBytes + 4*ranks) }
+// page aligns each part's data, as Go does a long slice. Where dst lies a little further into
+// its page than src, loads wait for unrelated stores, and Accumulate takes a quarter longer.
+const page = 4096
 
-func apart(bytes int) int { return (bytes + hw.Apart - 1) &^ (hw.Apart - 1) }
+func wholePages(bytes int) int { return (bytes + page - 1) &^ (page - 1) }
+
+// headBytes is the room for a control block and the tickets of that many ranks.
+func headBytes(ranks int) int { return wholePages(controlBytes + 4*ranks) }
 
 // span is what the ballot's rank takes of its host's region, in a window of that many ranks.
 func (b *ballot) span(ranks int) int {
 	if b.allocate {
-		return headBytes(ranks) + apart(b.bytes())
+		return headBytes(ranks) + wholePages(b.bytes())
 	}
 	return headBytes(ranks)
 }
@@ -245,7 +248,7 @@ func (s *state) place(ctx context.Context, sharers []int, ballots []ballot) (err
 	for _, rank := range sharers {
 		p, b := &s.parts[rank], &ballots[rank]
 		mem := region.Bytes()[at:][:b.span(len(ballots))]
-		s.adopt(p, &layout.Elements[control](mem[:controlBytes])[0], layout.Elements[atomic.Int32](mem[controlBytes:head]), index)
+		s.adopt(p, &layout.Elements[control](mem[:controlBytes])[0], layout.Elements[atomic.Int32](mem[controlBytes:][:4*len(ballots)]), index)
 		if b.allocate {
 			p.mem = mem[head:][:b.bytes():b.bytes()]
 		}
