@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/rma"
 	"github.com/nempi/nempi/tests/jobtest"
@@ -154,5 +155,20 @@ func TestAccessInPlaceAllocatesNothing(t *testing.T) {
 		}))
 		must.False(failed)
 		return w.Free()
+	})
+}
+
+func putElements[T comparable](r rank, n int) {
+	w, src := open[T](r, n), make([]T, n)
+	copy(layout.Bytes(src), jobtest.Pattern(len(layout.Bytes(src)), 1))
+	allAre(nil, w.Put(src, r.next(), 0), w.Fence())
+	must.True(slices.Equal(src, w.Local()))
+	must.NoError(w.Free())
+}
+
+func TestElementsThatDoNotDivideARequest(t *testing.T) {
+	inProcess(t, func(r rank) {
+		putElements[[3]byte](r, 20_000)
+		putElements[[20_001]byte](r, 3)
 	})
 }

@@ -74,7 +74,12 @@ func Open(parent, own *core.Comm, spec Spec) (*Window, error) {
 	s := &state{handle: w, comm: own, channel: channel, engine: channel.Engine(), closed: make(chan struct{})}
 	s.calls.none = make(chan struct{}, 1)
 	if err := s.build(parent, &spec); err != nil {
-		return nil, w.explain(spec.Call, errors.Join(err, s.release()))
+		close(s.closed)
+		// A rank's failure may have let another finish, and that could write to this one's memory. So it stays listed, and alive.
+		if s.checkWhole() == nil {
+			err = errors.Join(err, s.release())
+		}
+		return nil, w.explain(spec.Call, err)
 	}
 	w.live.Store(s)
 	if len(s.neighbours) < len(s.parts) || s.ownIsFar {

@@ -197,7 +197,10 @@ func (s *state) write(rank int, r request, src []byte) error {
 				return err
 			}
 		}
-		n := min(len(src), writePiece)
+		n := len(src)
+		if n > writePiece {
+			n = pieceFor(s.own.width)
+		}
 		if err := s.send(rank, r, src[:n], 0); err != nil {
 			return err
 		}

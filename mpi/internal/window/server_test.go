@@ -28,6 +28,7 @@ func TestARequestThatMakesNoSenseFailsItsTarget(t *testing.T) {
 		"long":               {word, message(request{}, writePiece+8)},
 		"ragged Accumulate":  {word, message(request{verb: verbAccumulate, at: 16}, 1)},
 		"ragged Put":         {word, message(request{verb: verbPut}, 9)},
+		"ragged struct":      {triple, message(request{verb: verbPut}, 4)},
 		"ragged note":        {word, message(request{verb: verbNotify, tag: 1}, 9)},
 		"unaligned":          {word, message(request{verb: verbAccumulate, at: 1}, 8)},
 		"unaligned FetchAdd": {word, message(request{verb: verbFetchAdd, tag: 1, at: 4, a: 1}, 0)},

@@ -45,7 +45,7 @@ func (r *request) sound(size, width int) bool {
 	}
 	switch r.verb {
 	case verbPut, verbNotify:
-		return writePiece%max(width, 1) != 0 || whole(uint64(r.at)) && whole(uint64(size)) // else pieces end in mid-element
+		return width > writePiece || whole(uint64(r.at)) && whole(uint64(size))
 	case verbAccumulate:
 		return number && whole(uint64(r.at)) && whole(uint64(size))
 	case verbFetchAdd, verbSwap:
@@ -96,7 +96,7 @@ const (
 	requestTag   = 0
 
 	// writePiece makes each request one eager packet, so a server never waits
-	// for one origin. It is a multiple of every number's width.
+	// for one origin.
 	writePiece = (nemesis.MaxPayload - requestBytes) &^ 7
 
 	// maxUnapplied bounds the cost of what one origin can queue at a target. The
@@ -110,6 +110,14 @@ const (
 	// one is sent from the window, so its origin holds later operations back.
 	shortRead = writePiece
 )
+
+// pieceFor returns the most data in one request: whole elements, unless not even one fits.
+func pieceFor(width int) int {
+	if width > writePiece {
+		return writePiece
+	}
+	return writePiece - writePiece%width
+}
 
 // costOf returns about the memory that the engine needs to keep a message with that data.
 func costOf(data []byte) uint64 { return 320 + uint64(len(data)) }
