@@ -1,7 +1,8 @@
 package mpi
 
 // Region marks a phase of the program in mpirun's -trace and -stats, from now until
-// end is called. Without those flags it costs a few nanoseconds, and allocates nothing.
+// end is called (MPI_Pcontrol is the nearest). Without those flags it costs a few
+// nanoseconds, and allocates nothing.
 //
 //	defer world.Region("solve")()
 //

@@ -56,9 +56,9 @@ func Run(main func(world *Comm) error) {
 }
 
 // RunContext is [Run] with a context that ends at the first SIGINT or SIGTERM, and
-// whose [context.Cause] names the signal. world is not bound to it, so that the ranks
-// can still agree to stop, and save their work. After a signal during Init, main
-// starts with a context that has ended.
+// whose [context.Cause] names the signal (MPI_Init_thread and MPI_Finalize are the
+// nearest). world is not bound to it, so that the ranks can still agree to stop, and
+// save their work. After a signal during Init, main starts with a context that has ended.
 //
 // A second signal ends a program that runs without a launcher. A launcher's ranks
 // ignore it, since one request to stop often reaches them twice; the launcher
