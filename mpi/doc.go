@@ -31,6 +31,11 @@
 // communicator must be started in the same order on every rank. A started
 // operation completes even while its rank computes and never calls the package.
 //
+// # Stopping
+//
+// [Comm.WithContext] lets a context end any call. With or without one, a wait that
+// only a rank in Finalize could end gives [ErrClosed].
+//
 // This package checks arguments and picks types apart. A message then passes
 // through ch3, and nemesis or lmt; docs/architecture.md follows it.
 package mpi

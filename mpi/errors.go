@@ -23,10 +23,12 @@ var (
 	// buffer is filled, the message is consumed, and its send succeeds.
 	ErrTruncated = errs.Truncated
 
-	// ErrAborted is a call that another rank's failure ended (MPI_ERR_PROC_ABORTED).
+	// ErrAborted is a call that another rank's failure ended, or its giving up of
+	// a send or a collective (MPI_ERR_PROC_ABORTED).
 	ErrAborted = errs.Aborted
 
-	// ErrClosed is a use after Free, Close or Finalize (MPI_ERR_COMM).
+	// ErrClosed is a use after Free, Close or Finalize, or a wait for a rank that is
+	// in Finalize (MPI_ERR_COMM).
 	ErrClosed = errs.Closed
 )
 
