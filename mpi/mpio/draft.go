@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -37,72 +36,11 @@ const (
 	// rest that fits any file system's limit, eCryptfs's 143 included.
 	shownName = 64
 
-	// maxLinks is how many symbolic links Linux follows in a path.
-	maxLinks = 40
-
 	// maxRaces bounds the attempts of a call that other jobs keep overtaking.
 	maxRaces = 100
 )
 
 var errBusy = errs.New(fs.ErrExist, "it is being written: another Create of it, in this job or another, has not been closed or discarded")
-
-// locate opens the folder of the file that path names. It makes nothing.
-func locate(path string) (*draft, error) {
-	old, err := os.Stat(path)
-	if err == nil {
-		err = checkRegular(old)
-	} else if errors.Is(err, fs.ErrNotExist) && path != "" {
-		err = nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	// A rename would replace a file that the user has protected, where os.Create refuses.
-	if old != nil {
-		if err := unix.Access(path, unix.W_OK); err != nil {
-			return nil, &fs.PathError{Op: "replace", Path: path, Err: err}
-		}
-	}
-	dir, target, err := followLinks(path)
-	if err != nil {
-		return nil, err
-	}
-	folder, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil, err
-	}
-	return &draft{folder: folder, name: draftName(target), target: target, old: old}, nil
-}
-
-func checkRegular(info fs.FileInfo) error {
-	switch {
-	case info.IsDir():
-		return fmt.Errorf("%w: it %w", mpi.ErrArg, syscall.EISDIR)
-	case !info.Mode().IsRegular():
-		return errs.New(mpi.ErrArg, "it is not a regular file: its mode is %v", info.Mode())
-	}
-	return nil
-}
-
-// followLinks returns the folder and name of the file that path leads to, which need not
-// exist. It cleans no path, since "link/.." is not ".".
-func followLinks(path string) (dir, name string, err error) {
-	for range maxLinks + 1 {
-		dir, name = filepath.Split(path)
-		next, err := os.Readlink(path)
-		switch {
-		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.EINVAL): // no link
-			return dir + ".", name, nil
-		case err != nil:
-			return "", "", err
-		case filepath.IsAbs(next):
-			path = next
-		default:
-			path = dir + next
-		}
-	}
-	return "", "", syscall.ELOOP
-}
 
 // draftName has a hash in it, so that it is no user's file, nor the draft of another long name.
 func draftName(target string) string {
@@ -115,21 +53,24 @@ func draftName(target string) string {
 func (d *draft) claim() error {
 	mode := fs.FileMode(0o666)
 	if d.old != nil {
-		mode = 0o600 // until commit gives it the old file's
+		mode = 0o600 // until it has the old file's group
 	}
 	for range maxRaces {
 		file, err := d.folder.OpenFile(d.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 		if err == nil {
 			if d.owned, err = d.lock(file); d.owned {
 				d.file = file
-				return nil
+				// Whoever may replace the old file must be able to try the lock, and so to remove litter.
+				return d.inherit(0o600)
 			}
 			if err != nil && !errors.Is(err, errBusy) { // there are no locks here, so nobody else can have it
 				err = errors.Join(err, d.folder.Remove(d.name))
 			}
 			err = errors.Join(err, file.Close())
 		} else if errors.Is(err, fs.ErrExist) {
-			err = d.removeLitter()
+			if err = d.removeLitter(); errors.Is(err, fs.ErrPermission) {
+				err = fmt.Errorf("an earlier draft is in the way; have its owner remove it, once no job is writing it: %w", err)
+			}
 		}
 		if err != nil {
 			return err
@@ -246,7 +187,10 @@ func (d *draft) checkNamed() error {
 // commit puts the draft in its target's place. Every rank has synced it.
 func (d *draft) commit() error {
 	if d.old != nil {
-		if err := d.inherit(); err != nil {
+		if now, err := d.folder.Lstat(d.target); err == nil && os.SameFile(now, d.old) {
+			d.old = now // its permissions may have changed since Create
+		}
+		if err := errors.Join(d.inherit(0), d.file.Sync()); err != nil {
 			return err
 		}
 	}
@@ -270,9 +214,12 @@ func (d *draft) commit() error {
 	return nil
 }
 
-// inherit gives the draft the old file's permissions, and its owner and group as far as this user may.
-func (d *draft) inherit() error {
-	mode, old := d.old.Mode().Perm(), d.old.Sys().(*syscall.Stat_t)
+// inherit gives the draft the old file's permissions and the extra ones, and its owner and group as far as this user may.
+func (d *draft) inherit(extra fs.FileMode) error {
+	if d.old == nil {
+		return nil
+	}
+	mode, old := d.old.Mode().Perm()|extra, d.old.Sys().(*syscall.Stat_t)
 	if d.file.Chown(int(old.Uid), int(old.Gid)) != nil && d.file.Chown(-1, int(old.Gid)) != nil {
 		mode = mode&^0o070 | mode&0o007<<3 // to the old file, this group were others
 	}
@@ -282,7 +229,7 @@ func (d *draft) inherit() error {
 			return err
 		}
 	}
-	return d.file.Sync()
+	return nil
 }
 
 // remove removes the draft, if this rank owns it and has not committed it.

@@ -108,6 +108,11 @@ func (f *File) finish(m meeting) error {
 	} else if err != nil {
 		return err
 	}
+	// A rename cannot be taken back, so once all ranks are past this, no Discard ends the call.
+	if err := m.confirm(); err != nil {
+		return err
+	}
+	m.Comm = (*mpi.Comm)(f.core().Unbound())
 	if f.draft.owned {
 		own = f.draft.commit()
 	}
@@ -118,6 +123,9 @@ func (f *File) finish(m meeting) error {
 // nearest), and leaves its path as it was. It is the call to defer: after Close it does
 // nothing. It is local, and waits for no other rank. The others' collective calls on the
 // file, Close among them, then give [mpi.ErrAborted].
+//
+// It also ends a call that another goroutine is in. But a Close that has begun
+// to put the file at its path is finished, and Discard waits for that.
 func (f *File) Discard() error {
 	if !f.exists() {
 		return nil

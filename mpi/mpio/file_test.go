@@ -6,10 +6,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -144,6 +146,15 @@ func TestPermissionsAreKept(t *testing.T) {
 	}
 }
 
+func TestAChangeOfPermissionsBeforeCloseIsKept(t *testing.T) {
+	withOld(t, "", func(c *mpi.Comm, path string) {
+		f := ok(Create(c, path))
+		must.NoError(os.Chmod(path, 0o640))
+		must.NoError(f.Close())
+		must.Equal(fs.FileMode(0o640), ok(os.Stat(path)).Mode())
+	})
+}
+
 func TestLongAndOddNames(t *testing.T) {
 	dir, stem := t.TempDir(), "x"+strings.Repeat("é", 126)
 	all := []string{"%s *\n$(x)", stem + "aa", stem + "ab"}
@@ -264,7 +275,7 @@ func TestCreateEndsWithItsContext(t *testing.T) {
 				c = c.WithContext(endingAfter(t, looks/2))
 			}
 			f, err := Create(c, path)
-			if err != nil {
+			if mustFailAlike(world, err); err != nil {
 				must.True(errors.Is(err, context.Canceled) || errors.Is(err, mpi.ErrAborted), "%v", err)
 			} else if world.Rank() != 2 {
 				must.NoError(f.Discard())
@@ -273,6 +284,61 @@ func TestCreateEndsWithItsContext(t *testing.T) {
 			}
 			must.NoError(world.Barrier())
 			mustHoldOnly(path, "old")
+		})
+	}
+}
+
+func mustFailAlike(world *mpi.Comm, err error) {
+	must.Equal(err != nil, ok(mpi.AllreduceValue(world, err != nil, mpi.Any)), "only other ranks failed")
+}
+
+// A collective that ends with its context on one rank may have succeeded on another.
+func TestOpenFailsOnAllRanksOrNone(t *testing.T) {
+	withOld(t, "old", func(world *mpi.Comm, path string) {
+		var patience time.Duration // follows the time that Open takes, so that the context ends in its last step
+		for range 300 {
+			c := ok(world.Dup())
+			ctx, cancel := context.WithCancel(t.Context())
+			var canceller sync.WaitGroup
+			if deadline := time.Now().Add(patience); world.Rank() == 1 {
+				canceller.Go(func() {
+					for time.Now().Before(deadline) {
+						runtime.Gosched()
+					}
+					cancel()
+				})
+			}
+			f, err := Open(c.WithContext(ctx), path)
+			if mustFailAlike(world, err); err == nil {
+				must.NoError(f.Close())
+				patience -= patience / 8
+			} else {
+				patience += patience/8 + time.Microsecond
+			}
+			canceller.Wait()
+			cancel()
+			must.NoError(c.Free())
+		}
+	})
+}
+
+// The context stands for another goroutine's Discard, which comes at each step of Close in turn.
+func TestACloseThatDiscardEndsLeavesTheOldFile(t *testing.T) {
+	for looks := range 12 {
+		path := filepath.Join(t.TempDir(), "data")
+		require.NoError(t, os.WriteFile(path, []byte("old"), 0o600))
+		runOn(t, 3, 1, func(c *mpi.Comm) {
+			f := ok(Create(c, path))
+			must.NoError(writeRanks(c, f))
+			if c.Rank() == looks%2 {
+				f.comm = f.comm.WithContext(endingAfter(t, looks/2))
+			}
+			err := f.Close()
+			if mustFailAlike(c, err); err == nil {
+				mustHoldOnly(path, "012")
+			} else {
+				mustHoldOnly(path, "old")
+			}
 		})
 	}
 }

@@ -52,6 +52,9 @@ func (m meeting) agree(own error) error {
 	return err
 }
 
+// confirm returns nil on every rank or on none, even if a context ends. agree may then fail on one alone.
+func (m meeting) confirm() error { return coll.Confirm((*core.Comm)(m.Comm), m.call.String()) }
+
 // share is agree that also returns every rank's report.
 func (m meeting) share(mine report, own error) ([]report, error) {
 	mine.call, mine.failure = m.call, failureOf(own)

@@ -32,7 +32,7 @@ func Open(c *mpi.Comm, path string) (*File, error) {
 }
 
 // newFile makes the file's communicator first. Then a rank whose context ends at any step
-// has broken either the caller's communicator or that one, and nobody waits for it.
+// has broken the caller's communicator, and nobody waits for it.
 func newFile(m meeting, path string, setUp func(*File, meeting) error) (*File, error) {
 	private, err := m.Dup()
 	if err != nil {
@@ -40,8 +40,11 @@ func newFile(m meeting, path string, setUp func(*File, meeting) error) (*File, e
 	}
 	ctx, interrupt := context.WithCancel(context.Background())
 	f := &File{path: path, comm: private.WithContext(ctx), interrupt: interrupt}
-	if err := setUp(f, m); err != nil {
-		return nil, errors.Join(explain(m.call.String(), path, err), f.Discard())
+	if err = setUp(f, m); err == nil {
+		err = m.confirm()
+	}
+	if err != nil { // on every rank, so there is nobody to tell
+		return nil, explain(m.call.String(), path, withRemoval(err, f.release(false)))
 	}
 	f.core().World().Services().Add(f.core().ID(), (*service)(f))
 	return f, nil

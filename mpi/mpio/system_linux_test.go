@@ -1,6 +1,7 @@
 package mpio
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -75,8 +76,62 @@ func TestAFullDisk(t *testing.T) {
 	})
 }
 
+const nobody = 65534
+
+func needRoot(t *testing.T) {
+	if os.Getuid() != 0 {
+		t.Skip("only root can act as two users")
+	}
+}
+
+// Root's draft of a file that all may write is first being written, and then litter.
+func TestAnotherUsersDraft(t *testing.T) {
+	needRoot(t)
+	job, dir := inFolder(t, 2)
+	if !jobtest.IsRank() {
+		require.NoError(t, os.Chmod(dir, 0o777))
+		require.NoError(t, os.WriteFile(dir+"/data", nil, 0o600))
+		require.NoError(t, os.Chmod(dir+"/data", 0o666))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, draftName("private")), nil, 0o600))
+	}
+	job.Run(t, func(world *mpi.Comm) error {
+		t.Chdir(dir)
+		c := ok(world.Subset([]int{world.Rank()}, 0))
+		if world.Rank() == 0 {
+			f := ok(Create(c, "data"))
+			must.NoError(errors.Join(world.Barrier(), world.Barrier()))
+			f.draft.owned = false // so it stays, as after a kill
+			return errors.Join(f.Discard(), world.Barrier())
+		}
+		must.NoError(errors.Join(syscall.Setuid(nobody), world.Barrier()))
+		mustFail(save(c, "data"), fs.ErrExist, "being written")
+		must.NoError(errors.Join(world.Barrier(), world.Barrier()))
+		mustFail(save(c, "private"), fs.ErrPermission, "once no job is writing it")
+		return save(c, "data")
+	})
+	require.Equal(t, []string{draftName("private"), "data"}, names(dir))
+}
+
+func TestAnotherUsersNameInAPublicFolder(t *testing.T) {
+	needRoot(t)
+	public, mine := t.TempDir(), filepath.Join(t.TempDir(), "data")
+	require.NoError(t, os.Chmod(public, fs.ModeSticky|0o777))
+	require.NoError(t, errors.Join(os.WriteFile(mine, []byte("old"), 0o600), os.WriteFile(public+"/file", nil, 0o666)))
+	require.NoError(t, errors.Join(os.Symlink(mine, public+"/link"), os.Symlink("link", public+"/my-link")))
+	require.NoError(t, errors.Join(os.Lchown(public+"/link", nobody, nobody), os.Lchown(public+"/file", nobody, nobody)))
+	runOn(t, 3, 1, func(c *mpi.Comm) {
+		for _, name := range []string{"/link", "/my-link", "/file"} {
+			must.ErrorIs(save(c, public+name), fs.ErrPermission, name)
+		}
+	})
+	mustHoldOnly(mine, "old")
+
+	require.NoError(t, os.Lchown(public+"/link", 0, 0))
+	runOn(t, 3, 1, func(c *mpi.Comm) { must.NoError(save(c, public+"/my-link")) })
+	mustHoldOnly(mine, "012")
+}
+
 func TestWhatTheUserMayNotTouch(t *testing.T) {
-	const nobody = 65534
 	job, dir := inFolder(t, 3)
 	if !jobtest.IsRank() {
 		require.NoError(t, os.Chmod(dir, 0o777))
