@@ -140,15 +140,19 @@ func (x collective) drop() error {
 
 // short tries the fast path of a blocking call whose parts have n elements, and reports whether that has ended the call.
 func short[T any](c *Comm, name string, kind spec.Kind, dst, src []T, n int, op Op[T], root int) (bool, error) {
+	comm := c.core()
+	if !comm.Exists() || comm.Group() == nil {
+		return false, nil
+	}
 	var s shmcoll.Short
 	s.Kind, s.Root, s.Dst, s.Src, s.Elem = kind, root, layout.Bytes(dst), layout.Bytes(src), layout.Elem[T]()
 	s.Block = n * s.Elem.Size()
 	if op != nil {
 		s.Op = onBytes[T](op)
 	}
-	outcome := c.core().TryShort(&s)
+	outcome := comm.Group().TryShort(comm.Context(), &s, comm.Order())
 	if outcome == shmcoll.Published {
-		return true, c.explain(name, coll.Resume(c.core(), name, &s))
+		return true, c.explain(name, coll.Resume(comm, name, &s))
 	}
 	return outcome == shmcoll.Finished, nil
 }

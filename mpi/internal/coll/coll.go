@@ -17,19 +17,14 @@ import (
 	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
-// plan writes down the steps of x's call.
-func (x *Run) plan() {
-	x.planCheck()
-	x.planCall()
-}
+// checks reports whether x must start with verify.
+func (x *Run) checks() bool { return x.comm.World().Place().Settings.Check }
 
-func (x *Run) planCheck() {
-	if x.comm.World().Place().Settings.Check {
+// plan writes down the steps of x's call. An Exchange has begun that itself.
+func (x *Run) plan() {
+	if x.checks() && x.Kind != spec.Exchange {
 		x.verify()
 	}
-}
-
-func (x *Run) planCall() {
 	x.sharing = x.shared.Choose(x.comm.Group(), &x.Call)
 	least, leftOut := x.shared.LeftOut()
 	switch dst := x.Dst.Mem; {

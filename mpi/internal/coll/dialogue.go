@@ -19,7 +19,9 @@ func Converse(c *core.Comm, name string, root int) (Dialogue, error) {
 	x := New(c, name, spec.Exchange, layout.Byte)
 	defer x.Drop()
 	x.Root, x.kept = root, true
-	x.planCheck()
+	if x.checks() {
+		x.verify()
+	}
 	err := x.do()
 	return Dialogue{c, name, x.task.Serial}, err
 }

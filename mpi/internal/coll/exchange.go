@@ -23,7 +23,9 @@ import (
 func Exchange[T any](c *core.Comm, name string, out map[int][]T) (map[int][]T, error) {
 	x, channel, elem := New(c, name, spec.Exchange, layout.Byte), c.Collective(), layout.Elem[T]()
 	in := &inbox[T]{channel: channel, parts: make(map[int][]T, len(out))}
-	x.planCheck()
+	if x.checks() {
+		x.verify()
+	}
 	r := x.round()
 	r.then(func(*Run, *step) {
 		tag := dataTag(x.task.Serial)
@@ -34,8 +36,7 @@ func Exchange[T any](c *core.Comm, name string, out map[int][]T) (map[int][]T, e
 		in.post()
 	}, nil, 0)
 	r.join()
-	x.planCall()
-	if err := in.close(x.do()); err != nil {
+	if err := in.close(x.Do()); err != nil {
 		return nil, err
 	}
 	return in.parts, nil

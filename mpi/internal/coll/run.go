@@ -75,7 +75,11 @@ var runs = sync.Pool{New: func() any {
 // New returns a Run with no root and no buffers, on slices of elem.
 func New(c *core.Comm, name string, kind spec.Kind, elem *layout.Type) *Run {
 	var x *Run
-	if spare := c.TakeSpare(); spare != nil {
+	var spare *task.Task
+	if c.Exists() { // else the call is about to be dropped
+		spare = c.TakeSpare()
+	}
+	if spare != nil {
 		x = (*Run)(spare.Steps.(*runner))
 	} else {
 		x, _ = runs.Get().(*Run)
@@ -130,12 +134,10 @@ func (x *Run) Drop() {
 	x.Dst.Drop()
 	x.Src.Drop()
 	x.Op, x.Varied, x.nonblocking, x.subset, x.sharing = nil, false, false, false, false
-	x.kept, x.begun, x.task.Order, x.task.Serial, x.task.Context = false, false, nil, 0, nil
-	if x.comm.Exists() {
-		x.comm = x.comm.Unbound() // a spare must not keep a context alive
-	}
-	if cap(x.steps) > keptSteps || !x.comm.KeepSpare(&x.task) {
-		x.comm = nil
+	x.kept, x.begun, x.task.Serial = false, false, 0
+	c := x.comm
+	x.comm, x.task.Order, x.task.Context = nil, nil, nil
+	if cap(x.steps) > keptSteps || !c.Exists() || !c.KeepSpare(&x.task) {
 		x.shared.Forget()
 		runs.Put(x)
 	}

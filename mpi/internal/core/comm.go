@@ -149,25 +149,14 @@ func (c *Comm) Group() *shmcoll.Group { return c.group }
 // Order returns that of the communicator's collectives.
 func (c *Comm) Order() *task.Order { return &c.order }
 
-// TryShort is the group's fast path, if there is a group.
-func (c *Comm) TryShort(s *shmcoll.Short) shmcoll.Outcome {
-	if !c.Exists() || c.group == nil || c.ctx != nil && c.ctx.Err() != nil {
-		return shmcoll.Untouched
-	}
-	return c.group.TryShort(s, &c.order)
-}
-
-// TakeSpare returns the task that KeepSpare has kept, or nil. Both take a nil c,
-// and cost a quarter of what a sync.Pool does.
+// TakeSpare returns the task that KeepSpare has kept, or nil. Both cost
+// a quarter of what a sync.Pool does.
 func (c *Comm) TakeSpare() *task.Task {
-	if !c.Exists() {
-		return nil
-	}
 	return c.spare.Swap(nil)
 }
 
 // KeepSpare reports whether it has kept t.
-func (c *Comm) KeepSpare(t *task.Task) bool { return c.Exists() && c.spare.CompareAndSwap(nil, t) }
+func (c *Comm) KeepSpare(t *task.Task) bool { return c.spare.CompareAndSwap(nil, t) }
 
 // Explain names the call in an error that involves no one peer.
 func (c *Comm) Explain(call string, cause error) error {

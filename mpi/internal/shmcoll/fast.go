@@ -1,6 +1,8 @@
 package shmcoll
 
 import (
+	"context"
+
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/spec"
@@ -59,9 +61,9 @@ func (g *Group) fits(s *Short) bool {
 	return true
 }
 
-// TryShort runs s, as the next collective of the group's order.
-func (g *Group) TryShort(s *Short, order *task.Order) Outcome {
-	if !g.fits(s) || !g.tasks.LockIfPlain(order) {
+// TryShort runs s, as the next collective of the group's order. ctx may be nil.
+func (g *Group) TryShort(ctx context.Context, s *Short, order *task.Order) Outcome {
+	if !g.fits(s) || ctx != nil && ctx.Err() != nil || !g.tasks.LockIfPlain(order) {
 		return Untouched
 	}
 	readers, sources := g.sides(s.Kind, s.Root)

@@ -48,14 +48,13 @@ func (x *Run) offerOperand(least, lo, hi int) {
 	}
 }
 
-// lend is for the flag of the first step. It reports whether that has an offer.
-func (x *Run) lend(f *flag) bool {
-	x.first = x.group.step + 1
-	x.lends = x.offer != 0 && x.readers.count > 0
-	if x.lends {
-		f.offer = x.offer
+// lend puts the offer in the flag of the first step, if anybody reads that, and returns its marks.
+func (x *Run) lend(f *flag) (marks uint32) {
+	if x.index > 0 || x.readers.count == 0 {
+		return 0
 	}
-	return x.lends
+	x.lends, f.offer = true, x.offer
+	return lends
 }
 
 // borrow takes up a source's offer.
@@ -72,14 +71,12 @@ func (x *Run) borrow(source int, f *flag) error {
 	return nil
 }
 
-// noLoan is never written.
-var noLoan loan
-
-func (x *Run) loanOf(source int) *loan {
+// loanOf returns the slice that a source has lent, or nil.
+func (x *Run) loanOf(source int) []byte {
 	if !x.borrows {
-		return &noLoan
+		return nil
 	}
-	return &x.group.loans[source]
+	return x.group.loans[source].data
 }
 
 // lent returns a piece of a loan, to be read.
@@ -153,7 +150,9 @@ func (x *Run) giveBack() {
 	x.forgetLoans()
 	x.returned = true
 	g.status(&g.members[g.rank]).returned.Store(g.step)
-	g.wakeSleepers()
+	if g.wakeList.filled.Load() != 0 { // pairs with the Store in add
+		g.table.wake()
+	}
 }
 
 func (x *Run) forgetLoans() {

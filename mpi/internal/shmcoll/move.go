@@ -225,7 +225,7 @@ func (*common) hear(x *Run, source int, h heading) error {
 	if h.size != min(size, math.MaxInt32) {
 		return task.Disagreement(source)
 	}
-	if data := x.loanOf(source).data; data != nil {
+	if data := x.loanOf(source); data != nil {
 		return x.take(source, lent(cut(data, x.at, x.pieceOf(size))), h.sig, false)
 	}
 	return x.take(source, g.area(source, x.pieceOf(size)), h.sig, x.call.Kind == spec.Gather || len(g.members) == 2)
@@ -261,7 +261,7 @@ func (x *Run) deal(area []byte) {
 
 func (*dealt) hear(x *Run, source int, h heading) error {
 	g, stride := x.group, strideFor(x.length)
-	if data := x.loanOf(source).data; data != nil {
+	if data := x.loanOf(source); data != nil {
 		return x.take(source, lent(data[g.rank*x.call.Dst.Block+x.at:][:x.length]), h.sig, false)
 	}
 	piece := g.area(source, stride*(len(g.members)-1))[seat(source, g.rank)*stride:][:x.length]

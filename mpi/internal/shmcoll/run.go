@@ -178,15 +178,28 @@ func (x *Run) Advance() task.Next {
 		if g.held || g.queue.First() != x {
 			return task.Park
 		}
+		x.first = g.step + 1
 		fallthrough
 	case phasePlanning:
 		*x.step, x.phase = step{}, phaseWriting
 		x.algorithm.plan(x)
 		fallthrough
 	case phaseWriting:
-		if !x.publish() {
+		bytes, marks := x.bytes, uint32(0)
+		if x.offer != 0 && !x.exchanges {
+			bytes = 0
+		}
+		f, area := g.reserve(bytes)
+		if f == nil {
 			return x.awaitStep(*g.readersOf(g.unread), g.unread+1)
 		}
+		if bytes > 0 {
+			x.algorithm.write(x, area)
+		}
+		if x.offer != 0 {
+			marks = x.lend(f)
+		}
+		g.publish(f, x.what, uint64(x.sig), x.size, marks, &x.readers)
 		x.phase = phaseListening
 		if x.call.Kind >= spec.Gather {
 			x.copyOwn()
@@ -226,27 +239,6 @@ func (x *Run) Advance() task.Next {
 	return task.End
 }
 
-// publish writes this member's data for the step, unless there is no room yet.
-func (x *Run) publish() bool {
-	g, bytes := x.group, x.bytes
-	if x.offer != 0 && !x.exchanges {
-		bytes = 0
-	}
-	f, area := g.reserve(bytes)
-	if f == nil {
-		return false
-	}
-	if bytes > 0 {
-		x.algorithm.write(x, area)
-	}
-	var marks uint32
-	if x.index == 0 && x.lend(f) {
-		marks = lends
-	}
-	g.publish(f, x.what, uint64(x.sig), x.size, marks, &x.readers)
-	return true
-}
-
 // listen hears the sources that have published the step. It returns Again once that is all of them.
 func (x *Run) listen() task.Next {
 	g := x.group
@@ -255,8 +247,8 @@ func (x *Run) listen() task.Next {
 		if source == g.rank {
 			continue
 		}
-		if l := x.loanOf(source); l.data != nil && !x.exchanges { // all that it has was there in the first step
-			x.task.Fail(x.algorithm.hear(x, source, l.heading))
+		if x.borrows && !x.exchanges && g.loans[source].data != nil { // all that it has was there in the first step
+			x.task.Fail(x.algorithm.hear(x, source, g.loans[source].heading))
 			continue
 		}
 		m := &g.members[source]
@@ -271,7 +263,14 @@ func (x *Run) listen() task.Next {
 			x.task.Fail(task.Disagreement(source))
 			return task.End
 		}
-		if err := x.hear(source, f); err != nil {
+		var err error
+		if f.at&lends != 0 {
+			err = x.borrow(source, f)
+		}
+		if err == nil {
+			err = x.algorithm.hear(x, source, f.heading())
+		}
+		if err != nil {
 			x.task.Fail(err)
 			return task.End
 		}
@@ -283,15 +282,6 @@ func (x *Run) listen() task.Next {
 		g.released = max(g.released, g.step-2)
 	}
 	return task.Again
-}
-
-func (x *Run) hear(source int, f *flag) error {
-	if f.at&lends != 0 {
-		if err := x.borrow(source, f); err != nil {
-			return err
-		}
-	}
-	return x.algorithm.hear(x, source, f.heading())
 }
 
 // copyOperands lets x leave its group before the program's Op, which may block while the program starts other collectives.

@@ -224,10 +224,6 @@ func (g *Group) skip(n int) {
 
 func (g *Group) raise(f *flag) {
 	f.step.Store(g.step)
-	g.wakeSleepers()
-}
-
-func (g *Group) wakeSleepers() {
 	if g.wakeList.filled.Load() != 0 { // pairs with the Store in add
 		g.table.wake()
 	}

@@ -68,7 +68,11 @@ func (s *Scheduler) adopt(c *ch3.Channel, t *Task, blocking bool) {
 func (s *Scheduler) begin(c *ch3.Channel, t *Task, blocking bool) Next {
 	s.adopt(c, t, blocking)
 	t.err = s.engine.Refusal(c)
-	if t.err == nil && t.Order != nil {
+	switch {
+	case t.err != nil || t.Order == nil:
+	case t.Context == nil && t.Serial == 0 && s.untroubled():
+		t.Serial = t.Order.Next()
+	default:
 		s.admit(t)
 	}
 	if t.err != nil {
@@ -228,6 +232,7 @@ func (s *Scheduler) complete(t *Task) {
 		status = t.status
 	}
 	s.live.Remove(&t.inLive)
+	t.forgetTransfers()
 	t.state, t.request, t.latest, t.orphaned = stateActive, ch3.Request{}, ch3.Request{}, false
 	s.engine.Complete(h, status, t.end())
 	if orphaned {
@@ -238,6 +243,5 @@ func (s *Scheduler) complete(t *Task) {
 // end hands t back to its Steps, which may keep it for another rank's call.
 func (t *Task) end() error {
 	t.scheduler, t.channel = nil, nil
-	t.forgetTransfers()
 	return t.Steps.End(t.err)
 }
