@@ -31,7 +31,7 @@ func TestCollectivesOnAllocatedSlicesMatchTheModel(t *testing.T) {
 				world := (*mpi.Comm)(comm)
 				comms := []*mpi.Comm{world, ok(world.Dup())}
 				common, own := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, uint64(1+world.Rank())))
-				for i := range len(lengths) * (16 / size) {
+				for i := range len(lengths) * max(8/size, 2) {
 					var held [][]uint64
 					mixed := i/len(lengths)%2 == 1
 					trial := collectiveTrial{
@@ -154,4 +154,27 @@ func TestAReaderNoticesThatItsLenderHasLeft(t *testing.T) {
 		})
 		cancel()
 	}
+}
+
+// Random bytes hold NaNs, infinities and sums that overflow.
+func TestSumsOfAllocatedSlicesHaveTheBitsOfOrdinaryOnes(t *testing.T) {
+	for _, size := range []int{2, 3} {
+		colltest.Run(t, core.Local{Size: size}, func(world *core.Comm) {
+			c := (*mpi.Comm)(world)
+			for _, compare := range []func(*mpi.Comm){
+				compareSums[int8], compareSums[int32], compareSums[uint], compareSums[float32], compareSums[float64], compareSums[complex64], compareSums[complex128],
+			} {
+				compare(c)
+			}
+		})
+	}
+}
+
+func compareSums[T mpi.Number](c *mpi.Comm) {
+	n := 8*leastLoan/layout.Elem[T]().Size() + 3
+	src, want, got := make([]T, n), make([]T, n), make([]T, n)
+	ok(rand.NewChaCha8([32]byte{byte(c.Rank())}).Read(layout.Bytes(src)))
+	must.NoError(mpi.Allreduce(c, want, src, mpi.Sum))
+	must.NoError(mpi.Allreduce(c, got, inArena(c, src), mpi.Sum))
+	mustMatch(layout.Bytes(want), layout.Bytes(got))
 }

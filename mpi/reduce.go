@@ -1,6 +1,9 @@
 package mpi
 
 import (
+	"reflect"
+
+	"github.com/nempi/nempi/internal/kernel"
 	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
@@ -82,6 +85,11 @@ func newReduction[T any](c *Comm, name string, kind spec.Kind, dst, src []T, op 
 		x.Op, x.Predefined = onBytes[T](op), predefined(op)
 	}
 	return x
+}
+
+// SumInto implements spec.Summer.
+func (onBytes[T]) SumInto(dst, a, b []byte) int {
+	return kernel.SumInto(reflect.TypeFor[T]().Kind(), dst, a, b)
 }
 
 // twins checks a dst that takes a result as long as src.

@@ -4,8 +4,11 @@ import (
 	"fmt"
 
 	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/race"
+	"github.com/nempi/nempi/lmt"
+	"github.com/nempi/nempi/mpi/internal/spec"
 	"github.com/nempi/nempi/mpi/internal/task"
 )
 
@@ -37,7 +40,7 @@ type loan struct {
 // offerIfLong lends mem, if it has at least so many bytes and lies in an arena.
 func (x *Run) offerIfLong(mem []byte, least int) {
 	if len(mem) >= least {
-		x.offer = x.group.heap.Locate(mem)
+		x.offer, x.offerBytes = x.group.heap.Locate(mem), len(mem)
 	}
 }
 
@@ -45,6 +48,24 @@ func (x *Run) offerIfLong(mem []byte, least int) {
 func (x *Run) offerOperand(least, lo, hi int) {
 	if dst, src := x.call.Dst.Mem, x.call.Src.Mem; len(src) >= least && !layout.Overlap(dst, src[:lo]) && !layout.Overlap(dst, src[hi:]) {
 		x.offerIfLong(src, least)
+	}
+}
+
+// weighOffer follows the first plan, and withholds the offer while the program has run faster without.
+func (x *Run) weighOffer() {
+	g := x.group
+	follows := len(g.members) == 2 && x.exchanges && g.rank == 1 // in answers, either's choice holds for both
+	if x.readers.count == 0 || follows {
+		return
+	}
+	if g.choosers == nil {
+		g.choosers = map[spec.Kind]*lmt.LoanChooser{}
+	}
+	if g.choosers[x.call.Kind] == nil {
+		g.choosers[x.call.Kind] = new(lmt.LoanChooser)
+	}
+	if !g.choosers[x.call.Kind].InPlace(x.offerBytes, hw.Now()) {
+		x.offer = 0
 	}
 }
 

@@ -18,8 +18,8 @@ import (
 	"github.com/nempi/nempi/tests/jobtest"
 )
 
-func allocate(c *mpi.Comm, like []uint64) []uint64 {
-	s, err := mpi.Alloc[uint64](c, len(like))
+func allocate[T any](c *mpi.Comm, like []T) []T {
+	s, err := mpi.Alloc[T](c, len(like))
 	must.NoError(err)
 	copy(s, like)
 	return s

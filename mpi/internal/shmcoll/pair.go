@@ -1,32 +1,18 @@
 package shmcoll
 
-import (
-	"github.com/nempi/nempi/internal/hw"
-	"github.com/nempi/nempi/lmt"
-)
+import "github.com/nempi/nempi/internal/hw"
 
 // answers is shares for an Allreduce of two. Each writes its result over the share
 // that it has just read, in the other's area. So each writes only lines that are
 // already in its cache, and half as many cross between the cores.
 //
 // If both lend their operands, each combines both shares instead, and waits for no
-// step. That is faster while the operands stay as they are, and can be much slower if they
-// are fresh. So member 0 times both ways, and offers its own only for the faster.
-// A loan from one alone is declined: the other would do all the copying that it does now.
+// step. A loan from one alone is declined, as it would save the other no copy.
 type answers struct{ combining }
 
 func (*answers) plan(x *Run) {
 	x.readers, x.sources = x.group.everyone(), x.group.everyone()
 	x.bytes, x.combines = x.piece, x.index+1 < x.steps
-	if g := x.group; x.index == 0 {
-		x.timed = g.rank == 0 && x.offer != 0
-		if x.timed && g.chooser == nil {
-			g.chooser = new(lmt.LoanChooser)
-		}
-		if x.timed && !g.chooser.InPlace(len(x.call.Src.Mem)) {
-			x.offer = 0
-		}
-	}
 }
 
 func (*answers) write(x *Run, area []byte) {
@@ -42,18 +28,11 @@ func (*answers) hear(x *Run, source int, h heading) error {
 		to := x.shareOf(x.call.Dst.Mem, x.index-1, source)
 		hw.Copy(to, x.group.areas[(x.index-1)%2][:len(to)])
 	}
-	if x.timed && x.index+1 == x.steps {
-		x.group.chooser.Record(!x.exchanges, len(x.call.Src.Mem), hw.Now()-x.began)
-	}
 	return x.checkKinds(source, h)
 }
 
 // agreeOnLoans keeps both or neither, once each member has seen the other's first step.
 func (x *Run) agreeOnLoans() {
-	x.timed = x.timed && x.borrows
-	if x.timed {
-		x.began = hw.Now()
-	}
 	x.exchanges = !x.lends || !x.borrows
 	if x.exchanges {
 		x.lends = false

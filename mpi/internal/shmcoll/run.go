@@ -1,8 +1,6 @@
 package shmcoll
 
 import (
-	"time"
-
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/list"
 	"github.com/nempi/nempi/mpi/internal/spec"
@@ -76,11 +74,10 @@ type Run struct {
 	sig  layout.Sig
 
 	offer                    arena.Ref // of the slice that it would lend, or 0
-	first                    uint64    // the number of its first step
+	offerBytes               int
+	first                    uint64 // the number of its first step
 	lends, borrows, returned bool
 	exchanges                bool // its members pass on results, so even a lender's steps are waited for
-	timed                    bool // for the group's chooser
-	began                    time.Duration
 
 	piece        int  // the most bytes of a part that go in one step
 	width        int  // of a reduction's blocks or shares, in members; of a scan, how many values a step combines
@@ -183,6 +180,9 @@ func (x *Run) Advance() task.Next {
 	case phasePlanning:
 		*x.step, x.phase = step{}, phaseWriting
 		x.algorithm.plan(x)
+		if x.offer != 0 && x.index == 0 {
+			x.weighOffer()
+		}
 		fallthrough
 	case phaseWriting:
 		bytes, marks := x.bytes, uint32(0)

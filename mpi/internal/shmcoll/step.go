@@ -7,6 +7,7 @@ import (
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/list"
 	"github.com/nempi/nempi/lmt"
+	"github.com/nempi/nempi/mpi/internal/spec"
 	"github.com/nempi/nempi/mpi/internal/task"
 	"github.com/nempi/nempi/shmseg"
 	"github.com/nempi/nempi/shmseg/arena"
@@ -52,11 +53,11 @@ type Group struct {
 
 	// For the collective that is taking its steps.
 	current        step
-	areas          [2][]byte        // this member's in the last two steps, where the other answers
-	partial, spare []byte           // for a reduction's results so far
-	loans          []loan           // by member; made on first use
-	chooser        *lmt.LoanChooser // likewise; see answers
-	fence          atomic.Uint32    // written only to order other accesses
+	areas          [2][]byte                      // this member's in the last two steps, where the other answers
+	partial, spare []byte                         // for a reduction's results so far
+	loans          []loan                         // by member; made on first use
+	choosers       map[spec.Kind]*lmt.LoanChooser // likewise
+	fence          atomic.Uint32                  // written only to order other accesses
 }
 
 type member struct {

@@ -22,6 +22,7 @@ type tree struct {
 
 	loans  []loan // if some sources have lent their src; own is then at lentAt in this member's
 	lentAt int
+	summer spec.Summer // set only with loans, if the Op is Sum
 
 	copied []byte // if set, the operands, one after the other
 }
@@ -47,6 +48,9 @@ func (x *Run) combine(t *tree, dst []byte) {
 	t.group, t.sources, t.op = x.group, x.sources, x.call.Op
 	if x.borrows {
 		t.loans, t.lentAt = x.group.loans, cap(x.call.Src.Mem)-cap(t.own)
+		if x.call.Predefined == "Sum" {
+			t.summer, _ = x.call.Op.(spec.Summer)
+		}
 	}
 	switch {
 	case len(dst) == 0:
@@ -73,6 +77,10 @@ func (t *tree) combine(dst []byte) {
 
 // branch combines count operands, from first on, into dst.
 func (t *tree) branch(dst, spare []byte, first, count int) {
+	if count == 2 && t.summer != nil {
+		t.sum(dst, first)
+		return
+	}
 	left := 1
 	if count > 2 {
 		left = t.left(count)
@@ -95,6 +103,22 @@ func (t *tree) branch(dst, spare []byte, first, count int) {
 	default:
 		t.branch(spare[:len(dst)], spare[len(dst):], first+left, count-left)
 		op.Apply(dst, spare[:len(dst)])
+	}
+}
+
+// sum is branch for two operands, in one pass as far as it can.
+func (t *tree) sum(dst []byte, first int) {
+	a, vacateA := t.operand(first, len(dst))
+	b, vacateB := t.operand(first+1, len(dst))
+	if done := t.summer.SumInto(dst, a, b); done < len(dst) {
+		copy(dst[done:], a[done:])
+		t.op.Apply(dst[done:], b[done:])
+	}
+	if vacateA {
+		hw.Vacate(a)
+	}
+	if vacateB {
+		hw.Vacate(b)
 	}
 }
 

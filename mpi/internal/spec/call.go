@@ -71,6 +71,12 @@ const Everyone = -1
 // An Op is a reduction's operation, on the bytes of whole elements.
 type Op interface{ Apply(dst, src []byte) }
 
+// A Summer is an Op that, if it is the predefined Sum, may do some of a combination without first copying a to dst.
+type Summer interface {
+	// SumInto returns how many of the first bytes it has done. dst is a, or apart from both.
+	SumInto(dst, a, b []byte) (done int)
+}
+
 // A Call is one rank's arguments to a collective.
 type Call struct {
 	Name   string // as the program called it
