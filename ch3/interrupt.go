@@ -32,9 +32,9 @@ type bindings struct {
 const idleBindings = 64
 
 // Bind has the Owner of a pending generalized request told when ctx ends. ctx may be nil.
-func (in Held) Bind(h Request, ctx context.Context) { in.e.bind(h.request(), ctx) } //nolint:revive // it is bound, and not obeyed
+func (in Held) Bind(h Request, ctx context.Context) { in.e.bind(h.request(), ctx) }
 
-func (e *Engine) bind(r *request, ctx context.Context) { //nolint:revive // as above
+func (e *Engine) bind(r *request, ctx context.Context) {
 	if ctx == nil || e.failure != nil {
 		return
 	}

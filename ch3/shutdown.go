@@ -130,10 +130,12 @@ func (e *Engine) fail(cause error) {
 	e.mover.Withdraw()
 	e.dropUnmatched(cause)
 	for _, r := range e.incomplete() {
-		if r.stage == stagePulling {
+		switch r.stage {
+		case stagePulling:
 			r.direct.Cancel()
-		} else if r.stage == stageOpening {
+		case stageOpening:
 			e.closeGift(r)
+		default:
 		}
 		e.abandon(r, cause)
 	}

@@ -32,9 +32,13 @@ func TestCallsEndByTheirContextWhileThePeerIsStopped(t *testing.T) {
 				for _, call := range []func(context.Context) error{
 					func(ctx context.Context) error { return mpi.Send(c.WithContext(ctx), make([]byte, 64*kib), 1, 0) },
 					func(ctx context.Context) error { return mpi.Send(c.WithContext(ctx), make([]byte, 64*mib), 1, 0) },
-					func(ctx context.Context) error { return mpi.Send(c.WithContext(ctx), ok(mpi.Alloc[byte](c, mib)), 1, 0) },
+					func(ctx context.Context) error {
+						return mpi.Send(c.WithContext(ctx), ok(mpi.Alloc[byte](c, mib)), 1, 0)
+					},
 					func(ctx context.Context) error { return mpi.Ssend(c.WithContext(ctx), []int{1}, 1, 0) },
-					func(ctx context.Context) error { return mpi.WaitAll(mpi.Irecv(c.WithContext(ctx), []int{1}, mpi.AnySource, 0)) },
+					func(ctx context.Context) error {
+						return mpi.WaitAll(mpi.Irecv(c.WithContext(ctx), []int{1}, mpi.AnySource, 0))
+					},
 					func(ctx context.Context) error { return dup.WithContext(ctx).Barrier() },
 				} {
 					ctx, cancel := context.WithTimeout(context.Background(), 20*time.Millisecond)

@@ -45,8 +45,9 @@ const (
 	// Inner marks a step of the call that is named. Its errors give only the cause,
 	// and a receive must get exactly its buffer's length.
 	Inner
-	// Giving and Taking are set by Give and Take, whose buffers are blocks of an arena.
+	// Giving makes a send hand over its buffer, a block of an arena.
 	Giving
+	// Taking makes a receive end with such a block as its buffer.
 	Taking
 )
 
