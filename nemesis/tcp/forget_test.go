@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/nempi/nempi/nemesis"
 )
 
 func TestALinkGoesOnWithoutADeadPeer(t *testing.T) {
@@ -38,4 +40,35 @@ func TestALinkGoesOnWithoutADeadPeer(t *testing.T) {
 			require.Empty(t, j.losses)
 		})
 	}
+}
+
+// A byteCount is a sink that keeps nothing.
+type byteCount int
+
+func (n *byteCount) Deliver(_ int, _ *nemesis.Header, data []byte) bool {
+	*n += byteCount(len(data))
+	return true
+}
+
+func TestWhatIsDrainedOutlivesItsSender(t *testing.T) {
+	j := newJob(t, 2, "")
+	sender, receiver := j.links[0], j.links[1]
+	receiver.config.PeerLost = func(int, error) {}
+	j.greet(t, false)
+	put(receiver, 0, "unread, so that closing resets the connection")
+	receiver.Flush()
+
+	var sent, got byteCount
+	piece := make([]byte, maxPiece)
+	for !sender.conns[1].full {
+		sent += byteCount(sender.Stream(1, nemesis.Header{}, piece))
+	}
+	for !sender.Drain() {
+		receiver.Poll(&got)
+	}
+	sender.Stop()
+	for receiver.conns[0].readable() {
+		receiver.Poll(&got)
+	}
+	require.Equal(t, sent, got)
 }

@@ -227,6 +227,7 @@ func (l *Link) Forget(rank int) {
 	c.dropUnwritten()
 	l.unwritten = slices.DeleteFunc(l.unwritten, func(other *conn) bool { return other == c })
 	c.listed = false
+	l.emptyRuns = 0 // so that the next Poll reads
 }
 
 // Stop ends the link's goroutines, and closes its sockets. Nothing else may be

@@ -169,11 +169,17 @@ func (l *Link) Flush() (moved bool) {
 	return moved
 }
 
-// Drain is Flush for a rank that no longer polls, and reports whether all is written.
+// Drain is Flush for a rank that no longer polls, and reports whether all has reached
+// the living peers' hosts. Until then an exit may lose it: unread bytes make the kernel
+// reset a connection, and drop what it still holds for the peer.
 func (l *Link) Drain() bool {
+	if l.stopping.Err() != nil {
+		return true
+	}
 	l.adopt()
 	l.Flush()
-	return !l.Unfinished()
+	inFlight := func(c *conn) bool { return !c.unwritable && unacknowledged(c.fd) && !hungUp(c.fd) }
+	return !l.Unfinished() && !slices.ContainsFunc(l.open, inFlight)
 }
 
 // Unfinished implements nemesis.Link.

@@ -44,6 +44,12 @@ func withinMachine(fd int) bool {
 	return err == nil && fromSockaddr(near).Addr() == fromSockaddr(far).Addr()
 }
 
+// unacknowledged reports whether the kernel holds bytes that the peer's host may not have.
+func unacknowledged(fd int) bool {
+	n, err := unix.IoctlGetUint32(fd, unix.SIOCOUTQ)
+	return err == nil && n > 0
+}
+
 // silent reports whether the peer's host has ignored repeated segments or probes
 // for too long. Keepalive sees that only when nothing waits to be sent.
 func silent(fd int) bool {
