@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -243,6 +244,27 @@ func TestALostConnectionFailsARankWhoseWrapperLivesOn(t *testing.T) {
 	})
 	require.Equal(t, "saved\n", result.Stdout, result.Stderr)
 	require.Regexp(t, `\Ampirun: rank 1 is gone: rank 0 lost its connection to rank 1 at .*\n\z`, result.Stderr)
+}
+
+func TestAFailedRankIsGoneBeforeItIsAnnounced(t *testing.T) {
+	t.Parallel()
+	result := stoppable(t, graceful(2, ampleGrace), func(_ context.Context, c *mpi.Comm) error {
+		if c.Rank() == 1 {
+			ballast := pattern(32*mib, 0) // which makes it slow to die
+			ok(0, mpi.SendValue(c, os.Getpid(), 0, 0))
+			await(c, 0)
+			const pmiSocket = 3
+			ok(0, syscall.Shutdown(pmiSocket, syscall.SHUT_WR))
+			time.Sleep(time.Hour)
+			runtime.KeepAlive(ballast)
+		}
+		pid := value[int](c, 1, 0)
+		signal(c, 1)
+		must.ErrorIs(errorOf(mpi.Recv(c, []int{0}, 1, 0)), mpi.ErrAborted)
+		fmt.Println(syscall.Kill(pid, 0))
+		return nil
+	})
+	require.Equal(t, jobtest.Result{Status: 1, Stdout: "no such process\n", Stderr: "mpirun: rank 1 closed its PMI socket before Finalize\n"}, result)
 }
 
 func TestInitDoesNotWaitOutTheGrace(t *testing.T) {

@@ -22,7 +22,7 @@ type grace struct {
 	// dying are the ranks that have failed, and whose processes may still be there. One
 	// is announced only once they are not, as until then it may write into the others' buffers.
 	dying     []*rank
-	finishOff <-chan time.Time // when to kill them
+	finishOff <-chan time.Time // when to kill them, or to look again
 
 	announced, later int  // how many failures have been; how many have followed the first cause
 	spoiled          bool // something has gone wrong that no exit status shows
@@ -98,27 +98,36 @@ func (j *job) explainLater(v verdict) {
 }
 
 func (j *job) announceIfGone(r *rank) {
-	if r.failed && r.reaped && !r.groupLives() {
-		if at := slices.Index(j.grace.dying, r); at >= 0 {
-			j.grace.dying = slices.Delete(j.grace.dying, at, at+1)
-			j.announce(r)
-		}
+	if r.failed && r.reaped && !r.groupLives() && slices.Contains(j.grace.dying, r) {
+		j.announce(r)
 	}
 }
 
 // finishOffFailed kills what is left of the failed ranks, such as a wrapper that goes on.
+// A killed process first finishes its system call, which may be a direct copy, so
+// it is announced when it is gone, or at a later call: its group may keep a zombie for ever.
 func (j *job) finishOffFailed() {
 	j.reap()
-	dying := j.grace.dying
-	j.grace.dying, j.grace.finishOff = nil, nil
-	for _, r := range dying {
-		r.kill()
-		j.announce(r)
+	g := j.grace
+	g.finishOff = nil
+	for _, r := range slices.Clone(g.dying) {
+		switch {
+		case r.finishedOff.IsZero():
+			r.finishedOff = time.Now()
+			r.kill()
+			j.announceIfGone(r)
+		case r.reaped || time.Since(r.finishedOff) > heedTime:
+			j.announce(r)
+		}
+	}
+	if len(g.dying) > 0 {
+		g.finishOff = time.After(settleTime)
 	}
 }
 
 // announce tells the others that r has failed, and asks them to end if nothing has yet.
 func (j *job) announce(r *rank) {
+	j.grace.dying = slices.DeleteFunc(j.grace.dying, func(other *rank) bool { return other == r })
 	if len(j.grace.dying) == 0 {
 		j.grace.finishOff = nil
 	}

@@ -3,6 +3,7 @@ package launch
 import (
 	"errors"
 	"syscall"
+	"time"
 )
 
 // A rank is one process that was started, and the process group that it leads.
@@ -18,6 +19,8 @@ type rank struct {
 	groupGone bool // so pid may now be a stranger's
 	failed    bool // under a Grace; the others have been told, or will be
 	explained bool // the user is told why it failed
+
+	finishedOff time.Time // when what was left of a failed rank was killed
 }
 
 // reap collects the rank's exit status, and reports whether there was one.
