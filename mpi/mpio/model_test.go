@@ -1,6 +1,7 @@
 package mpio
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -163,10 +164,43 @@ func TestBoxesOfManyRoundsAgainstModel(t *testing.T) {
 		{3, []int{5, 3, 30, 20}},
 		{3, []int{4, 2000}}, // long rows
 		{3, []int{7000}},
-		{maxWindows + 2, []int{30, 100}},
+		{maxWindows + 2, []int{50, 100}},
 	} {
 		for hosts := 1; hosts <= min(c.ranks, 2); hosts++ {
-			checkAgainstModel[[1001]byte](t, uint64(2*i+hosts), c.ranks, hosts, c.global)
+			checkAgainstModel[[unbouncedRun + 1]byte](t, uint64(2*i+hosts), c.ranks, hosts, c.global)
+		}
+	}
+}
+
+// A view with gaps is copied row by row, or through a bounce buffer that it fills several times.
+func TestCopyingRowsOfEachLength(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 3))
+	for _, length := range []int{3, unbouncedRun - 1, unbouncedRun} {
+		rows := 4 * bounceBytes / length
+		box := Box{Global: []int{rows, length + 2}, Start: []int{0, 1}, Shape: []int{rows, length}}
+		part, in := box.region(0, 1), indices(box)
+		for range 8 {
+			view, mem, places := anyView[byte](r, len(in))
+			buf, all := (*layout.View)(&view).Buffer(), rows*(length+2)
+			got, want := make([]byte, all), make([]byte, all)
+			for k, index := range in {
+				want[index] = mem[places[k]]
+			}
+			cut := r.IntN(all)
+			for _, file := range []span{{0, cut}, {cut, all}} {
+				require.NoError(t, part.copy(writing, buf, file, got[file.lo:file.hi]))
+			}
+			jobtest.MustMatch(want, got)
+
+			// This is how a file system that maps nothing is read.
+			path, before := filepath.Join(t.TempDir(), "rows"), slices.Clone(mem)
+			require.NoError(t, os.WriteFile(path, got, 0o600))
+			for _, place := range places {
+				mem[place]++
+			}
+			file := ok(os.Open(path))
+			require.NoError(t, errors.Join(readSieved(file, &part, buf, span{0, cut}), readSieved(file, &part, buf, span{cut, all}), file.Close()))
+			jobtest.MustMatch(before, mem)
 		}
 	}
 }

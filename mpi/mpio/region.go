@@ -145,16 +145,31 @@ func (r *region) repeated(level, count int) (item *layout.Type, err error) {
 	return layout.Vector(count, 1, r.levels[level].stride, layout.InBytes, item)
 }
 
-// bounceBytes stay in the first-level cache on their way between two layouts with gaps.
-const bounceBytes = 16 << 10
+const (
+	// bounceBytes stay in the first-level cache on their way between two layouts with gaps.
+	bounceBytes = 16 << 10
+
+	// unbouncedRun is the length from which finding each run in both layouts costs less than a second copy.
+	unbouncedRun = 2 << 10
+)
 
 // copy copies its bytes between their rank's buffer and mem, which holds a span of the file.
 func (r *region) copy(way direction, buf *layout.Buffer, file span, mem []byte) error {
+	packed := r.within(file)
+	if packed.length() > 0 && buf.Gapped() && r.runLength() >= unbouncedRun {
+		for piece, offset := range r.runs(packed, r.size) {
+			if row := mem[offset-file.lo:][:piece.length()]; way == writing {
+				buf.Pack(row, piece.lo)
+			} else {
+				buf.Unpack(row, piece.lo)
+			}
+		}
+		return nil
+	}
 	rows, err := r.view(file, mem)
 	if err != nil {
 		return err
 	}
-	packed := r.within(file)
 	if all, dense := buf.Contiguous(); dense {
 		if way == writing {
 			rows.Unpack(all[packed.lo:packed.hi], 0)

@@ -11,12 +11,16 @@ import (
 )
 
 const (
-	// windowBytes is the length of most reads and writes. It repays a call, stays in the
-	// caches between its two copies, and is the usual stripe of a parallel file system.
-	windowBytes = 1 << 20
+	// windowBytes is the length of most reads and writes. It repays a call, and is a multiple of the
+	// usual stripe of a parallel file system. Linux can cache it as one huge page, which is quick to map.
+	windowBytes = 2 << 20
 
 	// maxWindows bounds a round, and so a rank's memory: it may have bytes in every window.
-	maxWindows = 16
+	maxWindows = 8
+
+	// maxWindowsOnOneHost keep two rounds in the last-level cache. More would gain
+	// nothing, since a local file system takes one write at a time.
+	maxWindowsOnOneHost = 4
 
 	// sparseStride is the mean distance between runs from which a call for each costs
 	// less than moving the holes too.
@@ -50,7 +54,12 @@ func (r *rounds) run() error {
 }
 
 // windows returns how many a round has.
-func (r *rounds) windows() int { return min(r.Size(), maxWindows) }
+func (r *rounds) windows() int {
+	if r.oneHost {
+		return min(r.Size(), maxWindowsOnOneHost)
+	}
+	return min(r.Size(), maxWindows)
+}
 
 // server returns the rank that serves a window of each round. They are spread out, and so over the hosts.
 func (r *rounds) server(window int) int { return window * r.Size() / r.windows() }

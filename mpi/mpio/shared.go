@@ -71,8 +71,8 @@ func (r *rounds) writeRooms(s rooms) error {
 		if err := r.Barrier(); err != nil {
 			return err
 		}
-		// A local file system takes one write at a time, so half of the ranks copy meanwhile.
-		writesFirst := r.Rank()%2 == 0
+		// A local file system takes one write at a time, so half of the servers copy meanwhile.
+		writesFirst := served%2 == 0
 		if writesFirst {
 			r.move(filled)
 		}
