@@ -238,7 +238,7 @@ func (e *Engine) closeGift(r *request) {
 	e.opening.Remove(&r.node)
 	e.inbound--
 	_ = e.heap.Release(r.gift)
-	r.transfer = transfer{}
+	*r.transfer = transfer{}
 }
 
 // dropGift releases a message that will never be received, if it is a gift.

@@ -160,7 +160,7 @@ func (e *Engine) revoke(r *request) {
 	e.sendAbout(p, packet.KindRevoke, r.id)
 	e.transfers.Replace(r.id, &request{stage: stageRevoked, peer: p})
 	r.leaveCounts()
-	r.transfer = transfer{}
+	*r.transfer = transfer{}
 }
 
 // sendAbout sends a packet that names one of the sender's messages.

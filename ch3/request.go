@@ -88,8 +88,6 @@ type request struct {
 	sink     Sink
 	binding  *binding
 
-	inBinding list.Node[request]
-
 	needed   bool  // a goroutine waits for it alone
 	owner    Owner // in stageGeneralized
 	expected bool  // in requests.expected
@@ -99,11 +97,12 @@ type request struct {
 	status  p2p.Status
 	err     error
 
-	entry match.Entry[*request]
-	node  list.Node[request]
-	peer  *peer
-	claim Claim // a probe's; in stageHeld, only the message
-	transfer
+	entry     match.Entry[*request]
+	node      list.Node[request]
+	peer      *peer
+	claim     Claim // a probe's; in stageHeld, only the message
+	inBinding list.Node[request]
+	*transfer // apart, so that the requests of short messages lie close together
 }
 
 // A transfer is the state of a rendezvous, on either side.
@@ -125,9 +124,10 @@ type transfer struct {
 // Requests are made in blocks, whose slots form a dense table: WaitAny reads
 // four in a cache line, and no request's own memory.
 type block struct {
-	engine   *Engine
-	slots    [blockSize]slot
-	requests [blockSize]request
+	engine    *Engine
+	slots     [blockSize]slot
+	requests  [blockSize]request
+	transfers [blockSize]transfer
 }
 
 // A slot is the part of a request that may be read without the lock.
@@ -141,7 +141,7 @@ type slot struct {
 
 const (
 	blockSize = 32
-	// spareRequests bounds the pool, at about 30 MiB.
+	// spareRequests bounds the pool, at about 50 MiB.
 	spareRequests = 1 << 16
 )
 
@@ -193,6 +193,7 @@ func (e *Engine) addBlock() {
 		r, s := &b.requests[i], &b.slots[i]
 		s.index, s.block = uint32(i), b
 		r.slot, r.node.Owner, r.inBinding.Owner, r.entry.Value = s, r, r, r
+		r.transfer = &b.transfers[i]
 		e.requests.spare = append(e.requests.spare, r)
 	}
 }
@@ -265,7 +266,7 @@ func (e *Engine) named(from int, id uint64) *request {
 
 func (e *Engine) endTransfer(r *request) *request {
 	e.transfers.Remove(r.id)
-	r.transfer = transfer{}
+	*r.transfer = transfer{}
 	return r
 }
 

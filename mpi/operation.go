@@ -13,7 +13,9 @@ import (
 func (c *Comm) prepare(op *p2p.Op, mem []byte, elem *layout.Type) error {
 	op.Buf.SetDense(mem, elem)
 	if c.exists() && uint(op.Rank) < uint(c.channel().Size()) && uint(op.Tag) <= MaxTag && elem.Err() == nil {
-		op.Ctx = c.core().Context()
+		if ctx := c.core().Context(); ctx != nil {
+			op.Ctx = ctx
+		}
 		return nil
 	}
 	return c.check(op, elem.Err())
