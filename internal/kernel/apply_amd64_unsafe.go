@@ -17,7 +17,42 @@ const (
 )
 
 // A loop combines a whole number of vectors, at any alignment.
-type loop func(dst, src unsafe.Pointer, bytes int)
+// It is an index into the table in loops_amd64.s, and not a func, through which its operands would escape.
+type loop int
+
+const (
+	noLoop loop = iota
+	sum8
+	sum16
+	sum32
+	sum64
+	sumFloat32
+	sumFloat64
+	minInt8
+	minInt16
+	minInt32
+	minInt64
+	minUint8
+	minUint16
+	minUint32
+	minUint64
+	minFloat32
+	minFloat64
+	maxInt8
+	maxInt16
+	maxInt32
+	maxInt64
+	maxUint8
+	maxUint16
+	maxUint32
+	maxUint64
+	maxFloat32
+	maxFloat64
+	andBits
+	orBits
+	xorBits
+	loopCount
+)
 
 var loops = [reflect.UnsafePointer + 1][ops]loop{
 	reflect.Bool:       {And: andBits, Or: orBits},
@@ -50,19 +85,14 @@ func Apply[T any](op Op, dst, src []T) (done int) {
 	return loops[reflect.TypeFor[T]().Kind()][op].run(d, s, len(dst)*size) / max(size, 1)
 }
 
-// ApplyBytes is Apply on the bytes of numbers of that kind, and counts in bytes. Its slices do not escape.
+// ApplyBytes is Apply on the bytes of numbers of that kind, and counts in bytes.
 func ApplyBytes(op Op, kind reflect.Kind, dst, src []byte) (done int) {
-	return loops[kind][op].run(borrow(dst), borrow(src[:len(dst)]), len(dst))
+	return loops[kind][op].run(unsafe.Pointer(unsafe.SliceData(dst)), unsafe.Pointer(unsafe.SliceData(src[:len(dst)])), len(dst))
 }
-
-// borrow returns where mem starts. No loop keeps its arguments, but the compiler cannot see that through a func value.
-//
-//go:noescape
-func borrow(mem []byte) unsafe.Pointer
 
 // run returns how many of the bytes it has combined.
 func (l loop) run(dst, src unsafe.Pointer, bytes int) int {
-	if l == nil || !Available() {
+	if l == noLoop || !Available() {
 		return 0
 	}
 	bytes &^= vector - 1
@@ -76,34 +106,9 @@ func (l loop) run(dst, src unsafe.Pointer, bytes int) int {
 // yield does so. A signal alone would nearly always find it in assembly.
 //
 //go:noinline
-func (l loop) call(dst, src unsafe.Pointer, bytes int) { l(dst, src, bytes) }
+func (l loop) call(dst, src unsafe.Pointer, bytes int) { combine(dst, src, bytes, l) }
 
-func sum8(dst, src unsafe.Pointer, bytes int)
-func sum16(dst, src unsafe.Pointer, bytes int)
-func sum32(dst, src unsafe.Pointer, bytes int)
-func sum64(dst, src unsafe.Pointer, bytes int)
-func sumFloat32(dst, src unsafe.Pointer, bytes int)
-func sumFloat64(dst, src unsafe.Pointer, bytes int)
-func minInt8(dst, src unsafe.Pointer, bytes int)
-func minInt16(dst, src unsafe.Pointer, bytes int)
-func minInt32(dst, src unsafe.Pointer, bytes int)
-func minInt64(dst, src unsafe.Pointer, bytes int)
-func minUint8(dst, src unsafe.Pointer, bytes int)
-func minUint16(dst, src unsafe.Pointer, bytes int)
-func minUint32(dst, src unsafe.Pointer, bytes int)
-func minUint64(dst, src unsafe.Pointer, bytes int)
-func minFloat32(dst, src unsafe.Pointer, bytes int)
-func minFloat64(dst, src unsafe.Pointer, bytes int)
-func maxInt8(dst, src unsafe.Pointer, bytes int)
-func maxInt16(dst, src unsafe.Pointer, bytes int)
-func maxInt32(dst, src unsafe.Pointer, bytes int)
-func maxInt64(dst, src unsafe.Pointer, bytes int)
-func maxUint8(dst, src unsafe.Pointer, bytes int)
-func maxUint16(dst, src unsafe.Pointer, bytes int)
-func maxUint32(dst, src unsafe.Pointer, bytes int)
-func maxUint64(dst, src unsafe.Pointer, bytes int)
-func maxFloat32(dst, src unsafe.Pointer, bytes int)
-func maxFloat64(dst, src unsafe.Pointer, bytes int)
-func andBits(dst, src unsafe.Pointer, bytes int)
-func orBits(dst, src unsafe.Pointer, bytes int)
-func xorBits(dst, src unsafe.Pointer, bytes int)
+// combine runs a loop other than noLoop.
+//
+//go:noescape
+func combine(dst, src unsafe.Pointer, bytes int, l loop)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 	"unsafe"
@@ -125,4 +126,37 @@ func TestKernelsMatchTheirTwins(t *testing.T) {
 func TestNoKernel(t *testing.T) {
 	require.Zero(t, kernel.Apply(kernel.Min, make([]complex64, 64), make([]complex64, 64)))
 	require.Zero(t, kernel.Apply(kernel.Sum, make([][2]int, 64), make([][2]int, 64)))
+}
+
+func TestOperandsDoNotEscape(t *testing.T) {
+	require.Zero(t, testing.AllocsPerRun(10, func() {
+		var dst, src [64]byte
+		kernel.ApplyBytes(kernel.Sum, reflect.Uint8, dst[:], src[:])
+	}))
+}
+
+// sumsAgree compares the whole of dst, so a stray write shows too.
+func sumsAgree[T any](t *testing.T, sum mpi.Op[T]) {
+	r, width := rand.New(rand.NewPCG(seed, 0)), int(unsafe.Alignof(*new(T)))
+	for _, length := range []int{112, 128, 400, 64<<10 + 128} {
+		a, b, got := noise(r, length/width, width), noise(r, length/width, width), make([]byte, length)
+		done := kernel.SumInto(reflect.TypeFor[T]().Kind(), got, a, b)
+		require.Equal(t, min(length, 64<<10)&^127, done)
+		want := slices.Clone(a)
+		twin(sum, elements[T](want), elements[T](b))
+		clear(want[done:])
+		require.Equal(t, want, got, "seed %d: %d bytes of %T", seed, length, *new(T))
+	}
+}
+
+func TestSumIntoMatchesItsTwin(t *testing.T) {
+	if !kernel.Available() {
+		t.Skip("no kernels here")
+	}
+	sumsAgree(t, mpi.Sum[int32])
+	sumsAgree(t, mpi.Sum[uint64])
+	sumsAgree(t, mpi.Sum[float32])
+	sumsAgree(t, mpi.Sum[float64])
+	sumsAgree(t, mpi.Sum[complex64])
+	sumsAgree(t, mpi.Sum[complex128])
 }

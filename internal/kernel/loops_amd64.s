@@ -1,5 +1,6 @@
 //go:build !portable && !race
 
+#include "go_asm.h"
 #include "textflag.h"
 
 // Every kernel is LOOP around a rule, which combines dst's vector in Y0 with
@@ -47,11 +48,8 @@
 	rule;               \
 	VMOVDQU Y0, at(DI)
 
-// LOOP takes four vectors at a time, then one.
+// LOOP takes four vectors at a time, then one, of CX bytes at DI and SI.
 #define LOOP(rule) \
-	MOVQ dst+0(FP), DI;    \
-	MOVQ src+8(FP), SI;    \
-	MOVQ bytes+16(FP), CX; \
 	SUBQ $128, CX;         \
 	JLT  rest;             \
 	PCALIGN $32;           \
@@ -77,98 +75,110 @@ done:                      \
 	VZEROUPPER;            \
 	RET
 
-TEXT ·borrow(SB), NOSPLIT, $0-32
-	MOVQ mem_base+0(FP), AX
-	MOVQ AX, ret+24(FP)
-	RET
+// func combine(dst, src unsafe.Pointer, bytes int, l loop)
+TEXT ·combine(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ bytes+16(FP), CX
+	MOVQ l+24(FP), AX
+	LEAQ table<>(SB), BX
+	MOVQ (BX)(AX*8), AX
+	JMP  AX
 
-TEXT ·sum8(SB), NOSPLIT, $0-24
+// KERNEL starts a loop, and lists it in the table under its constant.
+#define KERNEL(name, index) \
+	DATA table<>+(8*index)(SB)/8, $name<>(SB); \
+	TEXT name<>(SB), NOSPLIT, $0
+
+KERNEL(sum8, const_sum8)
 	LOOP(ONE(VPADDB))
 
-TEXT ·sum16(SB), NOSPLIT, $0-24
+KERNEL(sum16, const_sum16)
 	LOOP(ONE(VPADDW))
 
-TEXT ·sum32(SB), NOSPLIT, $0-24
+KERNEL(sum32, const_sum32)
 	LOOP(ONE(VPADDD))
 
-TEXT ·sum64(SB), NOSPLIT, $0-24
+KERNEL(sum64, const_sum64)
 	LOOP(ONE(VPADDQ))
 
-TEXT ·sumFloat32(SB), NOSPLIT, $0-24
+KERNEL(sumFloat32, const_sumFloat32)
 	LOOP(ONE(VADDPS))
 
-TEXT ·sumFloat64(SB), NOSPLIT, $0-24
+KERNEL(sumFloat64, const_sumFloat64)
 	LOOP(ONE(VADDPD))
 
-TEXT ·minInt8(SB), NOSPLIT, $0-24
+KERNEL(minInt8, const_minInt8)
 	LOOP(ONE(VPMINSB))
 
-TEXT ·minInt16(SB), NOSPLIT, $0-24
+KERNEL(minInt16, const_minInt16)
 	LOOP(ONE(VPMINSW))
 
-TEXT ·minInt32(SB), NOSPLIT, $0-24
+KERNEL(minInt32, const_minInt32)
 	LOOP(ONE(VPMINSD))
 
-TEXT ·minInt64(SB), NOSPLIT, $0-24
+KERNEL(minInt64, const_minInt64)
 	LOOP(SIGNED(Y0, Y1))
 
-TEXT ·minUint8(SB), NOSPLIT, $0-24
+KERNEL(minUint8, const_minUint8)
 	LOOP(ONE(VPMINUB))
 
-TEXT ·minUint16(SB), NOSPLIT, $0-24
+KERNEL(minUint16, const_minUint16)
 	LOOP(ONE(VPMINUW))
 
-TEXT ·minUint32(SB), NOSPLIT, $0-24
+KERNEL(minUint32, const_minUint32)
 	LOOP(ONE(VPMINUD))
 
-TEXT ·minUint64(SB), NOSPLIT, $0-24
+KERNEL(minUint64, const_minUint64)
 	SIGNS(VPSLLQ, $63)
 	LOOP(UNSIGNED(Y0, Y1))
 
-TEXT ·minFloat32(SB), NOSPLIT, $0-24
+KERNEL(minFloat32, const_minFloat32)
 	LOOP(LEAST(VMINPS))
 
-TEXT ·minFloat64(SB), NOSPLIT, $0-24
+KERNEL(minFloat64, const_minFloat64)
 	LOOP(LEAST(VMINPD))
 
-TEXT ·maxInt8(SB), NOSPLIT, $0-24
+KERNEL(maxInt8, const_maxInt8)
 	LOOP(ONE(VPMAXSB))
 
-TEXT ·maxInt16(SB), NOSPLIT, $0-24
+KERNEL(maxInt16, const_maxInt16)
 	LOOP(ONE(VPMAXSW))
 
-TEXT ·maxInt32(SB), NOSPLIT, $0-24
+KERNEL(maxInt32, const_maxInt32)
 	LOOP(ONE(VPMAXSD))
 
-TEXT ·maxInt64(SB), NOSPLIT, $0-24
+KERNEL(maxInt64, const_maxInt64)
 	LOOP(SIGNED(Y1, Y0))
 
-TEXT ·maxUint8(SB), NOSPLIT, $0-24
+KERNEL(maxUint8, const_maxUint8)
 	LOOP(ONE(VPMAXUB))
 
-TEXT ·maxUint16(SB), NOSPLIT, $0-24
+KERNEL(maxUint16, const_maxUint16)
 	LOOP(ONE(VPMAXUW))
 
-TEXT ·maxUint32(SB), NOSPLIT, $0-24
+KERNEL(maxUint32, const_maxUint32)
 	LOOP(ONE(VPMAXUD))
 
-TEXT ·maxUint64(SB), NOSPLIT, $0-24
+KERNEL(maxUint64, const_maxUint64)
 	SIGNS(VPSLLQ, $63)
 	LOOP(UNSIGNED(Y1, Y0))
 
-TEXT ·maxFloat32(SB), NOSPLIT, $0-24
+KERNEL(maxFloat32, const_maxFloat32)
 	SIGNS(VPSLLD, $31)
 	LOOP(GREATEST(VMINPS))
 
-TEXT ·maxFloat64(SB), NOSPLIT, $0-24
+KERNEL(maxFloat64, const_maxFloat64)
 	SIGNS(VPSLLQ, $63)
 	LOOP(GREATEST(VMINPD))
 
-TEXT ·andBits(SB), NOSPLIT, $0-24
+KERNEL(andBits, const_andBits)
 	LOOP(ONE(VPAND))
 
-TEXT ·orBits(SB), NOSPLIT, $0-24
+KERNEL(orBits, const_orBits)
 	LOOP(ONE(VPOR))
 
-TEXT ·xorBits(SB), NOSPLIT, $0-24
+KERNEL(xorBits, const_xorBits)
 	LOOP(ONE(VPXOR))
+
+GLOBL table<>(SB), RODATA, $(8*const_loopCount)
