@@ -25,7 +25,7 @@ import (
 //	4480  ledger
 type control struct {
 	lock            ticketLock
-	_               [hw.Apart - 16]byte
+	_               [hw.Apart - 24]byte
 	waiters, awaits atomic.Int32
 	closing         atomic.Bool
 	_               [hw.Apart - 12]byte

@@ -27,7 +27,12 @@ var (
 // count writers in the low half and readers in the high. A writer goes once all
 // who asked before it have finished, and a reader once the writers among them have.
 // A ticket cannot be withdrawn: its holder must wait, and then give it back.
-type ticketLock struct{ asked, finished atomic.Uint64 }
+type ticketLock struct {
+	asked, finished atomic.Uint64
+	// broken is set once a ticket has been given up because a rank has failed. No later one
+	// would be granted, even if that rank's own ticket is given back on its behalf.
+	broken atomic.Bool
+}
 
 func (m LockMode) unit() uint64 { return 1 << (32 * m) }
 
@@ -53,19 +58,26 @@ func (s *state) awaitLock(p *part, rank int, m LockMode, ticket uint64) error {
 	}
 	ready := func() bool { return l.grants(m, ticket) }
 	err := s.await(p, ready, func() error { return cmp.Or(s.left(rank), s.lockFailure(p)) })
-	if errors.Is(err, errFreed) {
+	switch {
+	case errors.Is(err, errFreed):
 		s.forfeit(p, ready, func() { s.unlockNear(p, rank, m) })
+	case errors.Is(err, errs.Aborted):
+		l.broken.Store(true)
+		s.wake(p)
 	}
 	return err
 }
 
-// lockFailure returns an error if a rank that has failed has a ticket, and so the
-// lock will never be free again. The caller holds the engine's lock.
+// lockFailure returns an error if a rank that has failed has a ticket, or has made a
+// waiter give one up, and so the lock will never be free again. The caller holds the engine's lock.
 func (s *state) lockFailure(p *part) (err error) {
 	for rank := 0; s.lost() != nil && err == nil && rank < len(s.parts); rank++ {
 		if p.tickets[rank].Load() > 0 {
 			err = s.failure(rank)
 		}
+	}
+	if err == nil && p.control.lock.broken.Load() {
+		return errLost
 	}
 	return err
 }
