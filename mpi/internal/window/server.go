@@ -76,16 +76,20 @@ func (v *server) apply(from int, r *request, data []byte) bool {
 	s, own := v.state, v.own
 	mem, inside := v.target(r, data)
 	switch {
-	case r.verb == verbGet && len(mem) > shortRead:
-		v.in.Start(v.channel, describe(new(p2p.Op), mem, from, r.tag, 0), (*borrowed)(nil))
 	case r.verb == verbGet:
-		v.sendCopy(mem, from, r.tag)
+		own.fence() // or the read could pass an earlier Put
+		if len(mem) > shortRead {
+			v.in.Start(v.channel, describe(new(p2p.Op), mem, from, r.tag, 0), (*borrowed)(nil))
+		} else {
+			v.sendCopy(mem, from, r.tag)
+		}
 	case !inside && r.verb <= verbAccumulate:
 		v.strayed[from] = true
 	case !inside:
 		v.reply(from, r.tag, 0, errOutside)
 	case r.verb == verbPut:
 		copy(mem, data)
+		own.mark()
 	case r.verb == verbAccumulate:
 		if rest := s.tryAccumulate(own, r, data); len(rest) > 0 {
 			v.later(func() error { return s.accumulate(own, r, rest) }, func(error) { v.listen() })

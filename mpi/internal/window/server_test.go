@@ -72,3 +72,22 @@ func TestASliceOutsideItsArenaIsRefused(t *testing.T) {
 		return nil
 	}))
 }
+
+// The server may apply both requests in one poll, with no atomic instruction between
+// them. Without the fence the Get could pass the Put, as a near origin sees them.
+func TestTheServerFencesBetweenAPutAndAGet(t *testing.T) {
+	var owner *part
+	pair(t, func(c *core.Comm, w *Window, _ []byte) {
+		if w.rank == 1 {
+			owner = w.live.Load().own
+		}
+		barrier(c)
+		if w.rank == 0 {
+			must.NoError(w.Deposit([]byte{1}, 1, 0))
+			must.Equal(uint32(1), owner.unfenced.Load())
+			must.NoError(w.Get([]byte{0}, 1, 1, 1))
+			must.Zero(owner.unfenced.Load())
+		}
+		barrier(c)
+	})
+}
