@@ -6,10 +6,18 @@
 TEXT ·offStack(SB), NOSPLIT, $0-16
 	MOVQ p+0(FP), AX
 	MOVQ (TLS), CX
-	CMPQ AX, 0(CX)
+	MOVQ 0(CX), DX   // the stack's low bound
+	MOVQ 8(CX), CX   // and its high one
+	CMPQ SP, DX
+	JCS  refuse
+	CMPQ SP, CX
+	JCC  refuse
+	CMPQ AX, DX
 	JCS  done
-	CMPQ AX, 8(CX)
+	CMPQ AX, CX
 	JCC  done
+
+refuse:
 	XORL AX, AX
 
 done:
