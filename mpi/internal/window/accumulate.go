@@ -139,33 +139,35 @@ func combineAll(dst, src []byte, width int, class Class, op Op) {
 	if op == Replace {
 		copy(dst, src)
 	} else if done := kernel.ApplyBytes(kernels[op], kinds[class][width], dst, src); done < len(dst) {
-		combineRest(dst[done:], src[done:], kinds[class][width], op)
+		combineRest(dst[done:], src[done:], width, class, op)
 	}
 }
 
 // combineRest does what no kernel has. It has no table of functions, through which src would escape.
-func combineRest(dst, src []byte, kind reflect.Kind, op Op) {
-	switch kind {
-	case reflect.Float64:
-		applyAll[float64](dst, src, op)
-	case reflect.Float32:
+func combineRest(dst, src []byte, width int, class Class, op Op) {
+	switch {
+	case class == Unsigned:
+		applyByWidth[uint8, uint16, uint32, uint64](dst, src, width, op)
+	case class == Signed:
+		applyByWidth[int8, int16, int32, int64](dst, src, width, op)
+	case width == 4:
 		applyAll[float32](dst, src, op)
-	case reflect.Int64:
-		applyAll[int64](dst, src, op)
-	case reflect.Int32:
-		applyAll[int32](dst, src, op)
-	case reflect.Int16:
-		applyAll[int16](dst, src, op)
-	case reflect.Int8:
-		applyAll[int8](dst, src, op)
-	case reflect.Uint64:
-		applyAll[uint64](dst, src, op)
-	case reflect.Uint32:
-		applyAll[uint32](dst, src, op)
-	case reflect.Uint16:
-		applyAll[uint16](dst, src, op)
 	default:
-		applyAll[uint8](dst, src, op)
+		applyAll[float64](dst, src, op)
+	}
+}
+
+// applyByWidth is applyAll for the type that has width bytes.
+func applyByWidth[T1, T2, T4, T8 realNumber](dst, src []byte, width int, op Op) {
+	switch width {
+	case 1:
+		applyAll[T1](dst, src, op)
+	case 2:
+		applyAll[T2](dst, src, op)
+	case 4:
+		applyAll[T4](dst, src, op)
+	default:
+		applyAll[T8](dst, src, op)
 	}
 }
 
