@@ -13,7 +13,7 @@ import (
 
 func TestFetchAddGivesEveryValueOnce(t *testing.T) {
 	everywhere(t, func(r rank) {
-		w, each := open[int64](r, 1), scaled(10_000)
+		w, each := open[int64](r, 1), r.scaled(10_000)
 		var mine []int64
 		for r.Rank() > 0 && len(mine) < each {
 			mine = append(mine, value(rma.FetchAdd(w, 1, 0, 0)))
@@ -31,7 +31,7 @@ func TestFetchAddGivesEveryValueOnce(t *testing.T) {
 // integers has every rank contend for elements that share a word.
 func integers[T mpi.Integer](r rank) {
 	const length = 5
-	rounds := scaled(100)
+	rounds := r.scaled(100)
 	w, allOnes := open[T](r, length), ^T(0)
 	for range rounds {
 		value(rma.FetchAdd(w, allOnes, 0, 1))

@@ -58,6 +58,14 @@ func open[T any](r rank, n int) *rma.Window[T] {
 	return value(rma.Create(r.Comm, value(mpi.Alloc[T](r.Comm, n+2))[1:n+1]))
 }
 
+// scaled cuts a count further where operations are requests, each a hundred times as slow as one in place.
+func (r rank) scaled(count int) int {
+	if r.memory != allocated || len((*core.Comm)(r.Comm).World().Place().Neighbours) < r.Size() {
+		count /= 5
+	}
+	return max(scaled(count), 2)
+}
+
 func (r rank) barrier()       { must.NoError(r.Barrier()) }
 func (r rank) next() int      { return (r.Rank() + 1) % r.Size() }
 func (r rank) previous() int  { return (r.Rank() + r.Size() - 1) % r.Size() }

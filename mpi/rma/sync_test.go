@@ -16,7 +16,7 @@ const ledger = 1024
 
 func TestLocksExclude(t *testing.T) {
 	everywhere(t, func(r rank) {
-		goroutines, rounds := 3, scaled(50)
+		goroutines, rounds := 3, r.scaled(50)
 		w := open[int](r, 2)
 		var all sync.WaitGroup
 		for range goroutines {
