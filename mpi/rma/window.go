@@ -37,8 +37,8 @@ func Allocate[T any](c *mpi.Comm, n int) (*Window[T], error) {
 
 // Create makes a window of the caller's own slice (MPI_Win_create). If that lies
 // within one from [mpi.Alloc], the ranks of its host access it in place; it must then not
-// be released or given before Free. Any other slice is reached by requests, which need no
-// call from this rank, or by direct copy. Create is collective, and fails on every rank or on none.
+// be released or given until Free has succeeded. Any other slice is reached by requests, which need
+// no call from this rank, or by direct copy. Create is collective, and fails on every rank or on none.
 func Create[T any](c *mpi.Comm, buf []T) (*Window[T], error) {
 	return open[T](c, window.Spec{Call: "Create", Length: len(buf), Mem: layout.Bytes(buf)})
 }
