@@ -53,10 +53,14 @@ func (s *Segment) Offer() (*Offer, error) {
 // Ticket returns what Fetch needs: one short word.
 func (o *Offer) Ticket() string { return o.name + "." + o.secret }
 
-// Serve returns once every other rank of the host has the segment. Strangers
-// are dropped.
-func (o *Offer) Serve() error {
+// Serve returns once every other rank of the host has the segment, or with the
+// cause of ctx when that ends. Strangers are dropped.
+func (o *Offer) Serve(ctx context.Context) error {
+	defer context.AfterFunc(ctx, o.wake)()
 	for left := o.segment.ranks - 1; left > 0; {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		conn, _, err := cloexec.Accept(o.listener)
 		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ECONNABORTED) {
 			continue
@@ -64,7 +68,7 @@ func (o *Offer) Serve() error {
 		if err != nil {
 			return fmt.Errorf("handing over shared memory: %w", err)
 		}
-		if o.serve(context.Background(), conn) {
+		if o.serve(ctx, conn) {
 			left--
 		}
 	}
@@ -72,6 +76,14 @@ func (o *Offer) Serve() error {
 		o.segment.lifelines, o.last = append(o.segment.lifelines, o.last), nil
 	}
 	return nil
+}
+
+// wake ends a wait in accept, by calling as a stranger.
+func (o *Offer) wake() {
+	if conn, err := unixSocket(); err == nil {
+		_ = uninterrupted(func() error { return unix.Connect(conn, &unix.SockaddrUnix{Name: socketPath(o.name)}) }) // Serve may have returned
+		_ = unix.Close(conn)
+	}
 }
 
 // serve takes over conn, and reports whether it was a rank and now has the segment.

@@ -26,7 +26,7 @@ func serving(t *testing.T, size int) (*Segment, *Offer, <-chan error) {
 	require.NoError(t, err)
 	t.Cleanup(offer.Close)
 	served := make(chan error, 1)
-	go func() { served <- offer.Serve() }()
+	go func() { served <- offer.Serve(t.Context()) }()
 	return s, offer, served
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/nempi/nempi/internal/pmi"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/tests/jobtest"
 )
@@ -280,6 +281,20 @@ func TestInitDoesNotWaitOutTheGrace(t *testing.T) {
 			require.Equal(t, jobtest.Result{Status: 1, Stderr: "mpirun: rank 2 " + says + "\n"}, result)
 		})
 	}
+}
+
+// The doomed rank passes Init's first barrier by hand, and exits before it has fetched the segment.
+func TestInitDoesNotOfferItsSegmentToAFailedRank(t *testing.T) {
+	t.Parallel()
+	result := graceful(3, ampleGrace).Exec(t, func() {
+		if os.Getenv("PMI_RANK") == "2" {
+			client := ok(pmi.Connect())
+			ok(0, client.Barrier())
+			os.Exit(3)
+		}
+		mpi.RunContext(func(context.Context, *mpi.Comm) error { panic("Init has succeeded") })
+	})
+	require.Equal(t, jobtest.Result{Status: 3, Stderr: "mpirun: rank 2 exited with status 3\n"}, result)
 }
 
 func TestStatusAfterASignal(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/nempi/nempi/ch3"
@@ -14,26 +15,39 @@ import (
 // Under mpirun -grace a rank outlives the failure of another. Only mpirun says who has
 // failed, so every rank hears of the same failures, in the order in which it names them.
 
-// heedNotices acts on what mpirun announces as the job ends.
-func (h *process) heedNotices(w *World) {
+// heedNotices acts on what mpirun announces as the job ends. ctx ends at the first
+// failure, so that Init need not wait for a rank that has gone. Init must end by
+// calling joined, with nil if it has failed.
+func (h *process) heedNotices() (ctx context.Context, joined func(*World)) {
 	if !h.options.Grace && h.stopProfile == nil {
-		return
+		return context.Background(), func(*World) {}
 	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	result := make(chan *World, 1)
+	world := sync.OnceValue(func() *World { return <-result })
 	h.client.OnNotice(func(n pmi.Notice) {
 		if n.Failed == pmi.NoRank {
 			h.endProfile()
 			return
 		}
-		if n.Failed == w.place.Rank {
-			return // this process has left the group that was killed
+		cancel(pmi.ErrEnding)
+		if w := world(); w != nil {
+			h.heedFailure(w, n.Failed)
 		}
-		h.bereft.Store(true)
-		if _, neighbour := w.place.LocalRank(n.Failed); !neighbour {
-			awaitLink(func() bool { return h.link.Settled(n.Failed) }) // so that Lose takes in its last messages
-			w.engine.Locked(func(ch3.Held) { h.link.Forget(n.Failed) })
-		}
-		w.engine.Lose(n.Failed)
 	})
+	return ctx, func(w *World) { result <- w }
+}
+
+func (h *process) heedFailure(w *World, rank int) {
+	if rank == w.place.Rank {
+		return // this process has left the group that was killed
+	}
+	h.bereft.Store(true)
+	if _, neighbour := w.place.LocalRank(rank); !neighbour {
+		awaitLink(func() bool { return h.link.Settled(rank) }) // so that Lose takes in its last messages
+		w.engine.Locked(func(ch3.Held) { h.link.Forget(rank) })
+	}
+	w.engine.Lose(rank)
 }
 
 // reportSeverance tells mpirun of a lost connection, once that has had time to see the

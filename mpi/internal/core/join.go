@@ -1,12 +1,14 @@
 package core
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/pmi"
@@ -77,7 +79,7 @@ type process struct {
 	bereft      atomic.Bool  // under -grace, a rank has failed
 }
 
-func (h *process) join() (*World, error) {
+func (h *process) join() (w *World, err error) {
 	p := &job.Place{Size: 1, MachineRanks: 1, Neighbours: []int{0}}
 	if h.client != nil {
 		p.Rank, p.Size = h.client.Rank(), h.client.Size()
@@ -99,7 +101,9 @@ func (h *process) join() (*World, error) {
 	if err := h.startProfile(p.Rank); err != nil {
 		return nil, err
 	}
-	segment, err := h.share(p)
+	ctx, joined := h.heedNotices()
+	defer func() { joined(w) }()
+	segment, err := h.share(ctx, p)
 	if err != nil {
 		return nil, err
 	}
@@ -125,14 +129,13 @@ func (h *process) join() (*World, error) {
 		}
 		network = h.link
 	}
-	w := newWorld(p, segment, copier, network, h, os.Stderr)
+	w = newWorld(p, segment, copier, network, h, os.Stderr)
 	h.watch(w)
-	h.heedNotices(w)
 	return w, nil
 }
 
 // share finds p's neighbours, and returns the segment that they have in common.
-func (h *process) share(p *job.Place) (*shmseg.Segment, error) {
+func (h *process) share(ctx context.Context, p *job.Place) (*shmseg.Segment, error) {
 	if p.Size == 1 {
 		return shmseg.OnHeap(p)[0], nil
 	}
@@ -152,10 +155,10 @@ func (h *process) share(p *job.Place) (*shmseg.Segment, error) {
 	if p.Neighbours[0] == p.Rank {
 		obtain = h.offer
 	}
-	return obtain(p)
+	return obtain(ctx, p)
 }
 
-func (h *process) offer(p *job.Place) (*shmseg.Segment, error) {
+func (h *process) offer(ctx context.Context, p *job.Place) (*shmseg.Segment, error) {
 	segment, err := shmseg.Create(p)
 	if err != nil {
 		return nil, err
@@ -174,10 +177,10 @@ func (h *process) offer(p *job.Place) (*shmseg.Segment, error) {
 	if err := h.agree(p); err != nil {
 		return nil, err
 	}
-	return segment, offer.Serve()
+	return segment, offer.Serve(ctx)
 }
 
-func (h *process) fetch(p *job.Place) (*shmseg.Segment, error) {
+func (h *process) fetch(ctx context.Context, p *job.Place) (*shmseg.Segment, error) {
 	if err := h.agree(p); err != nil {
 		return nil, err
 	}
@@ -186,6 +189,13 @@ func (h *process) fetch(p *job.Place) (*shmseg.Segment, error) {
 		return nil, err
 	}
 	segment, err := shmseg.Fetch(p, ticket)
+	if err != nil && h.options.Grace {
+		select { // mpirun may be about to say that a rank has failed
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(lossDelay):
+		}
+	}
 	if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT) {
 		err = fmt.Errorf("%w; the launcher put both ranks on one host, but unless that rank has died, "+
 			"they are in different containers or network namespaces: "+
