@@ -150,3 +150,29 @@ func TestAccumulateWithinOneselfGoesInOrder(t *testing.T) {
 		must.NoError(w.Free())
 	})
 }
+
+// One goroutine adds to all the elements through one window, while another adds to one through a second.
+func TestAtomicsThroughTwoWindowsOverOneSlice(t *testing.T) {
+	inProcess(t, func(r rank) {
+		const length = 16
+		whole, ones := open[int](r, length), slices.Repeat([]int{1}, length)
+		tail := value(rma.Create(r.Comm, whole.Local()[1:]))
+		if r.Rank() == 0 {
+			var done atomic.Bool
+			var other sync.WaitGroup
+			rounds, added := scaled(50_000), 0
+			other.Go(func() {
+				for ; !done.Load(); added++ {
+					must.NoError(second(rma.FetchAdd(tail, 1, 0, 0)))
+				}
+			})
+			for range rounds {
+				must.NoError(rma.Accumulate(whole, ones, rma.Add, 0, 0))
+			}
+			done.Store(true)
+			other.Wait()
+			must.Equal(rounds+added, whole.Local()[1])
+		}
+		allAre(nil, tail.Free(), whole.Free())
+	})
+}

@@ -1,6 +1,10 @@
 package core
 
-import "sync"
+import (
+	"maps"
+	"slices"
+	"sync"
+)
 
 // A Service is a window or an endpoint: something that answers other ranks with
 // no call from its own.
@@ -42,6 +46,13 @@ func (s *Services) Find(id uint64) Service {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.open[id]
+}
+
+// All returns the services that are listed now.
+func (s *Services) All() []Service {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.open))
 }
 
 // Remove unlists a service.

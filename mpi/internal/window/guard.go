@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nempi/nempi/internal/hw"
+	"github.com/nempi/nempi/internal/layout"
 )
 
 const (
@@ -23,8 +24,11 @@ const (
 // way. So atomics never wait for each other, and a loop cannot starve them.
 type guard struct {
 	holder atomic.Uint32 // its rank in the window, plus one
-	_      [hw.Apart - 4]byte
-	lines  [guardLines]announcements
+	// aliased is set, for good, once another window has some of the part's memory. That
+	// one's atomics announce themselves to another guard, so no plain loop may run.
+	aliased atomic.Bool
+	_       [hw.Apart - 8]byte
+	lines   [guardLines]announcements
 }
 
 // announcements count the atomics under way. The first can retract by a plain
@@ -101,9 +105,9 @@ func (s *state) atomically(p *part, f func()) error {
 // tryHold takes a near part's guard, if that and its atomics pause soon. unhold must follow.
 func (s *state) tryHold(p *part) bool {
 	g := &p.control.guard
-	for range guardSpins {
+	for spins := 0; spins < guardSpins && !g.aliased.Load(); spins++ {
 		if g.holder.Load() == 0 && s.quiet(g) && g.holder.CompareAndSwap(0, uint32(s.handle.rank)+1) {
-			if s.quiet(g) {
+			if s.quiet(g) && !g.aliased.Load() {
 				return true
 			}
 			s.unhold(p)
@@ -127,4 +131,17 @@ func (s *state) quiet(g *guard) bool {
 		}
 	}
 	return true
+}
+
+// markAliases ends the plain loops on this rank's part, and on its parts of other windows, where
+// they overlap. The window is listed already, so of two that open at once one sees the other.
+func (s *state) markAliases() {
+	for _, service := range s.comm.World().Services().All() {
+		if other, ok := service.(*state); ok && other != s && layout.Overlap(s.own.mem, other.own.mem) {
+			s.own.control.guard.aliased.Store(true)
+			other.own.control.guard.aliased.Store(true)
+			// This outwaits a loop that has begun. It fails only once that window, or the job, has ended.
+			_ = other.atomically(other.own, func() {})
+		}
+	}
 }

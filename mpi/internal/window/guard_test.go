@@ -70,6 +70,29 @@ func TestAtomicsWaitForTheGuardsHolderUntilItFails(t *testing.T) {
 	}
 }
 
+func TestOverlappingWindowsRunNoPlainLoops(t *testing.T) {
+	require.NoError(t, core.Local{Size: 1}.Run(func(c *core.Comm) error {
+		mem := make([]byte, 300)
+		over := func(from, to int) *state {
+			w, err := create(c, layout.Byte, mem[from:to])
+			must.NoError(err)
+			return w.live.Load()
+		}
+		first, apart, opened := over(0, 100), over(200, 300), make(chan *state)
+		must.True(first.tryHold(first.own))
+		go func() { opened <- over(99, 200) }()
+		for first.own.control.waiters.Load() == 0 { // it waits for the loop that has begun
+			runtime.Gosched()
+		}
+		first.unhold(first.own)
+		second := <-opened
+		must.False(first.tryHold(first.own))
+		must.False(second.tryHold(second.own))
+		must.True(apart.tryHold(apart.own))
+		return nil
+	}))
+}
+
 func TestARankStoppedInAnAtomicHoldsUpNobody(t *testing.T) {
 	require.NoError(t, guarded(func(c *core.Comm, w *Window, s *state) error {
 		if w.rank == 1 {

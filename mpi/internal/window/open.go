@@ -121,6 +121,9 @@ func (s *state) build(parent *core.Comm, spec *Spec) error {
 	s.connect(ballots)
 	// Listed before any rank can return, and name the window in an active message.
 	s.comm.World().Services().Add(s.handle.id, s)
+	if !spec.Allocate {
+		s.markAliases()
+	}
 	if err := agree(parent, spec.Call, failure); err != nil {
 		return err
 	}
