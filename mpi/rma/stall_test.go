@@ -48,7 +48,7 @@ func TestStallInAWindowCallNamesTheProgramsLine(t *testing.T) {
 		})
 	})
 	for rank, call := range map[string]string{"1": "Lock", "2": "RLock", "3": "FetchAdd", "4": "(Put|Wait)", "5": "Fence"} {
-		require.Regexp(t, regexp.MustCompile(`rank `+rank+`: in `+call+` at rma/leaving_test\.go:\d+`), result.Stderr)
+		require.Regexp(t, regexp.MustCompile(`rank `+rank+`: in `+call+` at rma/stall_test\.go:\d+`), result.Stderr)
 	}
 	require.NotRegexp(t, `window/\w+\.go`, result.Stderr)
 }
