@@ -20,19 +20,21 @@ func (g *Group) othersHaveLeft() bool {
 	return true
 }
 
+// waitHasLasted follows a look that has found some members not done, and reports whether to await them.
+func (g *Group) waitHasLasted() bool {
+	g.looks++
+	return g.looks%looksPerInquiry == 0 || g.bell.Armed()
+}
+
 // awaitStep is await for members that are to publish a step.
 func (x *Run) awaitStep(awaited ranks, step uint64) task.Next {
 	g := x.group
 	return x.await(awaited, func(m *member) bool { return g.flag(m, step).step.Load() >= step })
 }
 
-// await follows a look that has found some members not done. It halts the collective if one never will be.
+// await halts the collective if one of some members will never be done.
 func (x *Run) await(awaited ranks, done func(*member) bool) task.Next {
 	g := x.group
-	g.looks++
-	if g.looks%looksPerInquiry != 0 && !g.bell.Armed() {
-		return task.Watch
-	}
 	for i := range awaited.count {
 		rank := awaited.at(i)
 		m := &g.members[rank]

@@ -144,6 +144,9 @@ func (x *Run) settle() task.Next {
 	for ; x.lends && x.settled < x.readers.count; x.settled++ {
 		reader := x.readers.at(x.settled)
 		if m := &g.members[reader]; reader != g.rank && !done(m) && (!g.wantsWaking(m) || !done(m)) {
+			if !g.waitHasLasted() {
+				return task.Watch
+			}
 			return x.await(x.readers.from(x.settled), done)
 		}
 	}

@@ -191,6 +191,9 @@ func (x *Run) Advance() task.Next {
 		}
 		f, area := g.reserve(bytes)
 		if f == nil {
+			if !g.waitHasLasted() {
+				return task.Watch
+			}
 			return x.awaitStep(*g.readersOf(g.unread), g.unread+1)
 		}
 		if bytes > 0 {
@@ -254,6 +257,9 @@ func (x *Run) listen() task.Next {
 		m := &g.members[source]
 		f := g.flag(m, g.step)
 		if f.step.Load() < g.step && g.waitsFor(m, g.step) { // pairs with the Store in raise
+			if !g.waitHasLasted() {
+				return task.Watch
+			}
 			return x.awaitStep(x.sources.from(x.heard), g.step)
 		}
 		if f.what != x.what+g.step*perStep {
@@ -312,7 +318,8 @@ func (x *Run) RunningElsewhere() bool {
 func (x *Run) End() {
 	if x.queued {
 		x.leave()
-	} else if x.copies != nil {
+	}
+	if x.copies != nil { // a lender that fails may have taken them, and not yet left
 		x.copies.drop()
 	}
 }

@@ -51,7 +51,11 @@ type Group struct {
 	at         int       // where the latest is
 	lastIn     [2]uint64 // the last step with data in each half
 
-	// For the collective that is taking its steps.
+	*workspace
+}
+
+// A workspace is for the collective that is taking its steps. It belongs to the slot, so that making a Group allocates less.
+type workspace struct {
 	current        step
 	areas          [2][]byte                      // this member's in the last two steps, where the other answers
 	partial, spare []byte                         // for a reduction's results so far

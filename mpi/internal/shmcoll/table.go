@@ -134,7 +134,10 @@ type Table struct {
 	shelves   shmseg.Table[shelf]
 	flags     []flag
 	wakeLists shmseg.Table[wakeList]
-	readers   [slots][]ranks // for each slot's next Group, so that making one allocates less
+
+	// For each slot's next Group, so that making one allocates less.
+	readers    [slots][]ranks
+	workspaces [slots]workspace
 
 	mu        sync.Mutex
 	taken     [slots]bool
@@ -205,14 +208,15 @@ func (t *Table) Withdraw(o Offer) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.taken[o.Slot-1] = false
-		t.leave(int(o.Slot-1), o.Step)
+		own := t.member(t.local, int(o.Slot-1))
+		t.leave(int(o.Slot-1), &own, o.Step)
 	}
 }
 
 // leave says that this rank has finished with a slot, whose steps have reached last. The caller holds mu.
-func (t *Table) leave(slot int, last uint64) {
+func (t *Table) leave(slot int, own *member, last uint64) {
 	t.lastSteps[slot] = last + 1
-	t.flags[t.member(t.local, slot).firstFlag].left.Store(last + 1)
+	t.flags[own.firstFlag].left.Store(last + 1)
 	if t.wakeLists[t.local].filled.Load() != 0 { // pairs with the Store in add
 		t.wake()
 	}
@@ -243,6 +247,8 @@ func (t *Table) Open(channel *ch3.Channel, offer func(member int) Offer) *Group 
 	kept := &t.readers[g.slot]
 	*kept = append((*kept)[:0], make([]ranks, g.members[g.rank].depth)...)
 	g.share, g.released, g.readers = g.shareOfRoom(), g.step, *kept
+	g.workspace = &t.workspaces[g.slot]
+	*g.workspace = workspace{}
 	return g
 }
 
@@ -264,5 +270,5 @@ func (g *Group) retireIfIdle() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.closing = append(t.closing, g)
-	t.leave(g.slot, g.step)
+	t.leave(g.slot, &g.members[g.rank], g.step)
 }
