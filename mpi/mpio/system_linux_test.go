@@ -194,3 +194,19 @@ func TestShortRowsTakeFewCalls(t *testing.T) {
 	})
 	require.Less(t, calls()-before, 300, "there are %d rows", 4*windows*windowBytes/256)
 }
+
+// The link in /dev/fd to a removed file reads "NAME (deleted)", which is no file's name, or another's.
+func TestALinkToAFileWithNoName(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "data")
+	file := ok(os.Create(path))
+	defer file.Close()
+	require.NoError(t, os.Remove(path))
+	refuse := func(c *mpi.Comm) { mustFail(save(c, fmt.Sprint("/dev/fd/", file.Fd())), mpi.ErrArg, "no name") }
+
+	runOn(t, 2, 1, refuse)
+	require.Empty(t, names(filepath.Dir(path)))
+
+	require.NoError(t, os.WriteFile(path+" (deleted)", []byte("other"), 0o600))
+	runOn(t, 2, 1, refuse)
+	mustHoldOnly(path+" (deleted)", "other")
+}

@@ -1,7 +1,6 @@
 package mpio
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -16,17 +15,7 @@ import (
 
 // locate opens the folder of the file that path names, if Create may put one there. It makes nothing.
 func locate(path string) (*draft, error) {
-	// The kernel looks first, since only it knows where a link such as /dev/stdout leads.
-	info, err := os.Stat(path)
-	if err == nil {
-		err = checkRegular(info)
-	} else if errors.Is(err, fs.ErrNotExist) && path != "" {
-		err = nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	dir, target, old, err := followLinks(path)
+	dir, target, old, err := findTarget(path)
 	if err != nil {
 		return nil, err
 	}
@@ -41,6 +30,27 @@ func locate(path string) (*draft, error) {
 		return nil, err
 	}
 	return &draft{folder: folder, name: draftName(target), target: target, old: old}, nil
+}
+
+// findTarget is followLinks, checked against the kernel. Only that knows where a link such as /dev/stdout
+// leads: its text may name no file, or another. The two also differ if a job replaces the file between them.
+func findTarget(path string) (dir, name string, old fs.FileInfo, err error) {
+	for range maxRaces {
+		info, err := os.Stat(path)
+		if err == nil {
+			err = checkRegular(info)
+		} else if path != "" {
+			err = unlessGone(err)
+		}
+		if err != nil {
+			return "", "", nil, err
+		}
+		dir, name, old, err = followLinks(path)
+		if err != nil || info == nil && old == nil || os.SameFile(info, old) {
+			return dir, name, old, err
+		}
+	}
+	return "", "", nil, errs.New(mpi.ErrArg, "it leads to a file that has no name here, and so cannot be replaced; pass a path in a folder")
 }
 
 func checkRegular(info fs.FileInfo) error {
