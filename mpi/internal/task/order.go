@@ -199,7 +199,6 @@ func (s *Scheduler) announce(o *Order, b breach) {
 }
 
 func (s *Scheduler) notify(n packet.Notice, groups ...[]int32) {
-	n.B |= countedBit
 	for _, ranks := range groups {
 		for _, rank := range ranks {
 			if counter := s.counterOf(int(rank)); counter != nil {
@@ -209,7 +208,11 @@ func (s *Scheduler) notify(n packet.Notice, groups ...[]int32) {
 	}
 	for _, ranks := range groups {
 		for _, rank := range ranks {
-			s.engine.Notify(int(rank), n)
+			marked := n
+			if s.counterOf(int(rank)) != nil {
+				marked.B |= countedBit
+			}
+			s.engine.Notify(int(rank), marked)
 		}
 	}
 }
@@ -250,8 +253,9 @@ func (s *Scheduler) IsLeftover(m packet.Envelope) bool {
 // listener is a Scheduler as a ch3.Listener.
 type listener Scheduler
 
-func (l *listener) Noticed(from int, n packet.Notice) {
-	if n.B&countedBit != 0 && l.counterOf(from) != nil {
+// Noticed may run before CountNotices, so the notice itself says whether its sender has counted it.
+func (l *listener) Noticed(_ int, n packet.Notice) {
+	if n.B&countedBit != 0 {
 		l.heard++
 	}
 	(*Scheduler)(l).record(n.Context, breach{n.A, int32(n.B >> rankShift), reason(n.B)})
