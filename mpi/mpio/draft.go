@@ -222,6 +222,8 @@ func (d *draft) inherit(extra fs.FileMode) error {
 	mode, old := d.old.Mode().Perm()|extra, d.old.Sys().(*syscall.Stat_t)
 	if d.file.Chown(int(old.Uid), int(old.Gid)) != nil && d.file.Chown(-1, int(old.Gid)) != nil {
 		mode = mode&^0o070 | mode&0o007<<3 // to the old file, this group were others
+	} else if err := d.inheritACL(); err != nil {
+		return err
 	}
 	if err := d.file.Chmod(mode); err != nil {
 		// A file system with one mode for all its files may refuse, and then needs none.

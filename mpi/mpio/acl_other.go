@@ -1,0 +1,5 @@
+//go:build !linux
+
+package mpio
+
+func (*draft) inheritACL() error { return nil }
