@@ -25,7 +25,13 @@ type absences struct {
 	failed   []*peer // in the order in which they were announced
 	news     int     // rises whenever a request may have become hopeless
 	listener Listener
+	early    []notice        // those that came before the listener
 	parting  []packet.Notice // see Held.PartWith
+}
+
+type notice struct {
+	from int
+	packet.Notice
 }
 
 // A presence is one peer's part of absences.
@@ -42,8 +48,15 @@ type Listener interface {
 	Departure()
 }
 
-// Listen sets the rank's one Listener.
-func (in Held) Listen(l Listener) { in.e.absences.listener = l }
+// Listen sets the rank's one Listener, and gives it the notices that have come: an engine polls from its start.
+func (in Held) Listen(l Listener) {
+	a := &in.e.absences
+	a.listener = l
+	for _, n := range a.early {
+		l.Noticed(n.from, n.Notice)
+	}
+	a.early = nil
+}
 
 // Notify sends a notice to another rank of the job, unless this one refuses operations.
 func (in Held) Notify(rank int, n packet.Notice) {
@@ -53,8 +66,10 @@ func (in Held) Notify(rank int, n packet.Notice) {
 }
 
 func (e *Engine) onNotice(from int, n packet.Notice) (sound bool) {
-	if e.absences.listener != nil {
-		e.absences.listener.Noticed(from, n)
+	if a := &e.absences; a.listener != nil {
+		a.listener.Noticed(from, n)
+	} else {
+		a.early = append(a.early, notice{from, n})
 	}
 	return true
 }

@@ -13,34 +13,48 @@ import (
 	"github.com/nempi/nempi/shmseg"
 )
 
-// An engine polls from its start, so a rank that is held up in Init may hear a notice before it has the
-// counters. If it went on expecting that one, no wait for an absent member would ever end.
-func TestANoticeThatComesBeforeTheCountersIsHeard(t *testing.T) {
-	var counters [2]atomic.Uint32
-	counterOf := func(rank int) *atomic.Uint32 { return &counters[rank] }
-	var schedulers []*Scheduler
-	var orders []*Order
-	for rank, segment := range shmseg.OnHeap(placetest.Place(0, len(counters))) {
-		e := ch3.New(placetest.Place(rank, len(counters)), segment, nil, nil)
+// An engine polls from its start, so a rank that is held up in Init may take a notice in before it has a scheduler,
+// or the counters. If it went on expecting that one, no wait for an absent member would ever end.
+func TestANoticeThatComesDuringInitIsHeard(t *testing.T) {
+	for name, hasScheduler := range map[string]bool{"before the scheduler": false, "before the counters": true} {
+		t.Run(name, func(t *testing.T) {
+			var counters [2]atomic.Uint32
+			counterOf := func(rank int) *atomic.Uint32 { return &counters[rank] }
+			engines, orders := newPair(t)
+			var late *Scheduler
+			if hasScheduler {
+				late = NewScheduler(engines[1])
+			}
+			early := NewScheduler(engines[0])
+			early.CountNotices(0, counterOf)
+			early.Break(orders[0])
+
+			engines[1].Locked(func(in ch3.Held) {
+				for in.Loop().Poll() {
+				}
+			})
+			if !hasScheduler {
+				late = NewScheduler(engines[1])
+			}
+			late.CountNotices(1, counterOf)
+
+			late.Lock()
+			defer late.Unlock()
+			require.ErrorIs(t, late.whyBroken(orders[1], 1), errs.Aborted)
+			require.False(t, late.ExpectsNotice())
+		})
+	}
+}
+
+func newPair(t *testing.T) (engines []*ch3.Engine, orders []*Order) {
+	for rank, segment := range shmseg.OnHeap(placetest.Place(0, 2)) {
+		e := ch3.New(placetest.Place(rank, 2), segment, nil, nil)
 		t.Cleanup(func() {
 			e.Fail(io.EOF)
 			e.Stop()
 		})
 		c := e.Channel(ch3.FirstContext, rank, []int32{0, 1})
-		schedulers, orders = append(schedulers, NewScheduler(e)), append(orders, &Order{Channel: &c, Key: c.Context()})
+		engines, orders = append(engines, e), append(orders, &Order{Channel: &c, Key: c.Context()})
 	}
-	early, late := schedulers[0], schedulers[1]
-	early.CountNotices(0, counterOf)
-	early.Break(orders[0])
-
-	late.Lock()
-	for late.loop.Poll() {
-	}
-	late.Unlock()
-	late.CountNotices(1, counterOf)
-
-	late.Lock()
-	defer late.Unlock()
-	require.ErrorIs(t, late.whyBroken(orders[1], 1), errs.Aborted)
-	require.False(t, late.ExpectsNotice())
+	return engines, orders
 }
