@@ -199,7 +199,7 @@ func TestShortRowsTakeFewCalls(t *testing.T) {
 func TestALinkToAFileWithNoName(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "data")
 	file := ok(os.Create(path))
-	defer file.Close()
+	defer func() { require.NoError(t, file.Close()) }()
 	require.NoError(t, os.Remove(path))
 	refuse := func(c *mpi.Comm) { mustFail(save(c, fmt.Sprint("/dev/fd/", file.Fd())), mpi.ErrArg, "no name") }
 
