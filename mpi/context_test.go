@@ -89,10 +89,10 @@ func TestMasterHoldsReceivesForWorkersThatHaveFinished(t *testing.T) {
 			must.ErrorIs(errOf(c.Probe(1+i, 1)), mpi.ErrClosed)
 			mustBePending(requests[i])
 		}
-		must.Equal([]int{1, 2, 3}, results)
 		for _, r := range requests {
 			must.True(r.Cancel())
 		}
+		must.Equal([]int{1, 2, 3}, results)
 		return nil
 	})
 }
