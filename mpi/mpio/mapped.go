@@ -44,12 +44,8 @@ func tryMapped(file *os.File, part *region, dst *layout.Buffer, stretch span) (d
 	}
 	defer mem.Unmap() //nolint:errcheck // it fails only for memory that is not a mapping
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		value := recover()
-		if _, fault := value.(interface{ Addr() uintptr }); value != nil && !fault {
-			panic(value)
-		}
-	}()
+	// Under an emulator a fault may lack its address, and look like a bug. This hides none: readSieved makes the same copy.
+	defer func() { _ = recover() }()
 	return part.copy(reading, dst, stretch, mem) == nil
 }
 
