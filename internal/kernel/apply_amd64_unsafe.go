@@ -76,6 +76,10 @@ var loops = [reflect.UnsafePointer + 1][ops]loop{
 // Available reports whether this build and processor have kernels.
 func Available() bool { return cpu.X86.HasAVX2 }
 
+// wide lets the simplest loops use AVX-512. They need no VBMI2, but the processors
+// that lack it lower their clock for such vectors, which slows the whole program.
+var wide = cpu.X86.HasAVX512BW && cpu.X86.HasAVX512VBMI2
+
 // Apply sets dst[i] = dst[i] ∘ src[i] for the first elements, and returns how
 // many: none, if it has no kernel for T's kind. src is as long as dst, and is
 // either dst itself or apart from it.

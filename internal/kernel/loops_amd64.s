@@ -75,6 +75,32 @@ done:                      \
 	VZEROUPPER;            \
 	RET
 
+#define WIDE_STEP(at, op) \
+	VMOVDQU64 at(DI), Z0;     \
+	op        at(SI), Z0, Z0; \
+	VMOVDQU64 Z0, at(DI)
+
+// WIDE is LOOP for one instruction, and first does what it can with vectors of twice the width.
+// The other rules would need other instructions for that.
+#define WIDE(op) \
+	CMPB ·wide(SB), $0; \
+	JEQ  narrow;        \
+	JMP  more;          \
+	PCALIGN $32;        \
+wide:                   \
+	WIDE_STEP(0, op);   \
+	WIDE_STEP(64, op);  \
+	WIDE_STEP(128, op); \
+	WIDE_STEP(192, op); \
+	ADDQ $256, DI;      \
+	ADDQ $256, SI;      \
+	SUBQ $256, CX;      \
+more:                   \
+	CMPQ CX, $256;      \
+	JGE  wide;          \
+narrow:                 \
+	LOOP(ONE(op))
+
 // func combine(dst, src unsafe.Pointer, bytes int, l loop)
 TEXT ·combine(SB), NOSPLIT, $0-32
 	MOVQ dst+0(FP), DI
@@ -91,43 +117,43 @@ TEXT ·combine(SB), NOSPLIT, $0-32
 	TEXT name<>(SB), NOSPLIT, $0
 
 KERNEL(sum8, const_sum8)
-	LOOP(ONE(VPADDB))
+	WIDE(VPADDB)
 
 KERNEL(sum16, const_sum16)
-	LOOP(ONE(VPADDW))
+	WIDE(VPADDW)
 
 KERNEL(sum32, const_sum32)
-	LOOP(ONE(VPADDD))
+	WIDE(VPADDD)
 
 KERNEL(sum64, const_sum64)
-	LOOP(ONE(VPADDQ))
+	WIDE(VPADDQ)
 
 KERNEL(sumFloat32, const_sumFloat32)
-	LOOP(ONE(VADDPS))
+	WIDE(VADDPS)
 
 KERNEL(sumFloat64, const_sumFloat64)
-	LOOP(ONE(VADDPD))
+	WIDE(VADDPD)
 
 KERNEL(minInt8, const_minInt8)
-	LOOP(ONE(VPMINSB))
+	WIDE(VPMINSB)
 
 KERNEL(minInt16, const_minInt16)
-	LOOP(ONE(VPMINSW))
+	WIDE(VPMINSW)
 
 KERNEL(minInt32, const_minInt32)
-	LOOP(ONE(VPMINSD))
+	WIDE(VPMINSD)
 
 KERNEL(minInt64, const_minInt64)
 	LOOP(SIGNED(Y0, Y1))
 
 KERNEL(minUint8, const_minUint8)
-	LOOP(ONE(VPMINUB))
+	WIDE(VPMINUB)
 
 KERNEL(minUint16, const_minUint16)
-	LOOP(ONE(VPMINUW))
+	WIDE(VPMINUW)
 
 KERNEL(minUint32, const_minUint32)
-	LOOP(ONE(VPMINUD))
+	WIDE(VPMINUD)
 
 KERNEL(minUint64, const_minUint64)
 	SIGNS(VPSLLQ, $63)
@@ -140,25 +166,25 @@ KERNEL(minFloat64, const_minFloat64)
 	LOOP(LEAST(VMINPD))
 
 KERNEL(maxInt8, const_maxInt8)
-	LOOP(ONE(VPMAXSB))
+	WIDE(VPMAXSB)
 
 KERNEL(maxInt16, const_maxInt16)
-	LOOP(ONE(VPMAXSW))
+	WIDE(VPMAXSW)
 
 KERNEL(maxInt32, const_maxInt32)
-	LOOP(ONE(VPMAXSD))
+	WIDE(VPMAXSD)
 
 KERNEL(maxInt64, const_maxInt64)
 	LOOP(SIGNED(Y1, Y0))
 
 KERNEL(maxUint8, const_maxUint8)
-	LOOP(ONE(VPMAXUB))
+	WIDE(VPMAXUB)
 
 KERNEL(maxUint16, const_maxUint16)
-	LOOP(ONE(VPMAXUW))
+	WIDE(VPMAXUW)
 
 KERNEL(maxUint32, const_maxUint32)
-	LOOP(ONE(VPMAXUD))
+	WIDE(VPMAXUD)
 
 KERNEL(maxUint64, const_maxUint64)
 	SIGNS(VPSLLQ, $63)
