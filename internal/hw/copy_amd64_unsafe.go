@@ -54,7 +54,14 @@ func Vacate(mem []byte) {
 }
 
 // Drain is Copy and then Vacate of src, in one pass, which takes a tenth less time.
+//
+// It leaves src as it is where Copy will refill that without reading it: on Zen 5,
+// vacating would make a pipeline take up to a fifth more time.
 func Drain(dst, src []byte) {
+	if len(src) >= stringFrom {
+		stringCopy(dst[:len(src)], src)
+		return
+	}
 	if whole := len(src) &^ (Line - 1); whole > 0 && amdFamily >= zen3 && cpu.X86.HasAVX2 {
 		vacatingCopy(dst[:whole], src[:whole])
 		dst, src = dst[whole:], src[whole:]
