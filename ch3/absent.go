@@ -26,7 +26,7 @@ type absences struct {
 	news     int     // rises whenever a request may have become hopeless
 	listener Listener
 	early    []notice        // those that came before the listener
-	parting  []packet.Notice // see Held.PartWith
+	parting  []packet.Notice // see Held.SetPartingNotices
 }
 
 type notice struct {
@@ -44,7 +44,7 @@ type presence struct {
 type Listener interface {
 	// Noticed gives it what a rank has passed to Notify.
 	Noticed(from int, n packet.Notice)
-	// Departure says that Departed or Lost may have a new answer.
+	// Departure says that Departed or MemberFailure may have a new answer.
 	Departure()
 }
 
@@ -190,7 +190,7 @@ func (e *Engine) hopeless(r *request) error {
 	if c.context == closingContext || !receives && r.stage != stageAnnounced && r.stage != stageBacklog {
 		return nil
 	}
-	lost := Held{e}.Lost(c)
+	lost := Held{e}.MemberFailure(c)
 	switch {
 	case r.op.Rank == p2p.AnySource && r.op.Mode&p2p.Standing != 0:
 		return nil // it serves the survivors
@@ -215,7 +215,7 @@ func (e *Engine) hopeless(r *request) error {
 func (e *Engine) withNearMiss(r *request, cause error) error {
 	key := r.channel.key(&r.op)
 	key.Tag = p2p.AnyTag
-	if m := e.unexpected.Find(key); m != nil && r.op.Programs() && r.op.Mode&p2p.Receive != 0 {
+	if m := e.unexpected.Find(key); m != nil && r.op.FromProgram() && r.op.Mode&p2p.Receive != 0 {
 		return fmt.Errorf("%w; it did send tag %d", cause, m.Key.Tag)
 	}
 	return cause

@@ -102,8 +102,8 @@ func TestSurvivorsGiveToEachOtherAndHearOfFinalize(t *testing.T) {
 	ranks := newJob(t, 3, nil)
 	require.NoError(t, ranks[0].Give(sendOp(alloc(t, ranks[0], 100), 2, 0)))
 	inspect(ranks[0], func(e *Engine) { e.mover.Gave(lmt.MaxUnreceived) })
-	ranks[0].engine.Lose(2)
-	ranks[1].engine.Lose(2)
+	ranks[0].engine.MarkFailed(2)
+	ranks[1].engine.MarkFailed(2)
 	require.NoError(t, ranks[0].Give(sendOp(alloc(t, ranks[0], 100), 1, 0)))
 	require.ErrorIs(t, ranks[0].Give(sendOp(alloc(t, ranks[0], 100), 2, 0)), errs.Aborted)
 
@@ -140,7 +140,7 @@ func TestFailureEndsEveryStageAndSparesTheSurvivors(t *testing.T) {
 	doomed = append(doomed, c.Isend(sendOp(noise[:size], 1, 50)), c.Irecv(receiveOp(nil, 1, 51)), c.Irecv(receiveOp(nil, p2p.AnySource, 52)))
 	spared := c.Irecv(receiveOp(make([]byte, size), 2, 0))
 
-	c.engine.Lose(1)
+	c.engine.MarkFailed(1)
 	doomed = append(doomed, c.Isend(sendOp(nil, 1, 0)), c.Irecv(receiveOp(make([]byte, 8), 1, 98)),
 		c.Irecv(receiveOp(make([]byte, size), p2p.AnySource, 99)), c.Irecv(receiveOp(nil, p2p.AnySource, 53)))
 	for i, h := range doomed {
@@ -152,7 +152,7 @@ func TestFailureEndsEveryStageAndSparesTheSurvivors(t *testing.T) {
 	require.NoError(t, outcome(spared))
 
 	send(t, survivor, noise[:8], 0, 1)
-	c.engine.Lose(2)
+	c.engine.MarkFailed(2)
 	expect(t, c, noise[:8], 2, 1) // its last words
 	require.ErrorIs(t, c.Recv(receiveOp(nil, 2, 1), new(p2p.Status)), errs.Aborted)
 	_, err := c.engine.Close(c.members)

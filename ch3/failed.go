@@ -17,8 +17,8 @@ func (e *Engine) pollOut() {
 	}
 }
 
-// Lose says that another rank of the job has failed, and that its process has ended.
-func (e *Engine) Lose(rank int) {
+// MarkFailed says that another rank of the job has failed, and that its process has ended.
+func (e *Engine) MarkFailed(rank int) {
 	e.loop.Lock()
 	defer Held{e}.Unlock()
 	e.pollOut()
@@ -71,8 +71,8 @@ func (e *Engine) dropTransfer(r *request, cause error) {
 	e.abandon(e.endTransfer(r), cause)
 }
 
-// Lost returns an error if one of c's members has failed.
-func (in Held) Lost(c *Channel) error {
+// MemberFailure returns an error if one of c's members has failed.
+func (in Held) MemberFailure(c *Channel) error {
 	for _, p := range in.e.absences.failed {
 		if slices.Contains(c.members, int32(p.rank)) {
 			return p.failure()

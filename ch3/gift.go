@@ -99,7 +99,7 @@ func (e *Engine) takeBack(size int) {
 
 // sendCopy sends a gift to another host as any message, and then releases it.
 func (e *Engine) sendCopy(r *request, ref arena.Ref) {
-	e.heap.Lent(ref)
+	e.heap.WillRead(ref)
 	r.op.Mode = p2p.Inner // so that it ends if its receiver departs
 	e.post(r)
 	e.report(r)

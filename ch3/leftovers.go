@@ -20,5 +20,5 @@ func (in Held) Drop(unwanted func(packet.Envelope) bool) {
 	e.throttle()
 }
 
-// PartWith sets the notices that a rank gets just before it learns that this one has departed. It keeps them.
-func (in Held) PartWith(notices []packet.Notice) { in.e.absences.parting = notices }
+// SetPartingNotices sets the notices that a rank gets just before it learns that this one has departed. It keeps them.
+func (in Held) SetPartingNotices(notices []packet.Notice) { in.e.absences.parting = notices }

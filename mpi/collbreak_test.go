@@ -417,7 +417,7 @@ func TestCollectivesThatHoldAFailedRankAreAborted(t *testing.T) {
 					<-made
 					waiting := dup.Ibarrier()
 					must.NoError(pair.Barrier())
-					world.PointToPoint().Engine().Lose(2)
+					world.PointToPoint().Engine().MarkFailed(2)
 					must.ErrorIs(errOf(waiting.Wait()), mpi.ErrAborted)
 					must.ErrorIs(mpi.Bcast(c, []int{1}, c.Rank()), mpi.ErrAborted)
 					must.NoError(errors.Join(pair.Barrier(), useAndFree(c.Subset([]int{0, 1}, 0))))

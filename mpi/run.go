@@ -46,7 +46,7 @@ func Run(main func(world *Comm) error) {
 			err = w.Finalize()
 		}
 	}
-	world.core().World().ExitIfBereft(err)
+	world.core().World().ExitIfPeerFailed(err)
 	if reason = ""; err != nil {
 		reason = "failed: " + err.Error()
 	}

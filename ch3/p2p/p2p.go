@@ -96,12 +96,12 @@ func (op *Op) CheckAddress(size int) error {
 	return nil
 }
 
-// Programs reports whether the program itself asked for this send or receive.
-func (op *Op) Programs() bool { return op.Call != "" && op.Mode&Inner == 0 }
+// FromProgram reports whether the program itself asked for this send or receive.
+func (op *Op) FromProgram() bool { return op.Call != "" && op.Mode&Inner == 0 }
 
 // Explain puts the operation, and the rank that called it, around a cause.
 func (op *Op) Explain(rank int, cause error) error {
-	if !op.Programs() {
+	if !op.FromProgram() {
 		return cause
 	}
 	direction, whom := "to", fmt.Sprint("rank ", op.Rank)

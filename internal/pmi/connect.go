@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// Offered reports whether a launcher waits for this process to Connect.
-func Offered() bool { return os.Getenv("PMI_FD") != "" }
+// Launched reports whether a launcher waits for this process to Connect.
+func Launched() bool { return os.Getenv("PMI_FD") != "" }
 
 // Connect joins the job of the launcher that started this process. It returns
 // nil and no error when there is none, and an error under a launcher that does
@@ -18,7 +18,7 @@ func Offered() bool { return os.Getenv("PMI_FD") != "" }
 // It takes the socket and the PMI_ variables away from this process's children,
 // which then run alone.
 func Connect() (*Client, error) {
-	if !Offered() {
+	if !Launched() {
 		return nil, refuseForeign()
 	}
 	fd, err := envNumber("PMI_FD")

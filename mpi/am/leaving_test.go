@@ -78,8 +78,8 @@ func TestCallsThatNeedAFailedRank(t *testing.T) {
 				posted.Wait()
 				e.Post(0, "h", nil, all(long)) // whose payload may never come
 				engines[victim].Fail(os.ErrProcessDone)
-				engines[0].Lose(victim)
-				engines[2].Lose(victim)
+				engines[0].MarkFailed(victim)
+				engines[2].MarkFailed(victim)
 				return os.ErrProcessDone
 			}
 			defer finalized.Done()

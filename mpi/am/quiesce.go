@@ -88,7 +88,7 @@ func (e *Endpoint) settle(leaving bool) error {
 // until every rank has done so. Once a rank has failed it waits for nobody.
 func (e *Endpoint) flush() error {
 	var lost error
-	e.channel.Engine().Locked(func(in ch3.Held) { lost = in.Lost(e.channel) })
+	e.channel.Engine().Locked(func(in ch3.Held) { lost = in.MemberFailure(e.channel) })
 	if lost != nil {
 		return lost
 	}

@@ -138,7 +138,7 @@ func newTree(c *mpi.Comm, call string, hasOp bool, root int) (tree, error) {
 		return tree{}, errs.New(mpi.ErrArg, "root %d is not in this communicator, whose ranks are 0 to %d", root, c.Size()-1)
 	}
 	comm := (*core.Comm)(c)
-	dialogue, err := coll.Converse(comm, call, root)
+	dialogue, err := coll.BeginDialogue(comm, call, root)
 	return tree{Dialogue: dialogue, call: call, channel: comm.Collective()}, err
 }
 

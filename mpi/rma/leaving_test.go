@@ -145,8 +145,8 @@ func TestCallsThatNeedAFailedRank(t *testing.T) {
 				ranks[r.Rank()] = r
 				survive(r, func() {
 					r.engine().Fail(os.ErrProcessDone)
-					ranks[0].engine().Lose(1)
-					ranks[2].engine().Lose(1)
+					ranks[0].engine().MarkFailed(1)
+					ranks[2].engine().MarkFailed(1)
 				})
 				if r.Rank() != 1 {
 					must.ErrorIs(c.World().Close(), mpi.ErrAborted)

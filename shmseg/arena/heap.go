@@ -211,9 +211,9 @@ func (h *Heap) Adopt(ref Ref, size int) ([]byte, error) {
 	return a.bytes(ref, size), nil
 }
 
-// Lent says that this rank will read a block that it has disowned, before it adopts
+// WillRead says that this rank will read a block that it has disowned, before it adopts
 // that again. Only the race detector needs to be told.
-func (h *Heap) Lent(ref Ref) { h.known(ref).header(ref).seal.Load() } // pairs with the store in letGo
+func (h *Heap) WillRead(ref Ref) { h.known(ref).header(ref).seal.Load() } // pairs with the store in letGo
 
 // Held returns all of the held block that mem starts, or Release's error.
 func (h *Heap) Held(mem []byte) ([]byte, error) {

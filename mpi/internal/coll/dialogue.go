@@ -14,8 +14,8 @@ type Dialogue struct {
 	serial uint64
 }
 
-// Converse gives a Dialogue its place among c's collectives. Only -check gives that any steps.
-func Converse(c *core.Comm, name string, root int) (Dialogue, error) {
+// BeginDialogue gives a Dialogue its place among c's collectives. Only -check gives that any steps.
+func BeginDialogue(c *core.Comm, name string, root int) (Dialogue, error) {
 	x := New(c, name, spec.Exchange, layout.Byte)
 	defer x.Drop()
 	x.Root, x.kept = root, true

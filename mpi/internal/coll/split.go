@@ -58,7 +58,7 @@ func elect(c *core.Comm, ballots []ballot, colour int) *core.Comm {
 	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(ballots[a].key, ballots[b].key) })
 	proposal := func(i int) core.ContextProposal { return ballots[ranks[i]].proposal }
 	if len(ranks) == len(ballots) && slices.IsSorted(ranks) {
-		return c.Twin(proposal)
+		return c.NewCongruent(proposal)
 	}
 	members := make([]int32, len(ranks))
 	for i, rank := range ranks {

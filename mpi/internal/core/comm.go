@@ -43,18 +43,18 @@ const (
 // the members can exchange theirs.
 type ContextProposal struct {
 	Context uint64 // the communicator's, if the proposer becomes its rank 0
-	Offer   shmcoll.Offer
+	Slot    shmcoll.SlotProposal
 }
 
 // ProposeContext returns a context that no other proposal in the job has, and a slot if one is
 // free. Pass it to NewComm or Withdraw.
 func (w *World) ProposeContext() ContextProposal {
 	serial := w.contexts.Add(1)*uint64(w.place.Size) + uint64(w.place.Rank)
-	return ContextProposal{Context: ch3.FirstContext + contexts*serial, Offer: w.groups.Offer()}
+	return ContextProposal{Context: ch3.FirstContext + contexts*serial, Slot: w.groups.Propose()}
 }
 
 // Withdraw takes back a proposal that no communicator will use.
-func (w *World) Withdraw(b ContextProposal) { w.groups.Withdraw(b.Offer) }
+func (w *World) Withdraw(p ContextProposal) { w.groups.Withdraw(p.Slot) }
 
 // NewComm returns this rank's end of the communicator whose member i is rank
 // members[i] of the job, and made proposal(i). It keeps members.
@@ -62,8 +62,8 @@ func (w *World) NewComm(rank int, members []int32, proposal func(member int) Con
 	return w.newComm(rank, members, w.hostsOf(members), proposal)
 }
 
-// Twin is NewComm for the members of c, in their order. It takes no memory for each.
-func (c *Comm) Twin(proposal func(member int) ContextProposal) *Comm {
+// NewCongruent is NewComm for the members of c, in their order. It takes no memory for each.
+func (c *Comm) NewCongruent(proposal func(member int) ContextProposal) *Comm {
 	return c.world.newComm(c.collective.Rank(), c.members, c.hosts, proposal)
 }
 
@@ -78,7 +78,7 @@ func (w *World) newComm(rank int, members []int32, hosts *Hosts, proposal func(m
 		hosts:        hosts,
 	}
 	c.order = task.Order{Channel: &c.collective, Key: c.collective.Context()}
-	c.group = w.groups.Open(&c.collective, func(member int) shmcoll.Offer { return proposal(member).Offer })
+	c.group = w.groups.Open(&c.collective, func(member int) shmcoll.SlotProposal { return proposal(member).Slot })
 	c.unbound.communicator = c
 	return &c.unbound
 }

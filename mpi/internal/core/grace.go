@@ -42,12 +42,12 @@ func (h *process) heedFailure(w *World, rank int) {
 	if rank == w.place.Rank {
 		return // this process has left the group that was killed
 	}
-	h.bereft.Store(true)
+	h.peerFailed.Store(true)
 	if _, neighbour := w.place.LocalRank(rank); !neighbour {
-		awaitLink(func() bool { return h.link.Settled(rank) }) // so that Lose takes in its last messages
+		awaitLink(func() bool { return h.link.Settled(rank) }) // so that MarkFailed takes in its last messages
 		w.engine.Locked(func(ch3.Held) { h.link.Forget(rank) })
 	}
-	w.engine.Lose(rank)
+	w.engine.MarkFailed(rank)
 }
 
 // reportSeverance tells mpirun of a lost connection, once that has had time to see the
@@ -68,7 +68,7 @@ func (w *World) Finalize() error {
 }
 
 func (h *process) drain(w *World) {
-	if h.link != nil && h.bereft.Load() {
+	if h.link != nil && h.peerFailed.Load() {
 		awaitLink(func() (drained bool) {
 			w.engine.Locked(func(ch3.Held) { drained = h.link.Drain() })
 			return drained
@@ -86,11 +86,11 @@ func awaitLink(done func() bool) {
 	}
 }
 
-// ExitIfBereft ends the process without a word, if err says only that another rank
+// ExitIfPeerFailed ends the process without a word, if err says only that another rank
 // has failed, or that the signal which follows has come. mpirun names that rank.
-func (w *World) ExitIfBereft(err error) {
+func (w *World) ExitIfPeerFailed(err error) {
 	h, ok := w.host.(*process)
-	if !ok || !h.bereft.Load() {
+	if !ok || !h.peerFailed.Load() {
 		return
 	}
 	// Not errors.Is: an error that joins several may hold news too, such as a full disk.

@@ -76,7 +76,7 @@ type process struct {
 	link     *tcp.Link     // likewise
 
 	stopProfile func() error // nil without -cpuprofile
-	bereft      atomic.Bool  // under -grace, a rank has failed
+	peerFailed  atomic.Bool  // under -grace, a rank has failed
 }
 
 func (h *process) join() (w *World, err error) {

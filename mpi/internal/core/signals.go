@@ -21,7 +21,7 @@ const echoTime = 100 * time.Millisecond
 // before Join. The signals act as usual again after release, and in a process
 // without a launcher also after the first.
 func CatchSignals() (ctx context.Context, release func()) {
-	launched := pmi.Offered()
+	launched := pmi.Launched()
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)

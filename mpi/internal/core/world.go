@@ -58,7 +58,7 @@ func newWorld(p *job.Place, segment *shmseg.Segment, copier lmt.Copier, network 
 	}
 	w.tasks = task.NewScheduler(w.engine)
 	w.groups = shmcoll.NewTable(p, segment, w.tasks)
-	first := ContextProposal{Context: ch3.FirstContext, Offer: w.groups.Offer()}
+	first := ContextProposal{Context: ch3.FirstContext, Slot: w.groups.Propose()}
 	w.comm = w.NewComm(p.Rank, w.everyone, func(int) ContextProposal { return first })
 	return w
 }

@@ -78,7 +78,7 @@ func (s *steps) watch() task.Next {
 	case left.write()+left.read() > 0: // it may have done its part since the last look
 		return task.Again
 	}
-	s.task.Lack(rank, false)
+	s.task.HaltForAbsent(rank, false)
 	return task.End
 }
 

@@ -60,7 +60,7 @@ func (o *Observer) StartedTask(r ch3.Request, name string) ch3.Follower {
 // Started implements ch3.Observer.
 func (o *Observer) Started(r ch3.Request, c *ch3.Channel, op *p2p.Op, m ch3.Manner) ch3.Follower {
 	a := o.newAudit(r, c, op, m)
-	programs, receive := op.Programs(), op.Mode&p2p.Receive != 0
+	programs, receive := op.FromProgram(), op.Mode&p2p.Receive != 0
 	if !receive && (o.checking() || o.hooks.Trace != nil) {
 		a.note = &packet.Note{SentAt: o.trace(a.event(diag.Sent, op.Rank, op.Tag, op.Buf.Size()))}
 	}
@@ -93,7 +93,7 @@ func (a *audit) event(kind diag.EventKind, rank, tag, bytes int) diag.Event {
 func (a *audit) origin() string {
 	site, op := a.stack.Site().String(), a.op
 	switch {
-	case !op.Programs():
+	case !op.FromProgram():
 		return site
 	case op.Mode&p2p.Receive == 0:
 		return fmt.Sprintf("%s (to %v, %s)", site, peersOf(a.channel, op.Rank), p2p.TagName(op.Tag))
@@ -152,7 +152,7 @@ func (a *audit) release() {
 	if a.footing != nil {
 		a.receiving.remove(a.footing)
 	}
-	if a.checking() && a.note != nil && op.Mode&p2p.Receive == 0 && op.Programs() && a.manner != ch3.Detached &&
+	if a.checking() && a.note != nil && op.Mode&p2p.Receive == 0 && op.FromProgram() && a.manner != ch3.Detached &&
 		checksum(&op.Buf, op.Buf.Size()) != a.note.Checksum {
 		a.misused("changed the send buffer of %s while it was in flight", a.origin())
 	}
@@ -162,7 +162,7 @@ func (a *audit) release() {
 // Finalizing implements ch3.Observer. It finds the requests that the program has forgotten.
 func (o *Observer) Finalizing() {
 	forgotten := slices.DeleteFunc(slices.Collect(maps.Keys(o.audits)), func(a *audit) bool {
-		return a.manner != ch3.ByHandle || a.reported || len(a.request.Waiters()) > 0 || a.channel != nil && !a.op.Programs()
+		return a.manner != ch3.ByHandle || a.reported || len(a.request.Waiters()) > 0 || a.channel != nil && !a.op.FromProgram()
 	})
 	if !o.checking() || len(forgotten) == 0 {
 		return

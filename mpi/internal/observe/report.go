@@ -91,7 +91,7 @@ func (o *Observer) fill(report *diag.Report, in ch3.Held) {
 			transfers[p.Sink] = p
 		}
 		switch {
-		case len(p.Waiters) > 0 || !p.Op.Programs() || p.Sink != nil:
+		case len(p.Waiters) > 0 || !p.Op.FromProgram() || p.Sink != nil:
 		case len(report.Pending) < maxPending:
 			report.Pending = append(report.Pending, describe(p, kept))
 		default:
@@ -164,7 +164,7 @@ func describe(p ch3.Pending, kept []*unexpected.Message) diag.Op {
 		d.Forced = a.forced
 	}
 	switch {
-	case !op.Programs():
+	case !op.FromProgram():
 		d.Kind = diag.Collective
 	case op.Mode&p2p.Receive != 0:
 		d.Kind = diag.Receive

@@ -44,7 +44,7 @@ func (x *Run) await(awaited ranks, done func(*member) bool) task.Next {
 		// It may have done its part since the last look, or have gone because the communicator is broken.
 		departed := x.task.Departed(rank) != nil
 		if (departed || g.hasLeft(m)) && !done(m) && !g.tasks.ExpectsNotice() {
-			x.task.Lack(rank, !departed)
+			x.task.HaltForAbsent(rank, !departed)
 			return task.End
 		}
 	}

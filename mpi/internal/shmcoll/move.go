@@ -162,7 +162,7 @@ func (x *Run) partFrom(source int) int {
 // copyOwn moves what a member has for itself, while its flag travels.
 func (x *Run) copyOwn() {
 	me, c := x.group.rank, x.call
-	if !c.Listens(me) {
+	if !c.GetsResult(me) {
 		return
 	}
 	to, from := x.partFrom(me), me

@@ -144,7 +144,7 @@ func (*tiers) plan(x *Run) {
 	case g.rank == leader:
 		x.readers = only(c.Root)
 	}
-	if x.index == 1 && c.Listens(g.rank) {
+	if x.index == 1 && c.GetsResult(g.rank) {
 		x.sources, x.relayed = leaders, true
 	}
 	if x.combines = x.sources.count > 0 && x.length > 0; x.readers.count > 0 {
@@ -183,7 +183,7 @@ func (x *Run) shareOf(mem []byte, round, member int) []byte {
 // result returns where this member's result for a round goes.
 func (x *Run) result(round int) []byte {
 	g, c := x.group, x.call
-	if c.Listens(g.rank) {
+	if c.GetsResult(g.rank) {
 		return x.shareOf(c.Dst.Mem, round, g.rank)
 	}
 	return memory(&g.partial, len(x.shareOf(c.Src.Mem, round, g.rank)))
@@ -211,7 +211,7 @@ func (*shares) write(x *Run, area []byte) {
 
 func (*shares) hear(x *Run, source int, h heading) error {
 	g, c := x.group, x.call
-	if source < x.width && x.index > 0 && c.Listens(g.rank) {
+	if source < x.width && x.index > 0 && c.GetsResult(g.rank) {
 		to := x.shareOf(c.Dst.Mem, x.index-1, source)
 		hw.Copy(to, g.area(source, x.bytes)[source*x.length:][:len(to)])
 	}

@@ -75,7 +75,7 @@ func (f *flag) heading() heading { return heading{layout.Sig(f.sig), int(f.size)
 
 // A status is what a member says of its slot, apart from any one step. Only that member writes it.
 type status struct {
-	// left is above the Step of every Offer of the slot that the member has finished with.
+	// left is above the Step of every SlotProposal of the slot that the member has finished with.
 	left atomic.Uint64
 	// returned is a step of the last collective whose loans the member has finished reading.
 	returned atomic.Uint64
@@ -177,16 +177,16 @@ func (t *Table) member(local, slot int) member {
 	return m
 }
 
-// An Offer is a slot that a rank has set aside for a new communicator. It holds
-// no pointers, so the members can exchange theirs. The zero Offer is none.
-type Offer struct {
+// A SlotProposal is a slot that a rank has set aside for a new communicator. It holds
+// no pointers, so the members can exchange theirs. The zero SlotProposal is none.
+type SlotProposal struct {
 	Slot int64 // plus one
 	Step uint64
 }
 
-// Offer sets a slot aside, if one is free. The first on every rank is the same,
+// Propose sets a slot aside, if one is free. The first on every rank is the same,
 // so the world needs no exchange. Pass the result to Open or Withdraw.
-func (t *Table) Offer() Offer {
+func (t *Table) Propose() SlotProposal {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.closing = slices.DeleteFunc(t.closing, func(g *Group) bool {
@@ -195,15 +195,15 @@ func (t *Table) Offer() Offer {
 	})
 	slot := slices.Index(t.taken[:], false)
 	if slot < 0 {
-		return Offer{}
+		return SlotProposal{}
 	}
 	t.taken[slot] = true
-	return Offer{Slot: int64(slot + 1), Step: t.lastSteps[slot]}
+	return SlotProposal{Slot: int64(slot + 1), Step: t.lastSteps[slot]}
 }
 
 // Withdraw frees the slot of an offer that this rank will not use. A member that has made
 // the communicator all the same finds that this one has left it, and reads none of its data.
-func (t *Table) Withdraw(o Offer) {
+func (t *Table) Withdraw(o SlotProposal) {
 	if o.Slot != 0 {
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -224,7 +224,7 @@ func (t *Table) leave(slot int, own *member, last uint64) {
 
 // Open returns the group of a channel, whose member i made offer(i). Where there
 // can be none, it withdraws this rank's offer and returns nil, on every member alike.
-func (t *Table) Open(channel *ch3.Channel, offer func(member int) Offer) *Group {
+func (t *Table) Open(channel *ch3.Channel, offer func(member int) SlotProposal) *Group {
 	own, members := offer(channel.Rank()), channel.Members()
 	for i, rank := range members {
 		if _, near := t.place.LocalRank(int(rank)); len(members) < 2 || !near || offer(i).Slot == 0 {

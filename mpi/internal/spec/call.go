@@ -95,8 +95,8 @@ type Call struct {
 // Elem returns the element of a call on slices.
 func (c *Call) Elem() *layout.Type { return c.Dst.Elem }
 
-// Listens reports whether a rank gets the result of a reduction.
-func (c *Call) Listens(rank int) bool { return c.Root == Everyone || c.Root == rank }
+// GetsResult reports whether a rank gets the result of a reduction.
+func (c *Call) GetsResult(rank int) bool { return c.Root == Everyone || c.Root == rank }
 
 // chainBytes for each rank is the length from which a scan has a piece for every rank of a chain.
 const chainBytes = 16 << 10

@@ -124,7 +124,7 @@ func (s *Scheduler) hearNotices() {
 
 // whyBroken returns why the collective with that serial cannot finish, or nil.
 func (s *Scheduler) whyBroken(o *Order, serial uint64) error {
-	if err := s.engine.Lost(o.Channel); err != nil && !o.Partial {
+	if err := s.engine.MemberFailure(o.Channel); err != nil && !o.Partial {
 		return err
 	}
 	if b, known := s.earliest[o.Origin]; known {
@@ -173,8 +173,8 @@ func (t *Task) breakOff(cause error, member int, why reason) {
 	}
 }
 
-// Lack halts a collective that needs a member which has freed the communicator, or else has Departed.
-func (t *Task) Lack(member int, hasFreed bool) {
+// HaltForAbsent halts a collective that needs a member which has freed the communicator, or else has Departed.
+func (t *Task) HaltForAbsent(member int, hasFreed bool) {
 	b := breach{rank: t.channel.Members()[member], reason: finalized}
 	if hasFreed {
 		b.reason = freed
@@ -235,7 +235,7 @@ func (s *Scheduler) record(key uint64, b breach) (news bool) {
 	}
 	s.earliest[key], s.unswept = b, true
 	s.latest = append(s.latest[max(len(s.latest)+1-partingNotices, 0):], b.notice(key))
-	s.engine.PartWith(s.latest)
+	s.engine.SetPartingNotices(s.latest)
 	s.needPoll()
 	s.reviewAll()
 	return true

@@ -129,7 +129,7 @@ func (t *Task) Halted() bool { return t.halted }
 func (t *Task) Departed(member int) error {
 	engine := t.scheduler.engine
 	if t.channel.Serves() {
-		return engine.Lost(t.channel)
+		return engine.MemberFailure(t.channel)
 	}
 	return engine.Departed(int(t.channel.Members()[member]))
 }

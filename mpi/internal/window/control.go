@@ -109,7 +109,7 @@ func (s *state) left(rank int) error {
 }
 
 // lost returns an error if any rank of the window has failed.
-func (s *state) lost() error { return s.engine.Held().Lost(s.channel) }
+func (s *state) lost() error { return s.engine.Held().MemberFailure(s.channel) }
 
 // failure returns an error if that one has.
 func (s *state) failure(rank int) error {

@@ -58,7 +58,7 @@ func TestAtomicsWaitForTheGuardsHolderUntilItFails(t *testing.T) {
 			}
 			must.Equal(make([]byte, 1000), p.mem)
 			if test.fails {
-				states[0].engine.Lose(1)
+				states[0].engine.MarkFailed(1)
 			} else {
 				s.unhold(p)
 			}

@@ -40,8 +40,8 @@ func TestNobodyWaitsBehindATicketThatWasGivenUp(t *testing.T) {
 		must.ErrorIs(<-ended, errs.Closed)
 		leaver.engine.Fail(os.ErrProcessDone)
 		must.Error(<-ended)
-		s.engine.Lose(2)
-		windows[1].live.Load().engine.Lose(2)
+		s.engine.MarkFailed(2)
+		windows[1].live.Load().engine.MarkFailed(2)
 
 		must.ErrorIs(windows[1].Lock(0, Exclusive), errs.Aborted)
 		must.NoError(w.Unlock(0, Exclusive))
