@@ -1,5 +1,5 @@
 // Command osu_allgather measures the time that an allgather takes.
-// See docs/benchmarks.md for its flags and method.
+// See docs/performance.md for its flags and method.
 //
 //	mpirun -n 4 ./cmd/osu_allgather
 package main

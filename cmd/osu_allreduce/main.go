@@ -1,5 +1,5 @@
 // Command osu_allreduce measures the time that a sum over all ranks takes.
-// See docs/benchmarks.md for its flags and method.
+// See docs/performance.md for its flags and method.
 //
 //	mpirun -n 4 ./cmd/osu_allreduce
 package main

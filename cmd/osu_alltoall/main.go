@@ -1,5 +1,5 @@
 // Command osu_alltoall measures the time that an all-to-all exchange takes.
-// See docs/benchmarks.md for its flags and method.
+// See docs/performance.md for its flags and method.
 //
 //	mpirun -n 4 ./cmd/osu_alltoall
 package main

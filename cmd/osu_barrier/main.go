@@ -1,5 +1,5 @@
 // Command osu_barrier measures the time that a barrier takes.
-// See docs/benchmarks.md for its flags and method.
+// See docs/performance.md for its flags and method.
 //
 //	mpirun -n 4 ./cmd/osu_barrier
 package main

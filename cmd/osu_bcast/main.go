@@ -1,5 +1,5 @@
 // Command osu_bcast measures the time that a broadcast takes.
-// See docs/benchmarks.md for its flags and method.
+// See docs/performance.md for its flags and method.
 //
 //	mpirun -n 4 ./cmd/osu_bcast
 package main

@@ -1,5 +1,5 @@
 // Command osu_bibw measures the bandwidth between two ranks that both send.
-// See docs/benchmarks.md for its flags and method.
+// See docs/performance.md for its flags and method.
 //
 //	mpirun -n 2 ./cmd/osu_bibw
 package main

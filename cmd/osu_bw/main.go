@@ -1,5 +1,5 @@
 // Command osu_bw measures the bandwidth from one rank to another.
-// See docs/benchmarks.md for its flags and method.
+// See docs/performance.md for its flags and method.
 //
 //	mpirun -n 2 ./cmd/osu_bw
 package main

@@ -1,5 +1,5 @@
 // Command osu_fop_latency measures the time of a one-sided FetchAdd and a Flush.
-// See docs/benchmarks.md for its flags and method.
+// See docs/performance.md for its flags and method.
 //
 //	mpirun -n 2 ./cmd/osu_fop_latency
 package main

@@ -1,5 +1,5 @@
 // Command osu_get_bw measures the bandwidth of one-sided reads.
-// See docs/benchmarks.md for its flags and method.
+// See docs/performance.md for its flags and method.
 //
 //	mpirun -n 2 ./cmd/osu_get_bw
 package main

@@ -1,5 +1,5 @@
 // Command osu_latency measures the time that a message takes between two ranks.
-// See docs/benchmarks.md for its flags and method.
+// See docs/performance.md for its flags and method.
 //
 //	mpirun -n 2 ./cmd/osu_latency
 package main

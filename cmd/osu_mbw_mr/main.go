@@ -1,5 +1,5 @@
 // Command osu_mbw_mr measures the bandwidth and message rate of many pairs of ranks.
-// See docs/benchmarks.md for its flags and method.
+// See docs/performance.md for its flags and method.
 //
 //	mpirun -n 4 ./cmd/osu_mbw_mr
 package main

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -20,8 +21,9 @@ func TestCollectivesPass(t *testing.T) {
 }
 
 func TestCollectiveSizes(t *testing.T) {
-	require.Equal(t, "4 8 16", column(launch(t, Allreduce, 2, "-m 16 -i 1").stdout, 0))
-	require.Equal(t, "12 24", column(launch(t, Allreduce, 2, "-m 3:24 -i 1").stdout, 0))
+	require.Equal(t, "1 2 4", column(launch(t, Allreduce, 2, "-m 4 -i 1").stdout, 0))
+	require.Equal(t, "4 8 16", column(launch(t, Allreduce, 2, "-m 16 -i 1 -T mpi_float").stdout, 0))
+	require.Equal(t, "12 24", column(launch(t, Allreduce, 2, "-m 3:24 -i 1 --type mpi_int").stdout, 0))
 	require.Equal(t, "524288 1048576", column(launch(t, Bcast, 2, "-m 524288: -i 1 -x 0").stdout, 0))
 }
 
@@ -39,9 +41,24 @@ func TestBarrierHasOneFigure(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func TestSummary(t *testing.T) {
-	require.Equal(t, []float64{2e6}, Bcast.summary(nil, []float64{3, 1}, false))
-	require.Equal(t, []float64{2e6, 1e6, 3e6}, Bcast.summary(nil, []float64{3, 1}, true))
+func TestTypesOfASum(t *testing.T) {
+	for args, want := range map[string][]byte{ // twice the element whose bytes are all 0x81
+		"":             {2, 2, 2, 2},
+		"-T MPI_INT":   {2, 3, 3, 3},
+		"-T mpi_float": {0x81, 0x81, 0x01, 0x82},
+	} {
+		got := launch(t, Allreduce, 5, "-m 0:1024 -i 2 -x 0 -c "+args)
+		require.Zero(t, got.status, got.stderr)
+
+		b := Allreduce
+		b.round = func(tr *trial) error {
+			copy(tr.out[0], "\x81\x81\x81\x81")
+			err := Allreduce.round(tr)
+			assert.Equal(t, want, tr.in[0], args)
+			return err
+		}
+		require.Zero(t, launch(t, b, 2, "-m 4:4 -i 1 -x 0 "+args).status)
+	}
 }
 
 func TestCollectiveValidationFails(t *testing.T) {
@@ -50,7 +67,7 @@ func TestCollectiveValidationFails(t *testing.T) {
 		spoil func(*trial)
 	}{
 		"last byte":      {Bcast, func(t *trial) { t.in[0][99] ^= 1 }},
-		"own term alone": {Allreduce, func(t *trial) { t.sums[24] = t.terms[24] }},
+		"own term alone": {Allreduce, func(t *trial) { t.in[0][24] = t.out[0][24] }},
 		"a part twice":   {Allgather, func(t *trial) { copy(t.in[0], t.in[0][100:200]) }},
 		"not transposed": {Alltoall, func(t *trial) { copy(t.in[0], t.out[0]) }},
 	} {

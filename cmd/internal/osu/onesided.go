@@ -3,15 +3,11 @@ package osu
 import (
 	"bytes"
 	"crypto/subtle"
-	"encoding/binary"
 	"errors"
 
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/rma"
 )
-
-// counterSize is the width of the element that FetchAddLatency adds to.
-const counterSize = 8
 
 // An access is the kind of a one-sided benchmark. Rank 0 is its origin, and rank 1 makes no call.
 type access uint8
@@ -26,14 +22,14 @@ const (
 // PutLatency is the time of a Put and a Flush.
 var PutLatency = Benchmark{
 	name: "osu_put_latency", title: "Put Latency Test", columns: []string{"Avg Latency(us)"},
-	small: smallPingPong, large: largePingPong, access: puts, ranks: onePair, figures: microseconds,
+	small: smallPingPong, large: largePingPong, access: puts, pace: pace{together: true}, ranks: onePair, figures: microseconds,
 	round: flushed(func(t *trial) error { return t.window.Put(t.out[0], t.peer, 0) }),
 }
 
 // GetBandwidth is the rate of windows of Igets.
 var GetBandwidth = Benchmark{
 	name: "osu_get_bw", title: "Get Bandwidth Test", columns: Bandwidth.columns,
-	small: smallStream, large: largeStream, windowed: true, access: gets, ranks: onePair, figures: Bandwidth.figures,
+	small: smallStream, large: largeStream, windowed: true, access: gets, pace: pace{together: true}, ranks: onePair, figures: Bandwidth.figures,
 	round: flushed(func(t *trial) error {
 		for i, in := range t.in {
 			t.requests = append(t.requests, t.window.Iget(in, t.peer, i*t.spacing))
@@ -42,24 +38,15 @@ var GetBandwidth = Benchmark{
 	}),
 }
 
-// FetchAddLatency is the time of a FetchAdd and a Flush.
+// FetchAddLatency is the time of a FetchAdd of one byte and a Flush.
 var FetchAddLatency = Benchmark{
 	name: "osu_fop_latency", title: "Fetch-and-add Latency Test", columns: []string{"Avg Latency(us)"},
-	small: smallPingPong, large: largePingPong, access: adds, ranks: onePair, figures: microseconds,
-	round: func(t *trial) error {
-		if !t.leads {
-			return nil
-		}
-		old, err := rma.FetchAdd(t.counter, 1, t.peer, 0)
-		if err != nil {
-			return err
-		}
-		binary.LittleEndian.PutUint64(t.in[0], old)
-		return t.counter.Flush(t.peer)
-	},
+	small: smallPingPong, large: largePingPong, access: adds, pace: pace{together: true}, ranks: onePair, figures: microseconds,
+	round: flushed(func(t *trial) (err error) {
+		t.in[0][0], err = rma.FetchAdd(t.window, 1, t.peer, 0)
+		return err
+	}),
 }
-
-func microseconds(_ *trial, seconds float64) []float64 { return []float64{seconds * 1e6} }
 
 // flushed makes a round of the origin's operation and a Flush.
 func flushed(op func(*trial) error) func(*trial) error {
@@ -74,55 +61,47 @@ func flushed(op func(*trial) error) func(*trial) error {
 	}
 }
 
-// expose makes a window of n elements, as -w asks.
-func expose[T any](c *mpi.Comm, o *options, n int) (w *rma.Window[T], free func() error, err error) {
-	if !o.create {
-		w, err = rma.Allocate[T](c, n)
+// expose makes a window of n bytes, as -w asks.
+func (m buffers) expose(n int) (w *rma.Window[byte], free func() error, err error) {
+	if !m.create {
+		w, err = rma.Allocate[byte](m.comm, n)
 		return w, w.Free, err
 	}
-	mem, err := newSlice[T](c, o, n)
+	mem, err := newSlice(m.comm, m.options, n)
 	if err != nil {
 		return nil, nil, err
 	}
-	w, err = rma.Create(c, mem)
-	return w, func() error { return errors.Join(w.Free(), freeSlices(c, o, mem)) }, err
+	w, err = rma.Create(m.comm, mem)
+	if !m.alloc {
+		return w, w.Free, err
+	}
+	return w, func() error { return errors.Join(w.Free(), mpi.Release(m.comm, mem)) }, err
 }
 
-// accessRunner returns the one-sided counterpart of runCollective.
-func (b Benchmark) accessRunner(memory buffers) func(*mpi.Comm, *options, int) ([]float64, int, error) {
-	return func(c *mpi.Comm, o *options, size int) (figures []float64, wrong int, err error) {
-		n := o.loops(b, size)
-		err = b.exposed(memory.trial(c, size, false), o, func(t *trial) error {
-			seconds, err := b.measure(t, n)
-			figures = b.figures(t, seconds)
+// runAccess is runPairs for a one-sided benchmark.
+func (b Benchmark) runAccess(m buffers, size int, n loops) (seconds []float64, wrong int, err error) {
+	err = m.exposed(m.trial(size, false), func(t *trial) (err error) {
+		seconds, err = b.measure(t, n)
+		return err
+	})
+	if err == nil && m.check {
+		err = m.exposed(m.trial(size, true), func(t *trial) (err error) {
+			wrong, err = b.validateAccess(t, n.timed)
 			return err
 		})
-		if err == nil && o.check {
-			err = b.exposed(memory.trial(c, size, true), o, func(t *trial) (err error) {
-				wrong, err = b.validateAccess(t, n.timed)
-				return err
-			})
-		}
-		return figures, wrong, err
 	}
+	return seconds, wrong, err
 }
 
 // exposed runs f on a trial that has a fresh window.
-func (b Benchmark) exposed(t *trial, o *options, f func(*trial) error) (err error) {
-	var free func() error
-	if b.access == adds {
-		t.counter, free, err = expose[uint64](t.comm, o, 1)
-	} else {
-		t.window, free, err = expose[byte](t.comm, o, (len(t.in)-1)*t.spacing+t.size)
-		fill(t.window.Local(), 3)
-	}
-	if err == nil {
-		err = t.comm.Barrier()
-	}
-	if err == nil {
-		err = f(t)
-	}
+func (m buffers) exposed(t *trial, f func(*trial) error) error {
+	w, free, err := m.expose((len(t.in)-1)*t.spacing + t.size)
 	if err != nil {
+		return err
+	}
+	t.window = w
+	touch(w.Local())
+	if err := f(t); err != nil {
 		return err
 	}
 	return free()
@@ -132,7 +111,7 @@ func (b Benchmark) exposed(t *trial, o *options, f func(*trial) error) (err erro
 // round, so only the round's own Flush completes it.
 func (b Benchmark) validateAccess(t *trial, rounds int) (int, error) {
 	var parts [][]byte
-	for i := 0; t.window != nil && i < len(t.in); i++ {
+	for i := range t.in {
 		parts = append(parts, t.window.Local()[i*t.spacing:][:t.size])
 	}
 	sources, sinks, checks := t.out, t.in, t.leads
@@ -145,8 +124,9 @@ func (b Benchmark) validateAccess(t *trial, rounds int) (int, error) {
 	want, ones, wrong := make([]byte, t.size), bytes.Repeat([]byte{0xff}, t.size), 0
 	for round := range rounds {
 		due := func(buf []byte, i int) []byte {
-			if fill(buf, uint64(round*len(sinks)+i)); b.access == adds {
-				binary.LittleEndian.PutUint64(buf, uint64(round))
+			fill(buf, uint64(round*len(sinks)+i))
+			if b.access == adds {
+				buf[0] = touched + byte(round)
 			}
 			return buf
 		}

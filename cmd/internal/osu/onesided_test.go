@@ -14,7 +14,7 @@ func TestOneSided(t *testing.T) {
 	}{
 		{PutLatency, "-m 0:2", "0 1 2"},
 		{GetBandwidth, "-m 1000:4000 -W 3", "1000 2000 4000"},
-		{FetchAddLatency, "", "8"},
+		{FetchAddLatency, "", "1"},
 	} {
 		for _, window := range []string{"allocate", "create", "allocate -A", "create -A"} {
 			got := launch(t, c.b, 2, c.args+" -i 3 -x 1 -c -w "+window)

@@ -34,6 +34,7 @@ type options struct {
 	alloc         bool // the buffers come from mpi.Alloc
 	apart         bool // each message of a window has memory of its own, also while it is timed
 	layout        vector
+	terms         *termType // nil unless the benchmark sums
 }
 
 // A vector is the first block bytes of every stride. The zero value is no layout.
@@ -53,7 +54,7 @@ func (b Benchmark) parse(args []string, ranks int, help io.Writer) (*options, er
 		})
 	}
 	defaults := func(small, large int) string {
-		if !b.sized() {
+		if !b.sized() || b.access == adds || small == large {
 			return fmt.Sprintf(" (default %d)", small)
 		}
 		return fmt.Sprintf(" (default %d; %d above %d bytes)", small, large, largeSize)
@@ -63,14 +64,15 @@ func (b Benchmark) parse(args []string, ranks int, help io.Writer) (*options, er
 		o.max = collectiveMax
 		_, parts = k.parts(ranks)
 		if k.sums {
-			o.unit = termSize
+			o.terms = &termTypes[0]
+			flags.Func("T", "add elements of type `mpi_char`, mpi_int or mpi_float (default mpi_char)", o.setTerms)
 		}
 		flags.BoolVar(&o.full, "f", false, "also print the fastest and the slowest rank's time")
 	}
 	if b.access == adds {
-		o.min, o.max = counterSize, counterSize
+		o.min, o.max = 1, 1
 	} else if b.sized() {
-		flags.Func("m", fmt.Sprintf("sizes in bytes, doubling: `MIN:MAX`, MIN: or MAX (default %d:%d)", o.unit, o.max), o.setSizes)
+		flags.Func("m", fmt.Sprintf("sizes in bytes, doubling: `MIN:MAX`, MIN: or MAX (default %d:%d)", o.min, o.max), o.setSizes)
 	} else {
 		o.min, o.max = 0, 0
 	}

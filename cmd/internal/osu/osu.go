@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/nempi/nempi/mpi"
 )
@@ -24,9 +23,9 @@ const (
 type Benchmark struct {
 	name, title  string
 	columns      []string
-	small, large loops       // the defaults, up to largeSize and above it
-	windowed     bool        // takes -W
-	inStep       bool        // all the pairs start each round together
+	small, large loops // the defaults, up to largeSize and above it
+	windowed     bool  // takes -W
+	pace         pace
 	strided      bool        // takes -D
 	collective   *collective // nil for point to point
 	access       access      // takes -w, unless it is twoSided
@@ -36,11 +35,8 @@ type Benchmark struct {
 	// round is the step that is repeated and timed.
 	round func(*trial) error
 	// figures turns the mean time of a round into one value for each column.
-	figures func(t *trial, seconds float64) []float64
+	figures func(l load, seconds float64) []float64
 }
-
-// loops are the numbers of rounds at one size.
-type loops struct{ warmup, timed int }
 
 // Main runs the benchmark as a command.
 func (b Benchmark) Main() {
@@ -75,24 +71,23 @@ func (b Benchmark) run(c *mpi.Comm, args []string, stdout, stderr io.Writer) (in
 		return refuse(statusUsage, err)
 	}
 
-	runSize := b.runCollective
-	if b.collective == nil {
-		memory, err := newBuffers(c, o)
-		if err != nil {
-			return 0, err
-		}
-		runSize = b.pairRunner(memory)
-		if b.access != twoSided {
-			runSize = b.accessRunner(memory)
-		}
+	memory, err := b.newBuffers(c, o)
+	if err != nil {
+		return 0, err
+	}
+	runSize := b.runPairs
+	if b.collective != nil {
+		runSize = b.runCollective
+	} else if b.access != twoSided {
+		runSize = b.runAccess
 	}
 	b.printHead(stdout, o, c.Size())
 	for _, size := range o.sizes() {
-		figures, wrong, err := runSize(c, o, size)
+		seconds, wrong, err := runSize(memory, size, o.loops(b, size))
 		if err != nil {
 			return 0, err
 		}
-		b.printRow(stdout, o, size, figures, wrong == 0)
+		b.printRow(stdout, o, size, b.summary(o, size, seconds), wrong == 0)
 		if wrong > 0 {
 			return refuse(statusInvalid, fmt.Errorf("validation failed at size %d: wrong bytes in %d of the messages", size, wrong))
 		}
@@ -100,69 +95,34 @@ func (b Benchmark) run(c *mpi.Comm, args []string, stdout, stderr io.Writer) (in
 	return 0, nil
 }
 
-// pairRunner returns the point-to-point counterpart of runCollective.
-func (b Benchmark) pairRunner(memory buffers) func(*mpi.Comm, *options, int) ([]float64, int, error) {
-	return func(c *mpi.Comm, o *options, size int) (figures []float64, wrong int, err error) {
-		t, n := memory.trial(c, size, false), o.loops(b, size)
-		seconds, err := b.measure(t, n)
-		if err == nil && o.check {
-			wrong, err = b.validate(memory.trial(c, size, true), n.timed)
-		}
-		return b.figures(t, seconds), wrong, err
+// A load is what all the leaders send in a round.
+type load struct{ messages, megabytes float64 }
+
+// summary returns the figures for the mean of the leaders' times and, with -f, for the least and the greatest.
+func (b Benchmark) summary(o *options, size int, seconds []float64) []float64 {
+	messages := float64(len(seconds) * o.window)
+	l, mean := load{messages, messages * float64(size) / 1e6}, 0.0
+	for _, s := range seconds {
+		mean += s / float64(len(seconds))
 	}
+	if !o.full {
+		return b.figures(l, mean)
+	}
+	return slices.Concat(b.figures(l, mean), b.figures(l, slices.Min(seconds)), b.figures(l, slices.Max(seconds)))
 }
 
-func (b Benchmark) repeat(t *trial, rounds int) (err error) {
-	for i := 0; i < rounds && err == nil; i++ {
-		err = b.round(t)
-	}
-	return err
-}
+func microseconds(_ load, seconds float64) []float64 { return []float64{seconds * 1e6} }
 
 // sized is false for a benchmark that moves no data.
 func (b Benchmark) sized() bool { return b.collective == nil || !b.collective.bare }
-
-// measure returns the seconds that a round takes, as a mean over the senders.
-func (b Benchmark) measure(t *trial, n loops) (float64, error) {
-	if _, err := b.timeRounds(t, n.warmup); err != nil {
-		return 0, err
-	}
-	spent, err := b.timeRounds(t, n.timed)
-	if err != nil {
-		return 0, err
-	}
-	share := spent.Seconds() / float64(n.timed) / float64(t.pairs)
-	if !t.leads {
-		share = 0
-	}
-	return mpi.AllreduceValue(t.comm, share, mpi.Sum)
-}
-
-// timeRounds returns the time that this rank spends in them. An untimed barrier
-// comes before the first, or before each if the benchmark keeps in step.
-func (b Benchmark) timeRounds(t *trial, rounds int) (spent time.Duration, err error) {
-	batch := rounds
-	if b.inStep {
-		batch = 1
-	}
-	epoch := time.Now() // Since reads one clock, where Now reads two
-	for ; rounds > 0; rounds -= batch {
-		if err := t.comm.Barrier(); err != nil {
-			return 0, err
-		}
-		start := time.Since(epoch)
-		if err := b.repeat(t, batch); err != nil {
-			return 0, err
-		}
-		spent += time.Since(epoch) - start
-	}
-	return spent, nil
-}
 
 func (b Benchmark) printHead(w io.Writer, o *options, ranks int) {
 	fmt.Fprintf(w, "# nempi %s\n", b.title)
 	if b.windowed {
 		fmt.Fprintf(w, "# [ pairs: %d ] [ window size: %d ]\n", ranks/2, o.window)
+	}
+	if o.terms != nil {
+		fmt.Fprintf(w, "# [ type: %s ]\n", o.terms.name)
 	}
 	if o.alloc {
 		fmt.Fprintln(w, "# [ buffers: mpi.Alloc ]")

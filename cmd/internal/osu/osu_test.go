@@ -3,8 +3,10 @@ package osu
 import (
 	"bytes"
 	"context"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -129,6 +131,8 @@ func TestFlagsSetTheTraffic(t *testing.T) {
 		{Latency, 2, "-m 1000:1000 -i 5 -x 2 -D vect:10:3", 7 * 300},
 		{Latency, 2, "-m 9000:9000 -i 5", 15 * 9000},
 		{Bandwidth, 2, "-m 1000:1000", 110 * 64 * 1000},
+		{Bandwidth, 2, "-m 9000:9000 -W 1", 22 * 9000},
+		{MessageRate, 2, "-m 9000:9000 -W 1", 110 * 9000},
 		{BiBandwidth, 2, "-m 1000:1000 -i 5 -x 0 -W 3", 5 * 3 * 1000},
 		{MessageRate, 6, "-m 1000:1000 -i 5 -x 0 -W 3 -c", 10 * 3 * 1000},
 	} {
@@ -160,12 +164,32 @@ func TestPairsStartEachWindowTogether(t *testing.T) {
 }
 
 func TestFigures(t *testing.T) {
-	one := &trial{pairs: 1, size: 1e6, out: make([][]byte, 4)}
-	three := &trial{pairs: 3, size: 2e6, out: one.out}
-	require.Equal(t, []float64{250000}, Latency.figures(one, 0.5))
-	require.Equal(t, []float64{8}, Bandwidth.figures(one, 0.5))
-	require.Equal(t, []float64{16}, BiBandwidth.figures(one, 0.5))
-	require.Equal(t, []float64{48, 24}, MessageRate.figures(three, 0.5))
+	o := &options{window: 4}
+	require.Equal(t, []float64{250000}, Latency.summary(o, 1e6, []float64{0.5}))
+	require.Equal(t, []float64{8}, Bandwidth.summary(o, 1e6, []float64{0.5}))
+	require.Equal(t, []float64{16}, BiBandwidth.summary(o, 1e6, []float64{0.5}))
+	require.Equal(t, []float64{48, 24}, MessageRate.summary(o, 2e6, []float64{0.75, 0.375, 0.375}))
+	require.Equal(t, []float64{2e6}, Bcast.summary(o, 8, []float64{3, 1}))
+	require.Equal(t, []float64{2e6, 1e6, 3e6}, Bcast.summary(&options{full: true}, 8, []float64{3, 1}))
+}
+
+func TestEverySizeUsesTheSamePages(t *testing.T) {
+	for _, b := range []Benchmark{Latency, Alltoall} {
+		starts := map[uintptr]int{}
+		b.round = func(tr *trial) error {
+			if tr.comm.Rank() == 0 {
+				starts[reflect.ValueOf(tr.out[0]).Pointer()]++
+				starts[reflect.ValueOf(tr.in[0]).Pointer()]++
+			}
+			return nil
+		}
+		launch(t, b, 2, "-m 25:100 -i 1 -x 0")
+		require.Len(t, starts, 2)
+		for start, sizes := range starts {
+			require.Equal(t, 3, sizes)
+			require.Zero(t, start%uintptr(os.Getpagesize()))
+		}
+	}
 }
 
 func TestValidationFails(t *testing.T) {
@@ -226,7 +250,8 @@ func TestRefusals(t *testing.T) {
 		{Latency, 2, "-D vect:64:8 -m 32", "holds a stride of 64"},
 		{Bandwidth, 2, "-W 0", "-W"},
 		{Barrier, 2, "-m 8", "not defined: -m"},
-		{Allreduce, 2, "-m 3", "multiple of an element's 4 bytes"},
+		{Allreduce, 2, "-m 3 -T mpi_int", "multiple of an element's 4 bytes"},
+		{Allreduce, 2, "-T all", "want mpi_char, mpi_int or mpi_float"},
 		{Alltoall, 3, "-m 2147483648", "3 parts of 2147483648 bytes"},
 		{Bandwidth, 2, "-c -W 2000", "lower -W or -m"},
 	} {

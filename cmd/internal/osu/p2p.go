@@ -16,35 +16,41 @@ var (
 var Latency = Benchmark{
 	name: "osu_latency", title: "Latency Test", columns: []string{"Avg Latency(us)"},
 	small: smallPingPong, large: largePingPong, strided: true, ranks: onePair, round: pingPong,
-	figures: func(_ *trial, seconds float64) []float64 { return []float64{seconds / 2 * 1e6} },
+	figures: func(_ load, seconds float64) []float64 { return []float64{seconds / 2 * 1e6} },
 }
 
 // Bandwidth is the rate of windows of messages from one rank to another.
 var Bandwidth = Benchmark{
 	name: "osu_bw", title: "Bandwidth Test", columns: []string{"Bandwidth (MB/s)"},
 	small: smallStream, large: largeStream, windowed: true, ranks: onePair, round: stream,
-	figures: func(t *trial, seconds float64) []float64 { return []float64{t.megabytes() / seconds} },
+	figures: func(l load, seconds float64) []float64 { return []float64{l.megabytes / seconds} },
 }
 
 // BiBandwidth is the rate of windows that go both ways at once, added up.
 var BiBandwidth = Benchmark{
 	name: "osu_bibw", title: "Bi-Directional Bandwidth Test", columns: []string{"Bandwidth (MB/s)"},
 	small: smallStream, large: largeStream, windowed: true, ranks: onePair, round: streamBothWays,
-	figures: func(t *trial, seconds float64) []float64 { return []float64{2 * t.megabytes() / seconds} },
+	figures: func(l load, seconds float64) []float64 { return []float64{2 * l.megabytes / seconds} },
 }
 
 // MessageRate is [Bandwidth] over many pairs at once, in bytes and in messages.
+// Like its namesake, it has as many rounds at long sizes as at short ones.
 var MessageRate = Benchmark{
 	name: "osu_mbw_mr", title: "Multiple Bandwidth / Message Rate Test", columns: []string{"MB/s", "Messages/s"},
-	small: smallStream, large: largeStream, windowed: true, inStep: true, ranks: manyPairs, round: stream,
-	figures: func(t *trial, seconds float64) []float64 {
-		return []float64{t.megabytes() / seconds, t.messages() / seconds}
+	small: smallStream, large: smallStream, windowed: true, pace: pace{barriers: 2}, ranks: manyPairs, round: stream,
+	figures: func(l load, seconds float64) []float64 {
+		return []float64{l.megabytes / seconds, l.messages / seconds}
 	},
 }
 
-// messages and megabytes are what all the leaders send in a round.
-func (t *trial) messages() float64  { return float64(t.pairs * len(t.out)) }
-func (t *trial) megabytes() float64 { return t.messages() * float64(t.size) / 1e6 }
+// runPairs returns the leaders' seconds in a round at one size, and how many messages -c found wrong.
+func (b Benchmark) runPairs(m buffers, size int, n loops) (seconds []float64, wrong int, err error) {
+	seconds, err = b.measure(m.trial(size, false), n)
+	if err == nil && m.check {
+		wrong, err = b.validate(m.trial(size, true), n.timed)
+	}
+	return seconds, wrong, err
+}
 
 func onePair(n int) error {
 	if n != 2 {
@@ -80,14 +86,14 @@ func stream(t *trial) error {
 		if err := t.wait(); err != nil {
 			return err
 		}
-		_, _, err := mpi.RecvValue[int32](t.comm, t.peer, tagAck)
+		_, err := mpi.Recv(t.comm, t.ack, t.peer, tagAck)
 		return err
 	}
 	t.startReceives()
 	if err := t.wait(); err != nil {
 		return err
 	}
-	return mpi.SendValue(t.comm, int32(0), t.peer, tagAck)
+	return mpi.Send(t.comm, t.ack, t.peer, tagAck)
 }
 
 func streamBothWays(t *trial) error {

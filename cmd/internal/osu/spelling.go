@@ -14,7 +14,7 @@ import (
 // longOptions gives the flag that each long name stands for. All but alloc-mem are the OSU benchmarks'.
 var longOptions = map[string]string{
 	"alloc-mem": "A", "ddt": "D", "full": "f", "help": "h", "iterations": "i", "message-size": "m",
-	"validation": "c", "warmup": "x", "win-options": "w", "window-size": "W",
+	"type": "T", "validation": "c", "warmup": "x", "win-options": "w", "window-size": "W",
 }
 
 // respell returns args as flags reads them. What is no known option stays, for flags to refuse.

@@ -1,8 +1,6 @@
 package osu
 
 import (
-	"errors"
-
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/rma"
 )
@@ -10,81 +8,85 @@ import (
 // buffers are a rank's memory for a whole run.
 type buffers struct {
 	*options
+	comm    *mpi.Comm
 	out, in []byte
 }
 
-// newSlice returns n zeroed elements, from where -A says.
-func newSlice[T any](c *mpi.Comm, o *options, n int) ([]T, error) {
+// newSlice returns n zeroed bytes, from where -A says.
+func newSlice(c *mpi.Comm, o *options, n int) ([]byte, error) {
 	if o.alloc {
-		return mpi.Alloc[T](c, n)
+		return mpi.Alloc[byte](c, n)
 	}
-	return make([]T, n), nil
+	return pageAligned(n), nil
 }
 
-// freeSlices undoes newSlice.
-func freeSlices[T any](c *mpi.Comm, o *options, all ...[]T) (err error) {
-	for _, s := range all {
-		if o.alloc && s != nil {
-			err = errors.Join(err, mpi.Release(c, s))
-		}
+// newBuffers makes room for the longest size. Shorter ones use the start of it.
+func (b Benchmark) newBuffers(c *mpi.Comm, o *options) (m buffers, err error) {
+	outs, ins := 1, 1
+	if b.collective != nil {
+		outs, ins = b.collective.parts(c.Size())
+	} else if o.check || o.apart {
+		outs, ins = o.window, o.window
 	}
-	return err
+	m = buffers{options: o, comm: c}
+	if m.out, err = newSlice(c, o, outs*o.max); err == nil {
+		m.in, err = newSlice(c, o, ins*o.max)
+	}
+	return m, err
 }
 
-// newPair returns a slice to send from, and one to receive into.
-func newPair[T any](c *mpi.Comm, o *options, outs, ins int) (out, in []T, err error) {
-	if out, err = newSlice[T](c, o, outs); err == nil {
-		in, err = newSlice[T](c, o, ins)
-	}
-	return out, in, err
-}
-
-func newBuffers(c *mpi.Comm, o *options) (b buffers, err error) {
-	n := o.max
-	if o.check || o.apart {
-		n *= o.window
-	}
-	b.options = o
-	b.out, b.in, err = newPair[byte](c, o, n, n)
-	// Pages never written all read as one page of zeros, which flatters a copy.
-	fill(b.out, 1)
-	fill(b.in, 2)
-	return b, err
-}
-
-// A trial is one rank's part in the rounds at one size. Point to point, each rank
-// of the lower half leads, and is paired with the rank at its place in the upper half.
+// A trial is one rank's part in the rounds at one size. The lowest ranks lead: their times count.
+// Point to point they are the lower half, each paired with the rank at its place in the upper half.
 type trial struct {
-	comm        *mpi.Comm
-	pairs, peer int
-	leads       bool
-	size        int
-	layout      vector
-	out, in     [][]byte // one for each message of the window
-	requests    []mpi.Request
-	terms, sums []float32         // in place of out and in, for a reduction
-	receives    bool              // set by a round that fills in
-	spacing     int               // between the messages in their buffer, and in window
-	window      *rma.Window[byte] // one of these two is set in a one-sided benchmark
-	counter     *rma.Window[uint64]
+	comm            *mpi.Comm
+	leaders, peer   int
+	leads           bool
+	size            int
+	layout          vector
+	out, in         [][]byte // one for each message of the window
+	outView, inView mpi.View // of the first of them, if layout is set
+	ack             []byte
+	requests        []mpi.Request
+	receives        bool              // set by a round that fills in
+	spacing         int               // between the messages in their buffer, and in window
+	window          *rma.Window[byte] // set in a one-sided benchmark
+	terms           *termType         // set in a sum
 }
 
 // trial lays a window's messages over one buffer, as the OSU benchmarks do except
 // for gets, or apart, so that each can be checked.
-func (b buffers) trial(c *mpi.Comm, size int, apart bool) *trial {
-	pairs := c.Size() / 2
+func (m buffers) trial(size int, apart bool) *trial {
+	c, pairs := m.comm, m.comm.Size()/2
 	t := &trial{
-		comm: c, pairs: pairs, peer: (c.Rank() + pairs) % c.Size(), leads: c.Rank() < pairs,
-		size: size, layout: b.layout, requests: make([]mpi.Request, 0, 2*b.window),
+		comm: c, leaders: pairs, peer: (c.Rank() + pairs) % c.Size(), leads: c.Rank() < pairs,
+		size: size, layout: m.layout, ack: make([]byte, ackSize), requests: make([]mpi.Request, 0, 2*m.window),
 	}
-	if apart || b.apart {
+	if apart || m.apart {
 		t.spacing = size
 	}
-	for i := range b.window {
+	for i := range m.window {
 		at := i * t.spacing
-		t.out, t.in = append(t.out, b.out[at:at+size]), append(t.in, b.in[at:at+size])
+		t.out, t.in = append(t.out, m.out[at:at+size]), append(t.in, m.in[at:at+size])
 	}
+	if v := t.layout; v.set() {
+		t.outView = mpi.Strided(t.out[0], size/v.stride, v.block, v.stride)
+		t.inView = mpi.Strided(t.in[0], size/v.stride, v.block, v.stride)
+	}
+	used := (m.window-1)*t.spacing + size
+	touch(m.out[:used], m.in[:used])
 	return t
+}
+
+// touched is such that four of it make a float32 that is not subnormal, which would be slow to add.
+const touched = 1
+
+// touch writes every byte. Pages never written all read as one page of zeros, which flatters a copy.
+func touch(buffers ...[]byte) {
+	for _, buf := range buffers {
+		for i := range buf {
+			buf[i] = touched
+		}
+	}
 }
 
 const (
@@ -92,13 +94,11 @@ const (
 	tagAck
 )
 
-func (t *trial) view(buf []byte) mpi.View {
-	return mpi.Strided(buf, t.size/t.layout.stride, t.layout.block, t.layout.stride)
-}
+const ackSize = 1 // bytes in the reply to a window
 
 func (t *trial) send() error {
 	if t.layout.set() {
-		return mpi.SendView(t.comm, t.view(t.out[0]), t.peer, tagData)
+		return mpi.SendView(t.comm, t.outView, t.peer, tagData)
 	}
 	return mpi.Send(t.comm, t.out[0], t.peer, tagData)
 }
@@ -106,7 +106,7 @@ func (t *trial) send() error {
 func (t *trial) recv() (err error) {
 	t.receives = true
 	if t.layout.set() {
-		_, err = mpi.RecvView(t.comm, t.view(t.in[0]), t.peer, tagData)
+		_, err = mpi.RecvView(t.comm, t.inView, t.peer, tagData)
 	} else {
 		_, err = mpi.Recv(t.comm, t.in[0], t.peer, tagData)
 	}
