@@ -323,7 +323,8 @@ func (l *lane) gob() {
 	of := func(r int) value { return value{"data": l.outgoing(counts[r], r)} }
 	verify := func(r int, v value) { l.expect(v["data"], counts[r], r) }
 	var all []value
-	switch l.rng.IntN(5) {
+	concatenate := func(a, b value) value { return value{"data": append(a["data"], b["data"]...)} }
+	switch l.rng.IntN(9) {
 	case 0:
 		from, to := l.neighbours(c)
 		sent := make(chan error)
@@ -342,6 +343,28 @@ func (l *lane) gob() {
 	case 3:
 		all = ok(mpigob.Gather(c, of(c.Rank()), root))
 		must.Equal(c.Rank() == root, len(all) == c.Size())
+	case 4:
+		from, to := l.neighbours(c)
+		var got value
+		r, v := mpigob.Irecv(c, &got, from, l.tag(0)), of(c.Rank())
+		sent := mpigob.Isend(c, v, to, l.tag(0))
+		clear(v["data"]) // it is free on return
+		check(waitAll(l.rng.IntN(waitAllWays), r, sent))
+		verify(from, got)
+	case 5:
+		src, out, want, in := l.exchange(true)
+		got := ok(mpigob.Alltoall(c, cut(src, out)))
+		for r, part := range cut(want, in) {
+			match(part, got[r])
+		}
+	case 6:
+		if got := ok(mpigob.Reduce(c, of(c.Rank()), concatenate, root)); c.Rank() == root {
+			match(join(l.pattern, counts, 0, 1), got["data"])
+		} else {
+			must.Nil(got)
+		}
+	case 7:
+		match(join(l.pattern, counts, 0, 1), ok(mpigob.Allreduce(c, of(c.Rank()), concatenate))["data"])
 	default:
 		all = ok(mpigob.Allgather(c, of(c.Rank())))
 		must.Len(all, c.Size())

@@ -30,8 +30,10 @@ func (l *lane) misbehave() {
 }
 
 func TestEveryKindOfStepCatchesAWrongByte(t *testing.T) {
+	t.Parallel()
 	for _, k := range kinds {
 		t.Run(k.name, func(t *testing.T) {
+			t.Parallel()
 			result := job{Seed: 1, Ranks: 2, Lanes: 1, Only: k.name, Fault: wrongByte}.run(t)
 			require.NotZero(t, result.Status)
 			require.Contains(t, result.Stderr, "first differ at")
@@ -40,12 +42,14 @@ func TestEveryKindOfStepCatchesAWrongByte(t *testing.T) {
 }
 
 func TestALeakIsCaught(t *testing.T) {
+	t.Parallel()
 	result := job{Seed: 1, Ranks: 2, Lanes: 1, Only: "regroup", Steady: true, Fault: leak}.run(t)
 	require.Equal(t, 1, result.Status)
 	require.Regexp(t, `grew by \d+ KiB of live heap`, result.Stderr)
 }
 
 func TestAHangIsCaught(t *testing.T) {
+	t.Parallel()
 	result := job{Seed: 1, Ranks: 2, Lanes: 1, Fault: hang, timeout: time.Second}.run(t)
 	require.Equal(t, 124, result.Status)
 	require.Regexp(t, `timed out after 1s\n +rank`, result.Stderr)

@@ -21,9 +21,10 @@ func (h header) encode() []byte { return ok(binary.Append(nil, binary.LittleEndi
 type endpoint struct {
 	*am.Endpoint
 	c       *mpi.Comm
-	sent    []int64 // the last serial for each rank; the lane's
-	got     []int64 // the last serial from each rank; the handler's
-	handled atomic.Int64
+	sent    []int64      // the last serial for each rank; the lane's
+	got     []int64      // the last serial from each rank; the handler's
+	handled atomic.Int64 // in this step
+	calls   int64        // in all steps; the lane's
 }
 
 func openEndpoint(c *mpi.Comm) *endpoint {
@@ -83,6 +84,9 @@ func (l *lane) handlers() {
 	} else {
 		check(e.Quiesce())
 	}
-	must.Equal(due, ok(mpi.AllreduceValue(c, e.handled.Swap(0), mpi.Sum)), "messages handled")
+	handled := e.handled.Swap(0)
+	e.calls += handled
+	must.Equal(e.calls, e.Profile()["check"].Calls)
+	must.Equal(due, ok(mpi.AllreduceValue(c, handled, mpi.Sum)), "messages handled")
 	check(mpi.WaitAll(reqs...))
 }

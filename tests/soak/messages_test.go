@@ -26,7 +26,7 @@ type message struct {
 	waitWay             int
 }
 
-const sendWays, recvWays, waitWays = 11, 14, 4
+const sendWays, recvWays, waitWays, waitAllWays = 11, 14, 4, 3
 
 // messages sends a batch between random ranks. Each rank sends in the plan's
 // order on one goroutine and receives in it on another, so the earliest
@@ -68,7 +68,7 @@ func (l *lane) messages() {
 				reqs = append(reqs, l.send(c, m))
 			}
 		}
-		check(mpi.WaitAll(reqs...))
+		check(waitAll(l.key%waitAllWays, reqs...))
 	})
 	var pending []func()
 	for _, m := range plan {
@@ -118,6 +118,7 @@ func (l *lane) receive(c *mpi.Comm, m message) (finish func()) {
 		must.Equal(mpi.Status{Source: m.from, Tag: m.tag, Count: m.size, Bytes: m.size}, s)
 	}
 	probed := func(s mpi.Status, err error) {
+		must.Equal(m.size, mpi.CountOf[byte](s))
 		s.Count = s.Bytes // a view's sender counts otherwise
 		envelope(s, err)
 	}
@@ -161,6 +162,10 @@ func (l *lane) receive(c *mpi.Comm, m message) (finish func()) {
 		must.True(found, "Improbe missed what Iprobe saw")
 		probed(s, err)
 		envelope(mpi.Mrecv(claim, dst))
+	case 10:
+		v := &views{way: m.id}
+		envelope(mpi.RecvView(c, v.of(dst[:m.size]), from, tag))
+		v.copyBack()
 	case 12, 13:
 		got, s, err := mpi.Take[byte](c, from, tag)
 		envelope(s, err)
@@ -200,6 +205,21 @@ func wait(r mpi.Request, way int) (s mpi.Status, err error) {
 		return s, err
 	}
 	return r.Wait()
+}
+
+// waitAll finishes the requests in one of waitAllWays ways.
+func waitAll(way int, reqs ...mpi.Request) (err error) {
+	switch way {
+	case 0:
+		poll(func() (done bool) {
+			done, err = mpi.TestAll(reqs...)
+			return done || err != nil
+		})
+		return err
+	case 1:
+		return mpi.WaitAllStatus(make([]mpi.Status, len(reqs)), reqs...)
+	}
+	return mpi.WaitAll(reqs...)
 }
 
 // poll calls done until it is true. It soon slows down, since the ranks may outnumber the cores.
@@ -288,9 +308,13 @@ func (l *lane) ring() {
 	send, receive := ok(mpi.SendInit(c, src, to, tag)), ok(mpi.RecvInit(c, dst, from, tag))
 	for i := range 1 + l.rng.IntN(10) {
 		copy(src, l.outgoing(n, c.Rank()+i*c.Size()))
-		switch l.rng.IntN(4) {
+		switch l.rng.IntN(5) {
 		case 0:
-			check(mpi.WaitAll(receive.Start(), send.Start()))
+			check(waitAll(l.rng.IntN(waitAllWays), receive.Start(), send.Start()))
+		case 3:
+			statuses := make([]mpi.Status, 2)
+			check(mpi.WaitAllStatus(statuses, send.Start(), receive.Start()))
+			must.Equal(mpi.Status{Source: from, Tag: tag, Count: n, Bytes: n}, statuses[1])
 		case 1:
 			copy(dst, src)
 			ok(mpi.Sendrecv(c, dst, from, tag, dst, to, tag))
@@ -302,6 +326,8 @@ func (l *lane) ring() {
 		}
 		landed(l.pattern(n, from+i*c.Size()), dst)
 	}
+	check(send.Free())
+	check(receive.Free())
 }
 
 // cancel races Cancel against sends leaving, and against messages arriving.

@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -36,7 +37,10 @@ var kinds = []kind{
 	{"collectives", 8, (*lane).collectives},
 	{"appends", 2, (*lane).appends},
 	{"sparse", 3, (*lane).sparse},
-	{"gob", 1, (*lane).gob},
+	{"operations", 1, (*lane).operations},
+	{"gob", 2, (*lane).gob},
+	{"files", 1, (*lane).files},
+	{"grid", 1, (*lane).grid},
 	{"regroup", 2, (*lane).regroup},
 	{"puts", 2, (*lane).puts},
 	{"atomics", 1, (*lane).atomics},
@@ -69,7 +73,7 @@ type lane struct {
 }
 
 // rank is the whole program of a rank.
-func (j job) rank(world *mpi.Comm) error {
+func (j job) rank(ctx context.Context, world *mpi.Comm) error {
 	reportPid(j.PidPipe)
 	var deck []kind
 	for _, k := range kinds {
@@ -113,6 +117,7 @@ func (j job) rank(world *mpi.Comm) error {
 			w.free()
 		}
 	}
+	check(ctx.Err())
 	s := world.Stats()
 	sums := []int64{s.Eager, s.Pipelined, s.Direct, s.Shared, s.Given, s.BytesSent >> 20}
 	check(mpi.Allreduce(world, sums, sums, mpi.Sum))
@@ -143,12 +148,21 @@ func (l *lane) take(k kind) {
 			panic(fmt.Sprintf("rank %d, lane %d, step %d (%s): %v", l.world.Rank(), l.number, l.step, k.name, r))
 		}
 	}()
+	defer l.world.Region("step")()
 	l.misbehave()
 	k.take(l)
 	for _, release := range l.releases {
 		release()
 	}
 	l.releases = nil
+}
+
+// hostOf returns the same number for the ranks that share memory.
+func (j job) hostOf(rank int) int {
+	if os.Getenv("NEMPI_TRANSPORT") == "tcp" {
+		return rank
+	}
+	return mpi.BlockOf(j.Ranks, max(j.Nodes, 1), rank)
 }
 
 // regroup replaces l.c, and checks who is in the new one.
@@ -165,9 +179,7 @@ func (l *lane) regroup() {
 	case 2:
 		l.c = ok(l.all.SplitHost())
 		slices.Sort(members)
-		if os.Getenv("NEMPI_TRANSPORT") == "tcp" {
-			members = []int{me}
-		}
+		members = slices.DeleteFunc(members, func(r int) bool { return l.hostOf(r) != l.hostOf(me) })
 	case 3:
 		parts := 1 + l.rng.IntN(3)
 		members = slices.DeleteFunc(members, func(r int) bool { return r%parts != me%parts })
@@ -181,5 +193,6 @@ func (l *lane) regroup() {
 	check(mpi.Allgather(l.c, got, l.outgoing(8, me)))
 	for i, r := range members {
 		l.expect(got[8*i:][:8], 8, r)
+		must.Equal(r, l.c.WorldRank(i))
 	}
 }

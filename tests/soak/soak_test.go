@@ -12,6 +12,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"strconv"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,13 +21,14 @@ import (
 
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/mpi"
+	_ "github.com/nempi/nempi/mpi/mpitls" // for NEMPI_ENCRYPT=on
 	"github.com/nempi/nempi/tests/jobtest"
 )
 
 var (
 	total     = flag.Duration("soak", 4*time.Second, "how long to start job after job")
 	firstSeed = flag.Uint64("seed", 1, "the first job's seed; each later job's is one more")
-	transport = flag.String("transport", "both", "shm, tcp or both")
+	transport = flag.String("transport", "all", "shm, tcp, tls, or all in turn")
 	jobTime   = flag.Duration("job", 0, "how long each job lasts; by default that depends on -soak")
 )
 
@@ -38,8 +41,8 @@ const (
 	patience = 2 * time.Minute
 
 	// In a soak of longSoak or more, one job in longEvery lasts for longJob. That
-	// number is odd, so that the transports take turns at it.
-	longSoak, longJob, longEvery = 3 * time.Minute, time.Minute, 15
+	// number is prime, so that the transports take turns at it.
+	longSoak, longJob, longEvery = 3 * time.Minute, time.Minute, 17
 
 	// steadyJob is the shortest job whose memory is judged: before that, caches still fill.
 	steadyJob = 30 * time.Second
@@ -53,13 +56,14 @@ func TestMain(m *testing.M) {
 	var j job
 	check(json.Unmarshal([]byte(os.Getenv(jobVariable)), &j))
 	lmt.AlwaysDirect = j.Direct
-	mpi.Run(j.rank)
+	mpi.RunContext(j.rank)
 }
 
 // A job is all that its ranks need to know to agree on every step.
 type job struct {
 	Seed         uint64
 	Ranks, Lanes int
+	Nodes        int // how many mpiruns join, each with a block of the ranks; or 0
 	Time         time.Duration
 	Short        bool   // only short messages, and so many more of them
 	Direct       bool   // every message that can goes by direct copy
@@ -68,7 +72,9 @@ type job struct {
 	Only         string // the one kind of step to take, if any
 	Fault        fault
 	PidPipe      string // where each rank writes its pid
+	Dir          string // for the ranks' files
 
+	flag    string // one of mpirun's diagnostics, or none
 	env     []string
 	timeout time.Duration
 }
@@ -77,14 +83,13 @@ type job struct {
 func newJob(seed uint64, length time.Duration) job {
 	rng := rand.New(rand.NewPCG(seed, 0))
 	way := *transport
-	if way == "both" {
-		way = []string{"tcp", "shm"}[seed%2]
+	if way == "all" {
+		way = []string{"tls", "shm", "tcp"}[seed%3]
 	}
 	j := job{
 		Seed: seed, Ranks: 2 + rng.IntN(pick(rng, 3, 7, 15, 15)), Lanes: 2 + rng.IntN(3),
 		Time: length, Steady: length >= steadyJob, timeout: length + patience,
 		env: []string{
-			"NEMPI_TRANSPORT=" + map[string]string{"shm": "auto", "tcp": "tcp"}[way],
 			"NEMPI_LMT=" + pick(rng, "auto", "pipeline"),
 			"GOGC=" + pick(rng, "5", "25", "100"),
 		},
@@ -94,6 +99,16 @@ func newJob(seed uint64, length time.Duration) job {
 	}
 	j.Short, j.Direct = rng.IntN(4) == 0, rng.IntN(2) == 0
 	j.Shared = rng.IntN(3) > 0
+	j.flag = pick(rng, "", "", "", "", "-stats", "-check")
+	if way == "tls" {
+		j.env = append(j.env, "NEMPI_ENCRYPT=on")
+	}
+	// Half of the jobs on the network have shared memory too, within each node.
+	if way != "shm" && rng.IntN(2) == 0 {
+		j.Nodes = min(j.Ranks, 2+rng.IntN(3))
+	} else if way != "shm" {
+		j.env = append(j.env, "NEMPI_TRANSPORT=tcp")
+	}
 	return j
 }
 
@@ -102,13 +117,55 @@ func (j job) run(t *testing.T) jobtest.Result {
 	var stop func()
 	j.PidPipe, stop = pauseAtRandom(t, j.Seed, j.Ranks)
 	defer stop()
+	j.Dir = t.TempDir()
 	self, err := os.Executable()
 	require.NoError(t, err)
 	encoded, err := json.Marshal(j)
 	require.NoError(t, err)
 	// The timeout prints the stall report; an earlier one could be due to load alone.
 	env := append([]string{jobVariable + "=" + string(encoded), "NEMPI_STALL=0"}, j.env...)
-	return jobtest.Job{Env: env, Timeout: j.timeout}.Mpirun(t, "-n", strconv.Itoa(j.Ranks), self)
+	result := j.launch(t, jobtest.Job{Env: append(env, jobtest.Secret), Timeout: j.timeout}, self)
+	if result.Status == 0 {
+		require.Empty(t, ok(os.ReadDir(j.Dir)), "files are left")
+	}
+	return result
+}
+
+// launch runs the job's one mpirun, or all of its nodes, whose results it merges.
+func (j job) launch(t *testing.T, launcher jobtest.Job, program string) jobtest.Result {
+	t.Helper()
+	if j.Nodes == 0 {
+		return launcher.Mpirun(t, append(strings.Fields(j.flag), "-n", strconv.Itoa(j.Ranks), program)...)
+	}
+	address, results := jobtest.JoinAddress(), make([]jobtest.Result, j.Nodes)
+	var wg sync.WaitGroup
+	for node := range results {
+		lo, hi := mpi.Block(j.Ranks, j.Nodes, node)
+		flags := strings.Fields(fmt.Sprintf("%s -join %s -nodes %d -node %d -n %d", j.flag, address, j.Nodes, node, hi-lo))
+		wg.Go(func() {
+			t.Run(fmt.Sprint("node=", node), func(t *testing.T) { results[node] = launcher.Mpirun(t, append(flags, program)...) })
+		})
+	}
+	wg.Wait()
+	all := results[0]
+	for _, other := range results[1:] {
+		all.Status, all.Stderr = max(all.Status, other.Status), other.Stderr+all.Stderr
+	}
+	return all
+}
+
+// withoutStats returns what a job said on standard error, but for the summary of -stats,
+// which must have counted a region for each step of each rank.
+func (j job) withoutStats(t *testing.T, result jobtest.Result) string {
+	t.Helper()
+	if j.flag != "-stats" || result.Status != 0 {
+		return result.Stderr
+	}
+	var steps int
+	ok(fmt.Sscan(result.Stdout, &steps))
+	before, summary, _ := strings.Cut(result.Stderr, "mpirun: traffic\n")
+	require.Regexp(t, fmt.Sprintf(`(?m)^ +step +%d `, steps*j.Ranks), strings.ReplaceAll(summary, ",", ""))
+	return before
 }
 
 // lengthOf returns how long a soak's job with that index lasts.
@@ -123,7 +180,7 @@ func lengthOf(index int, left time.Duration) time.Duration {
 }
 
 func TestSoak(t *testing.T) {
-	require.Contains(t, []string{"shm", "tcp", "both"}, *transport, "-transport")
+	require.Contains(t, []string{"shm", "tcp", "tls", "all"}, *transport, "-transport")
 	if deadline, ok := t.Deadline(); ok && *total >= longSoak && time.Until(deadline) < *total+patience {
 		t.Fatalf("go test would end a soak of %v early; add -timeout 0", *total)
 	}
@@ -137,8 +194,8 @@ func TestSoak(t *testing.T) {
 				}
 			}()
 			result := j.run(t)
-			t.Logf("%d ranks of %d lanes, %v, %v\n%s", j.Ranks, j.Lanes, j.Time, j.env, result.Stdout)
-			if result.Status != 0 || result.Stderr != "" {
+			t.Logf("%d ranks of %d lanes on %d joined nodes, %v, %v %s\n%s", j.Ranks, j.Lanes, j.Nodes, j.Time, j.env, j.flag, result.Stdout)
+			if result.Status != 0 || j.withoutStats(t, result) != "" {
 				t.Fatalf("status %d, and on standard error:\n%s", result.Status, result.Stderr)
 			}
 		})

@@ -114,8 +114,9 @@ func (l *lane) sparse() {
 		}
 		check(plan.Free())
 	case 2:
-		counts, owner := l.counts(size, true), func(b byte) int { return int(b) % size }
-		mine := slices.DeleteFunc(join(l.pattern, counts, 0, 1), func(b byte) bool { return owner(b) != me })
+		counts, owner := l.counts(size, true), func(b byte) int { return mpi.BlockOf(256, size, int(b)) }
+		lo, hi := mpi.Block(256, size, me)
+		mine := slices.DeleteFunc(join(l.pattern, counts, 0, 1), func(b byte) bool { return int(b) < lo || int(b) >= hi })
 		match(append(blanks(5), mine...), ok(mpi.Shuffle(c, blanks(5), l.outgoing(counts[me], me), owner)))
 	default:
 		var own error

@@ -66,7 +66,7 @@ func (l *lane) puts() {
 	default:
 		check(w.PutNotify(src, to, at, uint64(l.key)))
 		clear(src)
-		source, note, err := w.WaitNotify(context.Background())
+		source, note, err := notification(w, l.oneIn(2))
 		must.Equal([]int{from, l.key}, []int{source, int(ok(note, err))})
 	}
 	landed(l.pattern(n, from), local)
@@ -79,6 +79,17 @@ func (l *lane) puts() {
 	landed(l.pattern(n, me), dst)
 	check(w.Fence())
 	release()
+}
+
+func notification(w *rma.Window[byte], byPolling bool) (from int, note uint64, err error) {
+	if !byPolling {
+		return w.WaitNotify(context.Background())
+	}
+	poll(func() (found bool) {
+		found, from, note, err = w.TestNotify()
+		return found || err != nil
+	})
+	return from, note, err
 }
 
 // atomics has every rank draw tickets from one, and add to its words.
