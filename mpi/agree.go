@@ -27,15 +27,15 @@ func (c *Comm) Agree(err error) error {
 	if err != nil && rank != c.Rank() {
 		text += fmt.Sprintf("; and so did this one: %v", err)
 	}
-	return c.explain(name, &disagreed{text, err})
+	return c.explain(name, &agreeError{text, err})
 }
 
-// disagreed is Agree's error. own may be nil.
-type disagreed struct {
+// agreeError is Agree's error. own may be nil.
+type agreeError struct {
 	text string
 	own  error
 }
 
-func (d *disagreed) Error() string        { return d.text }
-func (d *disagreed) Is(target error) bool { return target == ErrAborted }
-func (d *disagreed) Unwrap() error        { return d.own }
+func (d *agreeError) Error() string        { return d.text }
+func (d *agreeError) Is(target error) bool { return target == ErrAborted }
+func (d *agreeError) Unwrap() error        { return d.own }

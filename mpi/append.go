@@ -26,7 +26,7 @@ func SendrecvAppend[T any](c *Comm, dst []T, from, recvTag int, src []T, to, sen
 	in.Set("SendrecvAppend", from, recvTag, p2p.Receive)
 	out.Set("SendrecvAppend", to, sendTag, 0)
 	err := cmp.Or(c.prepare(&in, layout.Bytes(dst[len(dst):cap(dst)]), layout.Elem[T]()), c.prepare(&out, layout.Bytes(src), layout.Elem[T]()))
-	return appendTo(dst, &in, err, func() (Status, error) { return c.exchange(&in, &out, nil) })
+	return appendTo(dst, &in, err, func() (Status, error) { return c.sendrecv(&in, &out, nil) })
 }
 
 // IrecvAppend starts a [RecvAppend] to *dst, which must not be used until the
@@ -44,9 +44,9 @@ func IrecvAppend[T any](c *Comm, dst *[]T, from, tag int) Request {
 	return Request(c.channel().Irecv(&op))
 }
 
-// tails lend a blocking receive a slice header on the heap, so that its
-// caller's own can stay on the stack. They hold bytes, to serve every type; Go
-// aligns the memory of a grown slice of bytes for any of them.
+// tails are slice headers on the heap for a blocking receive to grow, so that the header
+// of its caller can stay on the stack. They hold bytes, to serve every type; Go aligns
+// the memory of a grown slice of bytes for any of them.
 var tails = sync.Pool{New: func() any { return new(core.Growing[byte]) }}
 
 // appendTo runs a receive that extends dst, unless err is the error in its arguments.

@@ -7,7 +7,7 @@ import (
 
 // Barrier returns once every rank has called it (MPI_Barrier).
 func (c *Comm) Barrier() error {
-	if done, err := short[byte](c, "Barrier", spec.Barrier, nil, nil, 0, nil, spec.Everyone); done {
+	if done, err := tryFastPath[byte](c, "Barrier", spec.Barrier, nil, nil, 0, nil, spec.Everyone); done {
 		return err
 	}
 	return begin(c, "Barrier", spec.Barrier, layout.Byte).do()
@@ -20,35 +20,35 @@ func (c *Comm) Ibarrier() Request { return begin(c, "Ibarrier", spec.Barrier, la
 func Bcast[T any](c *Comm, buf []T, root int) error { return bcast(c, "Bcast", buf, root) }
 
 func bcast[T any](c *Comm, name string, buf []T, root int) error {
-	if done, err := short(c, name, spec.Bcast, buf, buf, len(buf), nil, root); done {
+	if done, err := tryFastPath(c, name, spec.Bcast, buf, buf, len(buf), nil, root); done {
 		return err
 	}
-	return bcasting(c, name, buf, root).do()
+	return newBcast(c, name, buf, root).do()
 }
 
 // Ibcast starts a [Bcast] (MPI_Ibcast).
 func Ibcast[T any](c *Comm, buf []T, root int) Request {
-	return bcasting(c, "Ibcast", buf, root).start()
+	return newBcast(c, "Ibcast", buf, root).start()
 }
 
 // BcastView is [Bcast] of a view (MPI_Bcast with a derived datatype). Other ranks
 // may pass other views, or call Bcast.
 func BcastView(c *Comm, buf View, root int) error {
-	return bcastingView(c, "BcastView", buf, root).do()
+	return newBcastView(c, "BcastView", buf, root).do()
 }
 
 // IbcastView starts a [BcastView] (MPI_Ibcast with a derived datatype).
 func IbcastView(c *Comm, buf View, root int) Request {
-	return bcastingView(c, "IbcastView", buf, root).start()
+	return newBcastView(c, "IbcastView", buf, root).start()
 }
 
-func bcasting[T any](c *Comm, name string, buf []T, root int) collective {
-	x := newCollective(c, name, spec.Bcast, buf, nil)
+func newBcast[T any](c *Comm, name string, buf []T, root int) collective {
+	x := beginSlices(c, name, spec.Bcast, buf, nil)
 	x.rooted(root)
 	return x
 }
 
-func bcastingView(c *Comm, name string, buf View, root int) collective {
+func newBcastView(c *Comm, name string, buf View, root int) collective {
 	x := begin(c, name, spec.Bcast, layout.Byte)
 	x.view(&x.Dst, &buf)
 	x.rooted(root)

@@ -32,7 +32,8 @@ func (c *Comm) Cart(dims []int, periodic []bool) (*Cart, error) {
 	}
 	g := &Cart{dims: chosen, periodic: make([]bool, len(dims))}
 	copy(g.periodic, periodic)
-	if g.Comm, err = c.split("Cart", fmt.Sprint("dims ", g.dims, " and periodic ", g.periodic), 0, 0); err != nil {
+	g.Comm, err = c.split("Cart", fmt.Sprint("dims ", g.dims, " and periodic ", g.periodic), 0, 0)
+	if err != nil {
 		return nil, err
 	}
 	return g, nil
@@ -155,7 +156,8 @@ func (g *Cart) Sub(keep []bool) (*Cart, error) {
 		}
 	}
 	var err error
-	if sub.Comm, err = g.split("Sub", fmt.Sprint("keep ", keep), color, 0); err != nil {
+	sub.Comm, err = g.split("Sub", fmt.Sprint("keep ", keep), color, 0)
+	if err != nil {
 		return nil, err
 	}
 	return sub, nil

@@ -10,17 +10,17 @@ import (
 	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
-// A collective is a call as the program made it. Its blocking and nonblocking
-// forms share one function that builds it and checks its arguments. The first
-// error sticks, and from then on the methods do nothing. It ends in do or start.
+// A collective is one call whose arguments are being checked. A function such as
+// newGather builds it, for both the blocking and the nonblocking form, and the caller
+// ends with do or start. The first error is kept, and later checks then do nothing.
 type collective struct {
 	*coll.Run
 	comm *Comm
 	err  error
 }
 
-// newCollective starts a call on slices of T, with no root.
-func newCollective[T any](c *Comm, name string, kind spec.Kind, dst, src []T) collective {
+// beginSlices starts a call on slices of T, with no root.
+func beginSlices[T any](c *Comm, name string, kind spec.Kind, dst, src []T) collective {
 	elem := layout.Elem[T]()
 	x := begin(c, name, kind, elem)
 	if x.err == nil {
@@ -50,7 +50,8 @@ func (x *collective) refuse(format string, args ...any) {
 
 // rooted sets the root, and reports whether it is this rank.
 func (x *collective) rooted(root int) bool {
-	if x.Root = root; uint(root) >= uint(x.comm.Size()) {
+	x.Root = root
+	if uint(root) >= uint(x.comm.Size()) {
 		x.refuse("root %d is not in this communicator, whose ranks are 0 to %d", root, x.comm.Size()-1)
 	}
 	return x.err == nil && root == x.comm.Rank()
@@ -98,15 +99,15 @@ func (x *collective) divideBy(p *spec.Parts, name string, length int, countsName
 	}
 }
 
-// counted checks that a buffer is as long as this rank's entry of counts.
-func (x *collective) counted(name string, length int, counts []int) {
+// checkOwnCount checks that a buffer is as long as this rank's entry of counts.
+func (x *collective) checkOwnCount(name string, length int, counts []int) {
 	if me := x.comm.Rank(); x.err == nil && length != counts[me] {
 		x.refuse("%s has %d elements, and this rank's count is %d", name, length, counts[me])
 	}
 }
 
-// apartOrOwn checks that part lies outside whole, or is this rank's part of it.
-func (x *collective) apartOrOwn(part []byte, whole *spec.Parts) {
+// checkApartOrOwn checks that part lies outside whole, or is this rank's part of it.
+func (x *collective) checkApartOrOwn(part []byte, whole *spec.Parts) {
 	if x.err == nil && layout.Overlap(part, whole.Mem) && &part[0] != &whole.Part(x.comm.Rank())[0] {
 		x.refuse("dst and src overlap, and the shorter is not this rank's own part of the longer")
 	}
@@ -138,8 +139,10 @@ func (x collective) drop() error {
 	return err
 }
 
-// short tries the fast path of a blocking call whose parts have n elements, and reports whether that has ended the call.
-func short[T any](c *Comm, name string, kind spec.Kind, dst, src []T, n int, op Op[T], root int) (bool, error) {
+// tryFastPath tries a blocking call, whose parts have n elements, in one step through
+// shared memory. It reports whether that has ended the call; if not, nothing has been
+// done.
+func tryFastPath[T any](c *Comm, name string, kind spec.Kind, dst, src []T, n int, op Op[T], root int) (bool, error) {
 	comm := c.core()
 	if !comm.Exists() || comm.Group() == nil {
 		return false, nil

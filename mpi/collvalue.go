@@ -6,9 +6,9 @@ import (
 	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
-// hold returns a slice that holds only v, and the block to put back after it.
-// The engine may keep a buffer, which would move v itself to the heap.
-func hold[T any](v T) ([]T, *scratch.Block) {
+// pooledSlice returns a slice that holds only v, and the block to put back after use.
+// The engine may keep a buffer, so a slice of v itself would move v to the heap.
+func pooledSlice[T any](v T) ([]T, *scratch.Block) {
 	elem := layout.For[T]()
 	if elem == nil || elem.Size() == 0 {
 		return []T{v}, scratch.Get(0)
@@ -21,7 +21,7 @@ func hold[T any](v T) ([]T, *scratch.Block) {
 
 // AllreduceValue is [Allreduce] of one value (MPI_Allreduce with a count of 1).
 func AllreduceValue[T any](c *Comm, v T, op Op[T]) (T, error) {
-	buf, held := hold(v)
+	buf, held := pooledSlice(v)
 	err := reduce(c, "AllreduceValue", spec.Allreduce, buf, buf, op)
 	v = buf[0]
 	held.Put()
@@ -30,7 +30,7 @@ func AllreduceValue[T any](c *Comm, v T, op Op[T]) (T, error) {
 
 // BcastValue returns the root's v (MPI_Bcast with a count of 1).
 func BcastValue[T any](c *Comm, v T, root int) (T, error) {
-	buf, held := hold(v)
+	buf, held := pooledSlice(v)
 	defer held.Put()
 	err := bcast(c, "BcastValue", buf, root)
 	return buf[0], err
@@ -39,7 +39,7 @@ func BcastValue[T any](c *Comm, v T, root int) (T, error) {
 // ExscanValue is [Exscan] of one value (MPI_Exscan with a count of 1). Rank 0
 // gets the zero value, so that with [Sum] every rank gets its offset.
 func ExscanValue[T any](c *Comm, v T, op Op[T]) (T, error) {
-	buf, held := hold(v)
+	buf, held := pooledSlice(v)
 	defer held.Put()
 	err := reduce(c, "ExscanValue", spec.Exscan, buf, buf, op)
 	if c.Rank() == 0 {
@@ -50,10 +50,10 @@ func ExscanValue[T any](c *Comm, v T, op Op[T]) (T, error) {
 
 // AllgatherValue returns every rank's v, in rank order (MPI_Allgather with a count of 1).
 func AllgatherValue[T any](c *Comm, v T) ([]T, error) {
-	buf, held := hold(v)
+	buf, held := pooledSlice(v)
 	defer held.Put()
 	all := make([]T, c.Size())
-	if err := allgathering(c, "AllgatherValue", all, buf).do(); err != nil {
+	if err := newAllgather(c, "AllgatherValue", all, buf).do(); err != nil {
 		return nil, err
 	}
 	return all, nil

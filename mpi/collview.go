@@ -13,84 +13,84 @@ import (
 // displacements and datatypes). Matching views agree in length and kinds, and not in
 // layout. Other ranks may call Gatherv, but not Gather. Only the root uses dst.
 func GatherView(c *Comm, dst []View, src View, root int) error {
-	return gatheringViews(c, "GatherView", dst, src, root).do()
+	return newGatherView(c, "GatherView", dst, src, root).do()
 }
 
 // IgatherView starts a [GatherView] (MPI_Igatherv). It copies the list of views.
 func IgatherView(c *Comm, dst []View, src View, root int) Request {
-	return gatheringViews(c, "IgatherView", dst, src, root).start()
+	return newGatherView(c, "IgatherView", dst, src, root).start()
 }
 
 // ScatterView is [Scatterv] with a view for each rank's part (MPI_Scatterv with
 // displacements and datatypes). Other ranks may call Scatterv. Only the root uses src.
 func ScatterView(c *Comm, dst View, src []View, root int) error {
-	return scatteringViews(c, "ScatterView", dst, src, root).do()
+	return newScatterView(c, "ScatterView", dst, src, root).do()
 }
 
 // IscatterView starts a [ScatterView] (MPI_Iscatterv). It copies the list of views.
 func IscatterView(c *Comm, dst View, src []View, root int) Request {
-	return scatteringViews(c, "IscatterView", dst, src, root).start()
+	return newScatterView(c, "IscatterView", dst, src, root).start()
 }
 
 // AllgatherView is [Allgatherv] with a view for each rank's part (MPI_Allgatherv
 // with displacements and datatypes). Other ranks may call Allgatherv. src may be this rank's own view in dst.
 func AllgatherView(c *Comm, dst []View, src View) error {
-	return allgatheringViews(c, "AllgatherView", dst, src).do()
+	return newAllgatherView(c, "AllgatherView", dst, src).do()
 }
 
 // IallgatherView starts an [AllgatherView] (MPI_Iallgatherv). It copies the list of views.
 func IallgatherView(c *Comm, dst []View, src View) Request {
-	return allgatheringViews(c, "IallgatherView", dst, src).start()
+	return newAllgatherView(c, "IallgatherView", dst, src).start()
 }
 
 // AlltoallView sends src[r] to rank r, and fills dst[r] from it (MPI_Alltoallw).
 // Other ranks may call [Alltoallv]. No view of dst may share a byte with another, or with one for another rank in src.
 func AlltoallView(c *Comm, dst, src []View) error {
-	return transposingViews(c, "AlltoallView", dst, src).do()
+	return newAlltoallView(c, "AlltoallView", dst, src).do()
 }
 
 // IalltoallView starts an [AlltoallView] (MPI_Ialltoallw). It copies the lists of views.
 func IalltoallView(c *Comm, dst, src []View) Request {
-	return transposingViews(c, "IalltoallView", dst, src).start()
+	return newAlltoallView(c, "IalltoallView", dst, src).start()
 }
 
-func gatheringViews(c *Comm, name string, dst []View, src View, root int) collective {
-	x := newVaried(c, name, spec.Gather)
+func newGatherView(c *Comm, name string, dst []View, src View, root int) collective {
+	x := beginViews(c, name, spec.Gather)
 	x.view(&x.Src, &src)
 	if x.rooted(root) {
 		x.views(&x.Dst, "dst", dst)
-		x.ownViews(root, 0)
+		x.checkOwnViews(root, 0)
 	}
 	return x
 }
 
-func scatteringViews(c *Comm, name string, dst View, src []View, root int) collective {
-	x := newVaried(c, name, spec.Scatter)
+func newScatterView(c *Comm, name string, dst View, src []View, root int) collective {
+	x := beginViews(c, name, spec.Scatter)
 	x.view(&x.Dst, &dst)
 	if x.rooted(root) {
 		x.views(&x.Src, "src", src)
-		x.ownViews(0, root)
+		x.checkOwnViews(0, root)
 	}
 	return x
 }
 
-func allgatheringViews(c *Comm, name string, dst []View, src View) collective {
-	x := newVaried(c, name, spec.Allgather)
+func newAllgatherView(c *Comm, name string, dst []View, src View) collective {
+	x := beginViews(c, name, spec.Allgather)
 	x.view(&x.Src, &src)
 	x.views(&x.Dst, "dst", dst)
-	x.ownViews(c.Rank(), 0)
+	x.checkOwnViews(c.Rank(), 0)
 	return x
 }
 
-func transposingViews(c *Comm, name string, dst, src []View) collective {
-	x := newVaried(c, name, spec.Alltoall)
+func newAlltoallView(c *Comm, name string, dst, src []View) collective {
+	x := beginViews(c, name, spec.Alltoall)
 	x.views(&x.Dst, "dst", dst)
 	x.views(&x.Src, "src", src)
-	x.ownViews(c.Rank(), c.Rank())
+	x.checkOwnViews(c.Rank(), c.Rank())
 	return x
 }
 
-func newVaried(c *Comm, name string, kind spec.Kind) collective {
+func beginViews(c *Comm, name string, kind spec.Kind) collective {
 	x := begin(c, name, kind, layout.Byte)
 	x.Varied = true
 	return x
@@ -110,14 +110,15 @@ func (x *collective) views(p *spec.Parts, name string, views []View) {
 		x.refuse("%s has %d views, and there are %d ranks", name, len(views), x.comm.Size())
 	}
 	for i := 0; i < len(views) && x.err == nil; i++ {
-		if x.view(p, &views[i]); x.err != nil {
+		x.view(p, &views[i])
+		if x.err != nil {
 			x.err = fmt.Errorf("%s[%d]: %w", name, i, x.err)
 		}
 	}
 }
 
-// ownViews checks the views between which this rank's own part goes, and under -check that dst's do not overlap.
-func (x *collective) ownViews(inDst, inSrc int) {
+// checkOwnViews checks the views between which this rank's own part goes, and under -check that dst's do not overlap.
+func (x *collective) checkOwnViews(inDst, inSrc int) {
 	if x.err != nil {
 		return
 	}

@@ -8,182 +8,184 @@ import (
 // Gather puts rank r's src in block r of the root's dst (MPI_Gather). The root's
 // src may be its own block. dst is ignored on the other ranks.
 func Gather[T any](c *Comm, dst, src []T, root int) error {
-	if done, err := short(c, "Gather", spec.Gather, dst, src, len(src), nil, root); done {
+	if done, err := tryFastPath(c, "Gather", spec.Gather, dst, src, len(src), nil, root); done {
 		return err
 	}
-	return gathering(c, "Gather", dst, src, root).do()
+	return newGather(c, "Gather", dst, src, root).do()
 }
 
 // Igather starts a [Gather] (MPI_Igather).
 func Igather[T any](c *Comm, dst, src []T, root int) Request {
-	return gathering(c, "Igather", dst, src, root).start()
+	return newGather(c, "Igather", dst, src, root).start()
 }
 
 // Gatherv is [Gather] of counts[r] elements from rank r, which lie one after
 // the other in dst (MPI_Gatherv). Only the root uses counts.
 func Gatherv[T any](c *Comm, dst []T, counts []int, src []T, root int) error {
-	return gatheringv(c, "Gatherv", dst, counts, src, root).do()
+	return newGatherv(c, "Gatherv", dst, counts, src, root).do()
 }
 
 // Igatherv starts a [Gatherv] (MPI_Igatherv). It copies counts.
 func Igatherv[T any](c *Comm, dst []T, counts []int, src []T, root int) Request {
-	return gatheringv(c, "Igatherv", dst, counts, src, root).start()
+	return newGatherv(c, "Igatherv", dst, counts, src, root).start()
 }
 
 // Scatter puts block r of the root's src in rank r's dst (MPI_Scatter). The
 // root's dst may be its own block. src is ignored on the other ranks.
 func Scatter[T any](c *Comm, dst, src []T, root int) error {
-	if done, err := short(c, "Scatter", spec.Scatter, dst, src, len(dst), nil, root); done {
+	if done, err := tryFastPath(c, "Scatter", spec.Scatter, dst, src, len(dst), nil, root); done {
 		return err
 	}
-	return scattering(c, "Scatter", dst, src, root).do()
+	return newScatter(c, "Scatter", dst, src, root).do()
 }
 
 // Iscatter starts a [Scatter] (MPI_Iscatter).
 func Iscatter[T any](c *Comm, dst, src []T, root int) Request {
-	return scattering(c, "Iscatter", dst, src, root).start()
+	return newScatter(c, "Iscatter", dst, src, root).start()
 }
 
 // Scatterv is [Scatter] of counts[r] elements to rank r, which lie one after
 // the other in src (MPI_Scatterv). Only the root uses counts.
 func Scatterv[T any](c *Comm, dst, src []T, counts []int, root int) error {
-	return scatteringv(c, "Scatterv", dst, src, counts, root).do()
+	return newScatterv(c, "Scatterv", dst, src, counts, root).do()
 }
 
 // Iscatterv starts a [Scatterv] (MPI_Iscatterv). It copies counts.
 func Iscatterv[T any](c *Comm, dst, src []T, counts []int, root int) Request {
-	return scatteringv(c, "Iscatterv", dst, src, counts, root).start()
+	return newScatterv(c, "Iscatterv", dst, src, counts, root).start()
 }
 
 // Allgather puts rank r's src in block r of every rank's dst (MPI_Allgather).
 // src may be this rank's own block.
 func Allgather[T any](c *Comm, dst, src []T) error {
-	if done, err := short(c, "Allgather", spec.Allgather, dst, src, len(src), nil, spec.Everyone); done {
+	if done, err := tryFastPath(c, "Allgather", spec.Allgather, dst, src, len(src), nil, spec.Everyone); done {
 		return err
 	}
-	return allgathering(c, "Allgather", dst, src).do()
+	return newAllgather(c, "Allgather", dst, src).do()
 }
 
 // Iallgather starts an [Allgather] (MPI_Iallgather).
 func Iallgather[T any](c *Comm, dst, src []T) Request {
-	return allgathering(c, "Iallgather", dst, src).start()
+	return newAllgather(c, "Iallgather", dst, src).start()
 }
 
 // Allgatherv is [Allgather] of counts[r] elements from rank r, which lie one
 // after the other in dst (MPI_Allgatherv).
 func Allgatherv[T any](c *Comm, dst []T, counts []int, src []T) error {
-	return allgatheringv(c, "Allgatherv", dst, counts, src).do()
+	return newAllgatherv(c, "Allgatherv", dst, counts, src).do()
 }
 
 // Iallgatherv starts an [Allgatherv] (MPI_Iallgatherv). It copies counts.
 func Iallgatherv[T any](c *Comm, dst []T, counts []int, src []T) Request {
-	return allgatheringv(c, "Iallgatherv", dst, counts, src).start()
+	return newAllgatherv(c, "Iallgatherv", dst, counts, src).start()
 }
 
 // Alltoall puts block j of rank i's src in block i of rank j's dst
 // (MPI_Alltoall). dst and src are equally long, and may not overlap.
 func Alltoall[T any](c *Comm, dst, src []T) error {
-	if done, err := short(c, "Alltoall", spec.Alltoall, dst, src, len(src)/max(c.Size(), 1), nil, spec.Everyone); done {
+	if done, err := tryFastPath(c, "Alltoall", spec.Alltoall, dst, src, len(src)/max(c.Size(), 1), nil, spec.Everyone); done {
 		return err
 	}
-	return transposing(c, "Alltoall", dst, src).do()
+	return newAlltoall(c, "Alltoall", dst, src).do()
 }
 
 // Ialltoall starts an [Alltoall] (MPI_Ialltoall).
 func Ialltoall[T any](c *Comm, dst, src []T) Request {
-	return transposing(c, "Ialltoall", dst, src).start()
+	return newAlltoall(c, "Ialltoall", dst, src).start()
 }
 
 // Alltoallv is [Alltoall] of sendCounts[r] elements to rank r, and recvCounts[r]
 // from it (MPI_Alltoallv). The parts lie one after the other.
 func Alltoallv[T any](c *Comm, dst []T, recvCounts []int, src []T, sendCounts []int) error {
-	return transposingv(c, "Alltoallv", dst, recvCounts, src, sendCounts).do()
+	return newAlltoallv(c, "Alltoallv", dst, recvCounts, src, sendCounts).do()
 }
 
 // Ialltoallv starts an [Alltoallv] (MPI_Ialltoallv). It copies the counts.
 func Ialltoallv[T any](c *Comm, dst []T, recvCounts []int, src []T, sendCounts []int) Request {
-	return transposingv(c, "Ialltoallv", dst, recvCounts, src, sendCounts).start()
+	return newAlltoallv(c, "Ialltoallv", dst, recvCounts, src, sendCounts).start()
 }
 
-func gathering[T any](c *Comm, name string, dst, src []T, root int) collective {
-	x := newCollective(c, name, spec.Gather, dst, src)
+func newGather[T any](c *Comm, name string, dst, src []T, root int) collective {
+	x := beginSlices(c, name, spec.Gather, dst, src)
 	if x.rooted(root) {
-		x.collect(len(dst), len(src))
+		x.checkGatherDst(len(dst), len(src))
 	} else {
 		x.Dst.Set(nil)
 	}
 	return x
 }
 
-func gatheringv[T any](c *Comm, name string, dst []T, counts []int, src []T, root int) collective {
-	x := newCollective(c, name, spec.Gather, dst, src)
-	if x.Varied = true; x.rooted(root) {
-		x.collectBy(len(dst), counts, len(src))
-	} else {
-		x.Dst.Set(nil)
-	}
-	return x
-}
-
-func allgathering[T any](c *Comm, name string, dst, src []T) collective {
-	x := newCollective(c, name, spec.Allgather, dst, src)
-	x.collect(len(dst), len(src))
-	return x
-}
-
-func allgatheringv[T any](c *Comm, name string, dst []T, counts []int, src []T) collective {
-	x := newCollective(c, name, spec.Allgather, dst, src)
+func newGatherv[T any](c *Comm, name string, dst []T, counts []int, src []T, root int) collective {
+	x := beginSlices(c, name, spec.Gather, dst, src)
 	x.Varied = true
-	x.collectBy(len(dst), counts, len(src))
+	if x.rooted(root) {
+		x.checkGathervDst(len(dst), counts, len(src))
+	} else {
+		x.Dst.Set(nil)
+	}
 	return x
 }
 
-// collect checks a dst that takes a block as long as src from every rank.
-func (x *collective) collect(dstLength, srcLength int) {
+func newAllgather[T any](c *Comm, name string, dst, src []T) collective {
+	x := beginSlices(c, name, spec.Allgather, dst, src)
+	x.checkGatherDst(len(dst), len(src))
+	return x
+}
+
+func newAllgatherv[T any](c *Comm, name string, dst []T, counts []int, src []T) collective {
+	x := beginSlices(c, name, spec.Allgather, dst, src)
+	x.Varied = true
+	x.checkGathervDst(len(dst), counts, len(src))
+	return x
+}
+
+// checkGatherDst checks a dst that takes a block as long as src from every rank.
+func (x *collective) checkGatherDst(dstLength, srcLength int) {
 	x.divide(&x.Dst, "dst", dstLength, srcLength)
-	x.apartOrOwn(x.Src.Mem, &x.Dst)
+	x.checkApartOrOwn(x.Src.Mem, &x.Dst)
 }
 
-// collectBy checks a dst that takes parts of the given counts.
-func (x *collective) collectBy(dstLength int, counts []int, srcLength int) {
+// checkGathervDst checks a dst that takes parts of the given counts.
+func (x *collective) checkGathervDst(dstLength int, counts []int, srcLength int) {
 	x.divideBy(&x.Dst, "dst", dstLength, "counts", counts)
-	x.counted("src", srcLength, counts)
-	x.apartOrOwn(x.Src.Mem, &x.Dst)
+	x.checkOwnCount("src", srcLength, counts)
+	x.checkApartOrOwn(x.Src.Mem, &x.Dst)
 }
 
-func scattering[T any](c *Comm, name string, dst, src []T, root int) collective {
-	x := newCollective(c, name, spec.Scatter, dst, src)
+func newScatter[T any](c *Comm, name string, dst, src []T, root int) collective {
+	x := beginSlices(c, name, spec.Scatter, dst, src)
 	if x.rooted(root) {
 		x.divide(&x.Src, "src", len(src), len(dst))
-		x.apartOrOwn(x.Dst.Mem, &x.Src)
+		x.checkApartOrOwn(x.Dst.Mem, &x.Src)
 	} else {
 		x.Src.Set(nil)
 	}
 	return x
 }
 
-func scatteringv[T any](c *Comm, name string, dst, src []T, counts []int, root int) collective {
-	x := newCollective(c, name, spec.Scatter, dst, src)
-	if x.Varied = true; x.rooted(root) {
+func newScatterv[T any](c *Comm, name string, dst, src []T, counts []int, root int) collective {
+	x := beginSlices(c, name, spec.Scatter, dst, src)
+	x.Varied = true
+	if x.rooted(root) {
 		x.divideBy(&x.Src, "src", len(src), "counts", counts)
-		x.counted("dst", len(dst), counts)
-		x.apartOrOwn(x.Dst.Mem, &x.Src)
+		x.checkOwnCount("dst", len(dst), counts)
+		x.checkApartOrOwn(x.Dst.Mem, &x.Src)
 	} else {
 		x.Src.Set(nil)
 	}
 	return x
 }
 
-func newTranspose[T any](c *Comm, name string, dst, src []T) collective {
-	x := newCollective(c, name, spec.Alltoall, dst, src)
+func beginAlltoall[T any](c *Comm, name string, dst, src []T) collective {
+	x := beginSlices(c, name, spec.Alltoall, dst, src)
 	if layout.Overlap(x.Dst.Mem, x.Src.Mem) {
 		x.refuse("dst overlaps src; use a second slice")
 	}
 	return x
 }
 
-func transposing[T any](c *Comm, name string, dst, src []T) collective {
-	x, size := newTranspose(c, name, dst, src), max(c.Size(), 1)
+func newAlltoall[T any](c *Comm, name string, dst, src []T) collective {
+	x, size := beginAlltoall(c, name, dst, src), max(c.Size(), 1)
 	each := len(src) / size
 	if each*size != len(src) {
 		x.refuse("src has %d elements, which do not divide among %d ranks", len(src), size)
@@ -193,8 +195,8 @@ func transposing[T any](c *Comm, name string, dst, src []T) collective {
 	return x
 }
 
-func transposingv[T any](c *Comm, name string, dst []T, recvCounts []int, src []T, sendCounts []int) collective {
-	x := newTranspose(c, name, dst, src)
+func newAlltoallv[T any](c *Comm, name string, dst []T, recvCounts []int, src []T, sendCounts []int) collective {
+	x := beginAlltoall(c, name, dst, src)
 	x.Varied = true
 	x.divideBy(&x.Dst, "dst", len(dst), "recvCounts", recvCounts)
 	x.divideBy(&x.Src, "src", len(src), "sendCounts", sendCounts)

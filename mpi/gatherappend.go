@@ -22,13 +22,13 @@ func extentOf[T any](s []T) extent { return extent{len(s), len(layout.Bytes(s))}
 func BcastAppend[T any](c *Comm, dst, src []T, root int) ([]T, error) {
 	const name = "BcastAppend"
 	extents := []extent{extentOf(src)}
-	err := bcasting(c, name, extents, root).before(layout.Elem[T]())
+	err := newBcast(c, name, extents, root).exchangeExtents(layout.Elem[T]())
 	if root != c.Rank() {
 		src = nil
 	}
 	dst, _, err = appendParts(c, name, err, dst, src, extents, func(tail []T, _ []int, src []T) error {
 		copy(tail, src)
-		return bcasting(c, name, tail, root).do()
+		return newBcast(c, name, tail, root).do()
 	})
 	return dst, err
 }
@@ -42,9 +42,9 @@ func GatherAppend[T any](c *Comm, dst, src []T, root int) ([]T, []int, error) {
 	if root == c.Rank() {
 		extents = make([]extent, c.Size())
 	}
-	err := gathering(c, name, extents, []extent{extentOf(src)}, root).before(layout.Elem[T]())
+	err := newGather(c, name, extents, []extent{extentOf(src)}, root).exchangeExtents(layout.Elem[T]())
 	return appendParts(c, name, err, dst, src, extents, func(tail []T, counts []int, src []T) error {
-		return gatheringv(c, name, tail, counts, src, root).do()
+		return newGatherv(c, name, tail, counts, src, root).do()
 	})
 }
 
@@ -53,9 +53,9 @@ func GatherAppend[T any](c *Comm, dst, src []T, root int) ([]T, []int, error) {
 func AllgatherAppend[T any](c *Comm, dst, src []T) ([]T, []int, error) {
 	const name = "AllgatherAppend"
 	extents := make([]extent, c.Size())
-	err := allgathering(c, name, extents, []extent{extentOf(src)}).before(layout.Elem[T]())
+	err := newAllgather(c, name, extents, []extent{extentOf(src)}).exchangeExtents(layout.Elem[T]())
 	return appendParts(c, name, err, dst, src, extents, func(tail []T, counts []int, src []T) error {
-		return allgatheringv(c, name, tail, counts, src).do()
+		return newAllgatherv(c, name, tail, counts, src).do()
 	})
 }
 
@@ -67,7 +67,7 @@ func AlltoallAppend[T any](c *Comm, dst, src []T, sendCounts []int) ([]T, []int,
 }
 
 func alltoallAppend[T any](c *Comm, name string, dst, src []T, sendCounts []int) ([]T, []int, error) {
-	x := newCollective(c, name, spec.Alltoall, nil, src)
+	x := beginSlices(c, name, spec.Alltoall, nil, src)
 	x.divideBy(&x.Src, "src", len(src), "sendCounts", sendCounts)
 	going, extents := make([]extent, c.Size()), make([]extent, c.Size())
 	for rank := 0; rank < len(going) && x.err == nil; rank++ {
@@ -75,15 +75,16 @@ func alltoallAppend[T any](c *Comm, name string, dst, src []T, sendCounts []int)
 	}
 	err := x.drop() // it has served only to check sendCounts
 	if err == nil {
-		err = transposing(c, name, extents, going).do()
+		err = newAlltoall(c, name, extents, going).do()
 	}
 	return appendParts(c, name, err, dst, src, extents, func(tail []T, counts []int, src []T) error {
-		return transposingv(c, name, tail, counts, src, sendCounts).do()
+		return newAlltoallv(c, name, tail, counts, src, sendCounts).do()
 	})
 }
 
-// before runs x, which exchanges the extents of slices of elem, if those can be sent.
-func (x collective) before(elem *layout.Type) error {
+// exchangeExtents runs x, which carries the extents of slices of elem. If elem cannot be
+// sent, it fails before any rank has been told of them.
+func (x collective) exchangeExtents(elem *layout.Type) error {
 	x.err = cmp.Or(x.comm.refuses(elem), x.err)
 	return x.do()
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/mpi/internal/halo"
 )
 
@@ -49,7 +49,8 @@ func (c *Comm) edges(list string, edges []Edge) ([]halo.Edge, error) {
 	kept := make([]halo.Edge, 0, len(edges))
 	for i := range edges {
 		e := &edges[i]
-		if cause := c.checkEdge(e); cause != nil {
+		address := p2p.Op{Rank: e.Rank, Tag: e.Tag} // as of a send, since an edge takes no wildcard
+		if cause := cmp.Or(address.CheckAddress(c.Size()), e.View.err()); cause != nil {
 			return nil, fmt.Errorf("%s[%d]: %w", list, i, cause)
 		}
 		if e.Rank != ProcNull {
@@ -57,14 +58,4 @@ func (c *Comm) edges(list string, edges []Edge) ([]halo.Edge, error) {
 		}
 	}
 	return kept, nil
-}
-
-func (c *Comm) checkEdge(e *Edge) error {
-	switch {
-	case uint(e.Rank) >= uint(c.Size()) && e.Rank != ProcNull:
-		return errs.New(ErrArg, "rank %d is not in this communicator, whose ranks are 0 to %d; use ProcNull for nobody", e.Rank, c.Size()-1)
-	case uint(e.Tag) > MaxTag:
-		return errs.New(ErrArg, "tag %d is not in 0 to %d", e.Tag, MaxTag)
-	}
-	return e.View.err()
 }

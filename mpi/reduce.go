@@ -10,15 +10,15 @@ import (
 // Reduce combines every rank's src in rank order, into the root's dst
 // (MPI_Reduce). dst may be src, and is ignored on the other ranks.
 func Reduce[T any](c *Comm, dst, src []T, op Op[T], root int) error {
-	if done, err := short(c, "Reduce", spec.Reduce, dst, src, len(src), op, root); done {
+	if done, err := tryFastPath(c, "Reduce", spec.Reduce, dst, src, len(src), op, root); done {
 		return err
 	}
-	return reducingTo(c, "Reduce", dst, src, op, root).do()
+	return newReduce(c, "Reduce", dst, src, op, root).do()
 }
 
 // Ireduce starts a [Reduce] (MPI_Ireduce).
 func Ireduce[T any](c *Comm, dst, src []T, op Op[T], root int) Request {
-	return reducingTo(c, "Ireduce", dst, src, op, root).start()
+	return newReduce(c, "Ireduce", dst, src, op, root).start()
 }
 
 // Allreduce combines every rank's src in rank order, into every rank's dst
@@ -29,7 +29,7 @@ func Allreduce[T any](c *Comm, dst, src []T, op Op[T]) error {
 
 // Iallreduce starts an [Allreduce] (MPI_Iallreduce).
 func Iallreduce[T any](c *Comm, dst, src []T, op Op[T]) Request {
-	return reducing(c, "Iallreduce", spec.Allreduce, dst, src, op).start()
+	return newRootlessReduction(c, "Iallreduce", spec.Allreduce, dst, src, op).start()
 }
 
 // Scan combines the src of ranks 0 to r, into rank r's dst (MPI_Scan). dst may be src.
@@ -39,7 +39,7 @@ func Scan[T any](c *Comm, dst, src []T, op Op[T]) error {
 
 // Iscan starts a [Scan] (MPI_Iscan).
 func Iscan[T any](c *Comm, dst, src []T, op Op[T]) Request {
-	return reducing(c, "Iscan", spec.Scan, dst, src, op).start()
+	return newRootlessReduction(c, "Iscan", spec.Scan, dst, src, op).start()
 }
 
 // Exscan combines the src of ranks 0 to r-1, into rank r's dst (MPI_Exscan). It
@@ -50,35 +50,35 @@ func Exscan[T any](c *Comm, dst, src []T, op Op[T]) error {
 
 // Iexscan starts an [Exscan] (MPI_Iexscan).
 func Iexscan[T any](c *Comm, dst, src []T, op Op[T]) Request {
-	return reducing(c, "Iexscan", spec.Exscan, dst, src, op).start()
+	return newRootlessReduction(c, "Iexscan", spec.Exscan, dst, src, op).start()
 }
 
 // ReduceScatterBlock combines every rank's src, and puts block r of the result in
 // rank r's dst (MPI_Reduce_scatter_block). src has a block as long as dst for
 // each rank. dst may be its first block, or this rank's own.
 func ReduceScatterBlock[T any](c *Comm, dst, src []T, op Op[T]) error {
-	return reduceScattering(c, "ReduceScatterBlock", dst, src, op).do()
+	return newReduceScatterBlock(c, "ReduceScatterBlock", dst, src, op).do()
 }
 
 // IreduceScatterBlock starts a [ReduceScatterBlock] (MPI_Ireduce_scatter_block).
 func IreduceScatterBlock[T any](c *Comm, dst, src []T, op Op[T]) Request {
-	return reduceScattering(c, "IreduceScatterBlock", dst, src, op).start()
+	return newReduceScatterBlock(c, "IreduceScatterBlock", dst, src, op).start()
 }
 
 // ReduceScatter is [ReduceScatterBlock] of counts[r] elements for rank r, which lie
 // one after the other in src (MPI_Reduce_scatter). dst is as long as this rank's count.
 // It may start where src does, or be this rank's own part.
 func ReduceScatter[T any](c *Comm, dst, src []T, counts []int, op Op[T]) error {
-	return reduceScatteringBy(c, "ReduceScatter", dst, src, counts, op).do()
+	return newReduceScatter(c, "ReduceScatter", dst, src, counts, op).do()
 }
 
 // IreduceScatter starts a [ReduceScatter] (MPI_Ireduce_scatter). It copies counts.
 func IreduceScatter[T any](c *Comm, dst, src []T, counts []int, op Op[T]) Request {
-	return reduceScatteringBy(c, "IreduceScatter", dst, src, counts, op).start()
+	return newReduceScatter(c, "IreduceScatter", dst, src, counts, op).start()
 }
 
-func newReduction[T any](c *Comm, name string, kind spec.Kind, dst, src []T, op Op[T]) collective {
-	x := newCollective(c, name, kind, dst, src)
+func beginReduction[T any](c *Comm, name string, kind spec.Kind, dst, src []T, op Op[T]) collective {
+	x := beginSlices(c, name, kind, dst, src)
 	if op == nil {
 		x.refuse("the Op is nil")
 	} else {
@@ -92,8 +92,8 @@ func (onBytes[T]) SumInto(dst, a, b []byte) int {
 	return kernel.SumInto(reflect.TypeFor[T]().Kind(), dst, a, b)
 }
 
-// twins checks a dst that takes a result as long as src.
-func (x *collective) twins(dstLength, srcLength int) {
+// checkResult checks a dst that takes a result as long as src.
+func (x *collective) checkResult(dstLength, srcLength int) {
 	if dstLength != srcLength {
 		x.refuse("dst has %d elements, and src %d", dstLength, srcLength)
 	} else if !sameOrApart(x.Dst.Mem, x.Src.Mem) {
@@ -103,47 +103,47 @@ func (x *collective) twins(dstLength, srcLength int) {
 
 // reduce runs a reduction that has no root, and whose result is as long as src.
 func reduce[T any](c *Comm, name string, kind spec.Kind, dst, src []T, op Op[T]) error {
-	if done, err := short(c, name, kind, dst, src, len(src), op, spec.Everyone); done {
+	if done, err := tryFastPath(c, name, kind, dst, src, len(src), op, spec.Everyone); done {
 		return err
 	}
-	return reducing(c, name, kind, dst, src, op).do()
+	return newRootlessReduction(c, name, kind, dst, src, op).do()
 }
 
-func reducing[T any](c *Comm, name string, kind spec.Kind, dst, src []T, op Op[T]) collective {
-	x := newReduction(c, name, kind, dst, src, op)
-	x.twins(len(dst), len(src))
+func newRootlessReduction[T any](c *Comm, name string, kind spec.Kind, dst, src []T, op Op[T]) collective {
+	x := beginReduction(c, name, kind, dst, src, op)
+	x.checkResult(len(dst), len(src))
 	return x
 }
 
-func reducingTo[T any](c *Comm, name string, dst, src []T, op Op[T], root int) collective {
-	x := newReduction(c, name, spec.Reduce, dst, src, op)
+func newReduce[T any](c *Comm, name string, dst, src []T, op Op[T], root int) collective {
+	x := beginReduction(c, name, spec.Reduce, dst, src, op)
 	if x.rooted(root) {
-		x.twins(len(dst), len(src))
+		x.checkResult(len(dst), len(src))
 	} else {
 		x.Dst.Set(nil)
 	}
 	return x
 }
 
-func reduceScattering[T any](c *Comm, name string, dst, src []T, op Op[T]) collective {
-	x := newReduction(c, name, spec.ReduceScatter, dst, src, op)
+func newReduceScatterBlock[T any](c *Comm, name string, dst, src []T, op Op[T]) collective {
+	x := beginReduction(c, name, spec.ReduceScatter, dst, src, op)
 	x.divide(&x.Src, "src", len(src), len(dst))
-	x.firstOrOwn()
+	x.checkFirstOrOwn()
 	return x
 }
 
-func reduceScatteringBy[T any](c *Comm, name string, dst, src []T, counts []int, op Op[T]) collective {
-	x := newReduction(c, name, spec.ReduceScatter, dst, src, op)
+func newReduceScatter[T any](c *Comm, name string, dst, src []T, counts []int, op Op[T]) collective {
+	x := beginReduction(c, name, spec.ReduceScatter, dst, src, op)
 	x.Varied = true
 	x.divideBy(&x.Src, "src", len(src), "counts", counts)
-	x.counted("dst", len(dst), counts)
-	x.firstOrOwn()
+	x.checkOwnCount("dst", len(dst), counts)
+	x.checkFirstOrOwn()
 	return x
 }
 
-// firstOrOwn checks that dst lies outside src, or starts with it, or is this rank's part of it.
-func (x *collective) firstOrOwn() {
+// checkFirstOrOwn checks that dst lies outside src, or starts with it, or is this rank's part of it.
+func (x *collective) checkFirstOrOwn() {
 	if !sameOrApart(x.Dst.Mem, x.Src.Mem) {
-		x.apartOrOwn(x.Dst.Mem, &x.Src)
+		x.checkApartOrOwn(x.Dst.Mem, &x.Src)
 	}
 }

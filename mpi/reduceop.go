@@ -128,7 +128,7 @@ func MinLoc[T Real](dst, src []Loc[T]) {
 	for i, v := range src[:len(dst)] {
 		switch d := dst[i]; {
 		case v.Value > d.Value:
-		case v.Value < d.Value || v.winsDraw(d):
+		case v.Value < d.Value || v.winsTie(d):
 			dst[i] = v
 		}
 	}
@@ -140,14 +140,14 @@ func MaxLoc[T Real](dst, src []Loc[T]) {
 	for i, v := range src[:len(dst)] {
 		switch d := dst[i]; {
 		case v.Value < d.Value:
-		case v.Value > d.Value || v.winsDraw(d):
+		case v.Value > d.Value || v.winsTie(d):
 			dst[i] = v
 		}
 	}
 }
 
-// winsDraw decides between two values of which neither is less than the other.
-func (l Loc[T]) winsDraw(other Loc[T]) bool {
+// winsTie decides between two values of which neither is less than the other.
+func (l Loc[T]) winsTie(other Loc[T]) bool {
 	if nan := math.IsNaN(float64(l.Value)); nan != math.IsNaN(float64(other.Value)) {
 		return nan
 	}

@@ -47,7 +47,8 @@ func Run(main func(world *Comm) error) {
 		}
 	}
 	world.core().World().ExitIfPeerFailed(err)
-	if reason = ""; err != nil {
+	reason = ""
+	if err != nil {
 		reason = "failed: " + err.Error()
 	}
 	if len(reason) > longReason {

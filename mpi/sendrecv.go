@@ -14,11 +14,11 @@ func Sendrecv[T any](c *Comm, dst []T, from, recvTag int, src []T, to, sendTag i
 	var in, out p2p.Op
 	in.Set("Sendrecv", from, recvTag, p2p.Receive)
 	out.Set("Sendrecv", to, sendTag, 0)
-	return c.exchange(&in, &out, cmp.Or(c.prepare(&in, layout.Bytes(dst), layout.Elem[T]()), c.prepare(&out, layout.Bytes(src), layout.Elem[T]())))
+	return c.sendrecv(&in, &out, cmp.Or(c.prepare(&in, layout.Bytes(dst), layout.Elem[T]()), c.prepare(&out, layout.Bytes(src), layout.Elem[T]())))
 }
 
-// exchange runs a receive and a send, unless err is the error in their arguments.
-func (c *Comm) exchange(in, out *p2p.Op, err error) (Status, error) {
+// sendrecv runs a receive and a send, unless err is the error in their arguments.
+func (c *Comm) sendrecv(in, out *p2p.Op, err error) (Status, error) {
 	if err != nil {
 		return noStatus(), err
 	}

@@ -91,7 +91,7 @@ func SendrecvView(c *Comm, dst View, from, recvTag int, src View, to, sendTag in
 	var in, out p2p.Op
 	in.Set("SendrecvView", from, recvTag, p2p.Receive)
 	out.Set("SendrecvView", to, sendTag, 0)
-	return c.exchange(&in, &out, cmp.Or(c.prepareView(&in, &dst), c.prepareView(&out, &src)))
+	return c.sendrecv(&in, &out, cmp.Or(c.prepareView(&in, &dst), c.prepareView(&out, &src)))
 }
 
 // IsendView starts a [SendView] (MPI_Isend with a derived datatype).

@@ -52,18 +52,18 @@ type Endpoint struct {
 	stopped  chan struct{} // closes when the endpoint's goroutine ends
 
 	// sending keeps the parts of one message together. Its holder never waits.
-	sending sync.Mutex
-	state   state
-	targets []target
-	unsure  []int  // the targets that have been sent something since the last flush began
-	frame   []byte // where the next frame is put together
+	sending   sync.Mutex
+	state     state
+	targets   []target
+	unflushed []int  // the targets that have been sent something since the last flush began
+	frame     []byte // where the next frame is put together
 
 	receipt [1]byte // written by the engine, and never read
 
 	profile profile
 
-	// meeting is held throughout Quiesce and Close.
-	meeting sync.Mutex
+	// inCollective is held throughout Quiesce and Close.
+	inCollective sync.Mutex
 }
 
 // A state says whose sends an endpoint takes.
@@ -107,7 +107,7 @@ func Open(c *mpi.Comm, handlers map[string]Handler) (*Endpoint, error) {
 		e.handlers = append(e.handlers, handlers[name])
 	}
 	// On c, so that a rank whose context ends leaves no other waiting.
-	if err = e.agree(c); err == nil {
+	if err = e.checkHandlers(c); err == nil {
 		err = coll.Confirm((*core.Comm)(c), "Open")
 	}
 	if err != nil {
@@ -119,54 +119,39 @@ func Open(c *mpi.Comm, handlers map[string]Handler) (*Endpoint, error) {
 	return e, nil
 }
 
-// agree returns, on every rank, the lowest rank's objection to its handlers.
-func (e *Endpoint) agree(c *mpi.Comm) error {
+// checkHandlers returns, on every rank, the error of the lowest whose handlers are wrong.
+func (e *Endpoint) checkHandlers(c *mpi.Comm) error {
 	quoted := make([]string, len(e.names))
 	for i, name := range e.names {
 		quoted[i] = strconv.Quote(name)
 	}
-	list, err := broadcast(c, strings.Join(quoted, "\n"), 0)
+	list, err := mpi.BcastAppend(c, nil, []byte(strings.Join(quoted, "\n")), 0)
 	if err != nil {
 		return err
 	}
-	objection, objector := e.objection(quoted, strings.FieldsFunc(list, func(r rune) bool { return r == '\n' })), e.comm.Size()
-	if objection != "" {
-		objector = e.comm.Rank()
-	}
-	if objector, err = mpi.AllreduceValue(c, objector, mpi.Min); err != nil || objector == e.comm.Size() {
+	first := strings.FieldsFunc(string(list), func(r rune) bool { return r == '\n' })
+	rank, text, _, err := coll.FirstFailure((*core.Comm)(c), "Open", e.compareHandlers(quoted, first))
+	if err != nil || rank < 0 {
 		return err
 	}
-	if objection, err = broadcast(c, objection, objector); err != nil {
-		return err
-	}
-	return errs.New(errs.Arg, "rank %d %s", objector, objection)
+	return errs.New(errs.Arg, "rank %d %s", rank, text)
 }
 
-// objection compares this rank's quoted names with rank 0's.
-func (e *Endpoint) objection(own, first []string) string {
+// compareHandlers checks this rank's handlers, and their quoted names against rank 0's.
+// Its error's text follows "rank N ".
+func (e *Endpoint) compareHandlers(own, first []string) error {
 	if i := slices.IndexFunc(e.handlers, func(h Handler) bool { return h == nil }); i >= 0 {
-		return "gave nil for the handler " + own[i]
+		return fmt.Errorf("gave nil for the handler %s", own[i])
 	}
 	if slices.Equal(own, first) {
-		return ""
+		return nil
 	}
-	const advice = "; every rank must open the same names"
+	const advice = "every rank must open the same names"
 	if i := slices.IndexFunc(own, func(name string) bool { return !slices.Contains(first, name) }); i >= 0 {
-		return "has the handler " + own[i] + ", and rank 0 has not" + advice
+		return fmt.Errorf("has the handler %s, and rank 0 has not; %s", own[i], advice)
 	}
 	i := slices.IndexFunc(first, func(name string) bool { return !slices.Contains(own, name) })
-	return "lacks the handler " + first[i] + ", which rank 0 has" + advice
-}
-
-func broadcast(c *mpi.Comm, text string, root int) (string, error) {
-	n, err := mpi.BcastValue(c, len(text), root)
-	if err != nil {
-		return "", err
-	}
-	buf := make([]byte, n)
-	copy(buf, text)
-	err = mpi.Bcast(c, buf, root)
-	return string(buf), err
+	return fmt.Errorf("lacks the handler %s, which rank 0 has; %s", first[i], advice)
 }
 
 func (e *Endpoint) exists() bool { return e != nil && e.comm != nil }

@@ -22,15 +22,16 @@ const (
 
 // A target is this rank's state as a sender to one rank. Endpoint.sending guards it.
 type target struct {
-	batches []ch3.Request // the receipts of full batches, oldest first
-	filled  int           // bytes in the present batch
-	unsure  bool          // it is listed in Endpoint.unsure
+	batches   []ch3.Request // the receipts of full batches, oldest first
+	filled    int           // bytes in the present batch
+	unflushed bool          // it is listed in Endpoint.unflushed
 }
 
 // charge adds a message to the batch, and reports whether that ends the batch.
 // A long payload is free, as it stays in the caller's slice until its turn.
 func (t *target) charge(headerBytes, payloadBytes int) bool {
-	if t.filled += messageOverhead + headerBytes; payloadBytes <= ch3.EagerLimit {
+	t.filled += messageOverhead + headerBytes
+	if payloadBytes <= ch3.EagerLimit {
 		t.filled += payloadBytes
 	}
 	return t.filled >= batchBytes

@@ -16,13 +16,13 @@ var errInsideHandler = errs.New(errs.Arg, "it was called from a handler, and wou
 // It also waits for what other goroutines send meanwhile, so one that never
 // pauses keeps it from returning.
 func (e *Endpoint) Quiesce() error {
-	return e.explain("Quiesce", e.meet(func() error { return e.settle(false) }))
+	return e.explain("Quiesce", e.collective(func() error { return e.quiesce(false) }))
 }
 
 // Close quiesces, and then ends the endpoint (MPI_Comm_disconnect). It is
 // collective. From its start, sends from outside a handler get [mpi.ErrClosed].
 // From a handler it is [mpi.ErrArg]. Finalize closes an endpoint that is still open.
-func (e *Endpoint) Close() error { return e.explain("Close", e.meet(e.close)) }
+func (e *Endpoint) Close() error { return e.explain("Close", e.collective(e.close)) }
 
 // service is the Endpoint as core sees it.
 type service Endpoint
@@ -35,50 +35,50 @@ func (s *service) OnFinalize() {
 // RunsHandlers implements core.Service.
 func (*service) RunsHandlers() bool { return true }
 
-// meet runs a collective call, if the caller may make one.
-func (e *Endpoint) meet(call func() error) error {
+// collective runs a collective call, if the caller may make one.
+func (e *Endpoint) collective(call func() error) error {
 	if !e.exists() {
 		return errNoEndpoint
 	}
 	if insideHandler() {
 		return errInsideHandler
 	}
-	e.meeting.Lock()
-	defer e.meeting.Unlock()
+	e.inCollective.Lock()
+	defer e.inCollective.Unlock()
 	if err := e.refusal(); err != nil {
 		return err
 	}
 	return call()
 }
 
-// What a rank may have to say at the end of a round.
+// What a rank reports at the end of a round of quiesce.
 const (
 	sentMore = 1 << iota
 	staysOpen
 )
 
-// settle goes round until no message is left. After a round's barrier, all that
-// each rank sent before its flush has been handled. If none has sent since, no
-// handler is running or due, so none can send again.
+// quiesce repeats rounds until no message is left. After a round's barrier, all that
+// each rank sent before its flush has been handled. If none has sent since, no handler
+// is running or due, so none can send again.
 //
-// A rank that is leaving goes on until all are, so that one which finalizes
-// strands none that still quiesce.
-func (e *Endpoint) settle(leaving bool) error {
+// A rank that closes its endpoint goes on with the rounds until every rank does.
+// Otherwise one that finalizes early would leave the others waiting in a later Quiesce.
+func (e *Endpoint) quiesce(closes bool) error {
 	for {
 		if err := e.flush(); err != nil {
 			return err
 		}
 		var news uint8
-		if !leaving {
+		if !closes {
 			news = staysOpen
 		}
 		e.sending.Lock()
-		if len(e.unsure) > 0 {
+		if len(e.unflushed) > 0 {
 			news |= sentMore
 		}
 		e.sending.Unlock()
 		news, err := mpi.AllreduceValue(e.comm, news, mpi.Or)
-		if err != nil || news == 0 || news == staysOpen && !leaving {
+		if err != nil || news == 0 || news == staysOpen && !closes {
 			return err
 		}
 	}
@@ -107,23 +107,23 @@ func (e *Endpoint) flush() error {
 func (e *Endpoint) askReceipts() (receipts []ch3.Request, err error) {
 	e.sending.Lock()
 	defer e.sending.Unlock()
-	for _, to := range e.unsure {
-		if err := e.signal(prefix{kind: kindFlush, receipts: 1}, to); err != nil {
+	for _, to := range e.unflushed {
+		if err := e.sendControl(prefix{kind: kindFlush, receipts: 1}, to); err != nil {
 			return receipts, err
 		}
-		e.targets[to].unsure = false
+		e.targets[to].unflushed = false
 		receipts = append(receipts, e.expectReceipt(to))
 	}
-	e.unsure = e.unsure[:0]
+	e.unflushed = e.unflushed[:0]
 	return receipts, nil
 }
 
 // close leaves the endpoint's goroutine running if a rank has failed, as the others may still wait for it.
 func (e *Endpoint) close() error {
 	defer e.world().Services().Remove(e.core().ID())
-	e.enter(closing)
-	err := e.settle(true)
-	e.enter(closed)
+	e.setState(closing)
+	err := e.quiesce(true)
+	e.setState(closed)
 	if err == nil {
 		err = e.flush() // another endpoint's handler may have sent since the last round
 	}
@@ -131,7 +131,7 @@ func (e *Endpoint) close() error {
 		return err
 	}
 	e.sending.Lock()
-	err = e.signal(prefix{kind: kindStop}, e.comm.Rank())
+	err = e.sendControl(prefix{kind: kindStop}, e.comm.Rank())
 	e.sending.Unlock()
 	if err != nil {
 		return err
@@ -140,7 +140,7 @@ func (e *Endpoint) close() error {
 	return e.comm.Free()
 }
 
-func (e *Endpoint) enter(s state) {
+func (e *Endpoint) setState(s state) {
 	e.sending.Lock()
 	defer e.sending.Unlock()
 	e.state = s

@@ -20,7 +20,7 @@ type outgoing struct {
 	to      int
 	payload layout.Buffer
 
-	posted  bool        // the caller wants handled
+	posted  bool        // by Post, which returns handled
 	handled ch3.Request // completes after the handler
 	inUse   bool        // the engine still reads the caller's payload
 	sent    ch3.Request // completes when it no longer does
@@ -38,7 +38,8 @@ func (e *Endpoint) Send(to int, handler string, header, payload []byte) error {
 	m.payload.SetDense(payload, layout.Byte)
 	err := e.address(&m, to, handler)
 	if err == nil && to != mpi.ProcNull {
-		if err = e.send(&m, header); m.inUse {
+		err = e.send(&m, header)
+		if m.inUse {
 			_, err = m.sent.Wait()
 		}
 	}
@@ -143,8 +144,8 @@ func (e *Endpoint) send(m *outgoing, header []byte) error {
 			return err
 		}
 	}
-	if !t.unsure {
-		t.unsure, e.unsure = true, append(e.unsure, m.to)
+	if !t.unflushed {
+		t.unflushed, e.unflushed = true, append(e.unflushed, m.to)
 	}
 	endsBatch := t.charge(len(header), size)
 	if endsBatch {
@@ -191,7 +192,8 @@ func (e *Endpoint) sendExtended(m *outgoing, header []byte) error {
 	if m.kind == kindShort {
 		m.kind = kindLong
 	}
-	if m.extent.headerBytes = len(header); m.kind != kindDeposited {
+	m.extent.headerBytes = len(header)
+	if m.kind != kindDeposited {
 		m.payloadBytes = size
 	}
 	m.prefix.put(e.frame)
@@ -234,8 +236,8 @@ func (e *Endpoint) sendOwned(part []byte, to int) error {
 	return e.channel.Detach(&p2p.Op{Buf: layout.Dense(part, layout.Byte), Rank: to, Tag: tagPart})
 }
 
-// signal sends a frame that is no message. The caller holds e.sending.
-func (e *Endpoint) signal(p prefix, to int) error {
+// sendControl sends a frame that runs no handler. The caller holds e.sending.
+func (e *Endpoint) sendControl(p prefix, to int) error {
 	p.put(e.frame)
 	return e.sendCopy(e.frame[:prefixBytes], to, tagFrame)
 }

@@ -36,8 +36,9 @@ func (e *Endpoint) serve() {
 	s.loop()
 }
 
-// loop says nothing of errors. The engine's failure ends it, and every call of the
-// program's reports that. A sender's failure only loses that one's message, or receipts.
+// loop receives frames and runs their handlers. It reports no error: if the engine has
+// failed it returns, and every call of the program's reports that failure. If a sender
+// has failed, only its message or its receipts are lost.
 //
 //go:noinline
 func (s *server) loop() {

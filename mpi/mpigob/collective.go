@@ -12,7 +12,7 @@ import (
 func Bcast[T any](c *mpi.Comm, v T, root int) (T, error) {
 	var part []byte
 	if isRoot(c, root) {
-		part, _ = pack(&v, root) // the root reads its own excuse below
+		part, _ = pack(&v, root) // the root reads its own error part below
 	}
 	var got T
 	part, err := mpi.BcastAppend(c, nil, part, root)
@@ -38,7 +38,7 @@ func Gather[T any](c *mpi.Comm, v T, root int) ([]T, error) {
 // Allgather returns every rank's v, in rank order (MPI_Allgatherv of serialised
 // values). If one rank cannot encode its value, every rank gets [mpi.ErrArg].
 func Allgather[T any](c *mpi.Comm, v T) ([]T, error) {
-	part, _ := pack(&v, c.Rank()) // each rank reads its own excuse below
+	part, _ := pack(&v, c.Rank()) // each rank reads its own error part below
 	var values []T
 	parts, lengths, err := mpi.AllgatherAppend(c, nil, part)
 	if err == nil {

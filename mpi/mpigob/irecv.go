@@ -9,7 +9,6 @@ import (
 	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/internal/memlimit"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/mpi/internal/task"
@@ -26,7 +25,7 @@ func Irecv[T any](c *mpi.Comm, dst *T, from, tag int) mpi.Request {
 		return mpi.Request(ch3.Failed(failed("Irecv", errNoComm)))
 	}
 	r := &receive[T]{channel: (*core.Comm)(c).PointToPoint(), dst: dst}
-	r.op = r.message.receiver("Irecv", from, tag, 0)
+	r.op = receiveInto(&r.message, "Irecv", from, tag)
 	r.op.Ctx = (*core.Comm)(c).Context()
 	cause := r.op.CheckAddress(c.Size())
 	if dst == nil {
@@ -41,21 +40,9 @@ func Irecv[T any](c *mpi.Comm, dst *T, from, tag int) mpi.Request {
 
 var errNoComm = errs.New(mpi.ErrArg, "the communicator is nil, or was not made by package mpi")
 
-// An inbox holds a message of any length. It is a p2p.Grower.
-type inbox []byte
-
-// receiver returns the operation that receives into b.
-func (b *inbox) receiver(call string, from, tag int, mode p2p.Mode) p2p.Op {
-	return p2p.Op{Call: call, Buf: layout.Dense(nil, layout.Byte), Rank: from, Tag: tag, Mode: p2p.Receive | mode, Grower: b}
-}
-
-func (b *inbox) Grow(n int) ([]byte, error) {
-	room, err := memlimit.Grow[byte](nil, n)
-	if err != nil {
-		return nil, err
-	}
-	*b = room[:n]
-	return *b, nil
+// receiveInto returns the operation that receives a message of any length into an empty slice.
+func receiveInto(message *[]byte, call string, from, tag int) p2p.Op {
+	return p2p.Op{Call: call, Buf: layout.Dense(nil, layout.Byte), Rank: from, Tag: tag, Mode: p2p.Receive, Grower: (*core.Growing[byte])(message)}
 }
 
 // A receive is the task.Steps of an Irecv. No goroutine waits for its message.
@@ -64,7 +51,7 @@ type receive[T any] struct {
 	channel *ch3.Channel
 	op      p2p.Op
 	stage   receiveStage
-	message inbox
+	message []byte
 	status  mpi.Status
 	value   T
 	err     error // of decoding

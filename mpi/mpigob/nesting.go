@@ -34,7 +34,8 @@ func (p *path) check(v reflect.Value) error {
 	if !v.IsValid() || !unbounded(v.Type()) {
 		return nil
 	}
-	if p.depth++; p.depth > maxDepth {
+	p.depth++
+	if p.depth > maxDepth {
 		return fmt.Errorf("it nests more than %d deep", maxDepth)
 	}
 	defer func() { p.depth-- }()

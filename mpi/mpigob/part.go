@@ -9,8 +9,8 @@ import (
 )
 
 // In a collective each value travels as a part, whose first byte is its kind. A
-// rank with no value to give still takes its turn, with an excuse, so that no
-// other is left waiting. An excuse holds the text of an error.
+// rank with no value to give still takes its turn, so that no other is left
+// waiting: it sends an error part, which holds the text of its error.
 type partKind byte
 
 const (
@@ -20,21 +20,21 @@ const (
 	partLost                        // in a reduction, an operand could not be received
 )
 
-// excuses are the errors that those kinds stand for.
-var excuses = map[partKind]error{partRefused: mpi.ErrArg, partUndecodable: mpi.ErrTypeMismatch, partLost: mpi.ErrAborted}
+// partErrors are the errors that those kinds stand for.
+var partErrors = map[partKind]error{partRefused: mpi.ErrArg, partUndecodable: mpi.ErrTypeMismatch, partLost: mpi.ErrAborted}
 
 // pack returns a part even when it fails.
 func pack[T any](v *T, rank int) ([]byte, error) {
 	part, err := encode([]byte{byte(partValue)}, v)
 	if err != nil {
-		return excuse(partRefused, fmt.Errorf("rank %d cannot encode %v: %w", rank, reflect.TypeFor[T](), err))
+		return errorPart(partRefused, fmt.Errorf("rank %d cannot encode %v: %w", rank, reflect.TypeFor[T](), err))
 	}
 	return part, nil
 }
 
-// excuse returns a part of that kind, and the error that its receiver will get.
-func excuse(kind partKind, cause error) ([]byte, error) {
-	return append([]byte{byte(kind)}, cause.Error()...), fmt.Errorf("%w: %w", excuses[kind], cause)
+// errorPart returns a part of that kind, and the error that its receiver will get.
+func errorPart(kind partKind, cause error) ([]byte, error) {
+	return append([]byte{byte(kind)}, cause.Error()...), fmt.Errorf("%w: %w", partErrors[kind], cause)
 }
 
 // packAll returns a part for each rank, and the first refusal among them.
@@ -47,7 +47,7 @@ func packAll[T any](values []T, c *mpi.Comm, role string) (parts []byte, lengths
 		if len(values) == size {
 			part, err = pack(&values[rank], c.Rank())
 		} else {
-			part, err = excuse(partRefused, fmt.Errorf("%s %d has %d values for %d ranks", role, c.Rank(), len(values), size))
+			part, err = errorPart(partRefused, fmt.Errorf("%s %d has %d values for %d ranks", role, c.Rank(), len(values), size))
 		}
 		if err != nil && refusal == nil {
 			refusal = fmt.Errorf("for rank %d: %w", rank, err)
@@ -57,12 +57,12 @@ func packAll[T any](values []T, c *mpi.Comm, role string) (parts []byte, lengths
 	return parts, lengths, refusal
 }
 
-func isExcuse(part []byte) bool { return len(part) > 0 && excuses[partKind(part[0])] != nil }
+func isErrorPart(part []byte) bool { return len(part) > 0 && partErrors[partKind(part[0])] != nil }
 
 // unpack returns the value in a part that a rank has packed.
 func unpack[T any](part []byte, from int) (v T, err error) {
-	if isExcuse(part) {
-		return v, fmt.Errorf("%w: %s", excuses[partKind(part[0])], part[1:])
+	if isErrorPart(part) {
+		return v, fmt.Errorf("%w: %s", partErrors[partKind(part[0])], part[1:])
 	}
 	if v, err = decodePart[T](part, from); err != nil {
 		return v, fmt.Errorf("%w: %w", mpi.ErrTypeMismatch, err)
@@ -70,7 +70,7 @@ func unpack[T any](part []byte, from int) (v T, err error) {
 	return v, nil
 }
 
-// decodePart is unpack for a part that is no excuse. Its error gives only the cause.
+// decodePart is unpack for a part that is not an error part. Its error gives only the cause.
 func decodePart[T any](part []byte, from int) (T, error) {
 	var v, zero T
 	err := errForeign

@@ -62,7 +62,7 @@ func Allreduce[T any](c *mpi.Comm, v T, op func(a, b T) T) (T, error) {
 
 // fold combines the ranks' values up a binomial tree, whose every subtree is a run
 // of ranks that starts with its top. On rank 0 the part holds the result, or the
-// first excuse. The error is this rank's own.
+// first error part. The error is this rank's own.
 func fold[T any](t tree, v T, op func(a, b T) T) ([]byte, error) {
 	me, size := t.channel.Rank(), t.channel.Size()
 	var total total[T]
@@ -72,7 +72,7 @@ func fold[T any](t tree, v T, op func(a, b T) T) ([]byte, error) {
 		if child := me + distance; child < size {
 			part, err := t.receive(child)
 			if err != nil {
-				total.fail(excuse(partLost, fmt.Errorf("rank %d cannot receive rank %d's value: %w", me, child, err)))
+				total.fail(errorPart(partLost, fmt.Errorf("rank %d cannot receive rank %d's value: %w", me, child, err)))
 			}
 			total.add(part, me, child, op)
 		}
@@ -87,23 +87,23 @@ func fold[T any](t tree, v T, op func(a, b T) T) ([]byte, error) {
 }
 
 // A total is what a rank has combined so far. It starts as the part of the rank's
-// own value, so that a leaf of the tree decodes nothing. Once it is an excuse, it stays that.
+// own value, so that a leaf of the tree decodes nothing. An error part is final.
 type total[T any] struct {
 	part  []byte // nil while value stands in its place
 	value T
-	err   error // why this rank made an excuse
+	err   error // why this rank made an error part
 }
 
-// fail makes the total an excuse, unless it is one.
+// fail makes the total an error part, unless it is one.
 func (t *total[T]) fail(part []byte, err error) {
-	if !isExcuse(t.part) {
+	if !isErrorPart(t.part) {
 		t.part, t.err = part, err
 	}
 }
 
 // add combines the total of rank me with the part of a higher rank.
 func (t *total[T]) add(part []byte, me, from int, op func(a, b T) T) {
-	if isExcuse(t.part) || isExcuse(part) {
+	if isErrorPart(t.part) || isErrorPart(part) {
 		t.fail(part, nil)
 		return
 	}
@@ -113,7 +113,7 @@ func (t *total[T]) add(part []byte, me, from int, op func(a, b T) T) {
 	}
 	operand, err := decodePart[T](part, from)
 	if err = cmp.Or(ownErr, err); err != nil {
-		t.fail(excuse(partUndecodable, fmt.Errorf("rank %d %w", me, err)))
+		t.fail(errorPart(partUndecodable, fmt.Errorf("rank %d %w", me, err)))
 		return
 	}
 	t.part, t.value = nil, op(t.value, operand)
@@ -147,8 +147,8 @@ func (t tree) send(part []byte, to int) error {
 }
 
 func (t tree) receive(from int) ([]byte, error) {
-	var part inbox
-	op := part.receiver(t.call, from, 0, 0)
+	var part []byte
+	op := receiveInto(&part, t.call, from, 0)
 	err := t.Transfer(&op)
 	return part, err
 }

@@ -18,10 +18,10 @@ import (
 // covers stays as it is, or is zero if it was never written.
 func (f *File) WriteBox(at int64, box Box, src mpi.View) error {
 	view := (*layout.View)(&src)
-	return f.write(callWriteBox, view, func(m meeting) ([]region, error) {
-		boxes, element, err := m.shareBoxes(at, box, view)
+	return f.write(callWriteBox, view, func(x collective) ([]region, error) {
+		boxes, element, err := x.shareBoxes(at, box, view)
 		if err == nil {
-			err = m.checkApart(boxes)
+			err = x.checkApart(boxes)
 		}
 		return regions(boxes, at, element), err
 	})
@@ -32,8 +32,8 @@ func (f *File) WriteBox(at int64, box Box, src mpi.View) error {
 // part. To write a header, let one rank pass it, and the others the zero View.
 func (f *File) WriteOrdered(at int64, src mpi.View) (end int64, err error) {
 	view := (*layout.View)(&src)
-	err = f.write(callWriteOrdered, view, func(m meeting) ([]region, error) {
-		all, err := m.shareAccess(describe(at, view))
+	err = f.write(callWriteOrdered, view, func(x collective) ([]region, error) {
+		all, err := x.shareAccess(describe(at, view))
 		parts, next := make([]region, len(all)), int(at)
 		for rank, r := range all {
 			if r.access.bytes > math.MaxInt-next {
@@ -52,14 +52,14 @@ func (f *File) WriteOrdered(at int64, src mpi.View) (end int64, err error) {
 }
 
 // write writes the regions that plan returns, and keeps any error for Close.
-func (f *File) write(c call, src *layout.View, plan func(meeting) ([]region, error)) error {
-	return f.collective(c, func(m meeting) error {
+func (f *File) write(c call, src *layout.View, plan func(collective) ([]region, error)) error {
+	return f.do(c, func(x collective) error {
 		if f.draft == nil {
 			return errs.New(mpi.ErrArg, "the file is from Open, and so only to read; use Create")
 		}
-		parts, err := plan(m)
+		parts, err := plan(x)
 		if err == nil {
-			err = f.transfer(m, writing, parts, src.Buffer())
+			err = f.transfer(x, writing, parts, src.Buffer())
 		}
 		if err == nil {
 			all, _ := extent(parts)
@@ -76,8 +76,8 @@ func (f *File) write(c call, src *layout.View, plan func(meeting) ([]region, err
 // reaches past the end of the file, the error is [io.ErrUnexpectedEOF], and nothing is read.
 func (f *File) ReadBox(dst mpi.View, at int64, box Box) error {
 	view := (*layout.View)(&dst)
-	return f.collective(callReadBox, func(m meeting) error {
-		boxes, element, err := m.shareBoxes(at, box, view)
+	return f.do(callReadBox, func(x collective) error {
+		boxes, element, err := x.shareBoxes(at, box, view)
 		if err != nil {
 			return err
 		}
@@ -86,7 +86,7 @@ func (f *File) ReadBox(dst mpi.View, at int64, box Box) error {
 		if err := f.checkHolds(all.hi); err != nil {
 			return err
 		}
-		return f.transfer(m, reading, parts, view.Buffer())
+		return f.transfer(x, reading, parts, view.Buffer())
 	})
 }
 

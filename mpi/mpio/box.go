@@ -48,7 +48,8 @@ func (b Box) describe(at int64, view *layout.View) (access, error) {
 	}
 	buf := view.Buffer()
 	count, _ := product(b.Shape)
-	if fits = a.bytes == 0; count > 0 {
+	fits = a.bytes == 0
+	if count > 0 {
 		a.element, fits = buf.ElementSize(count)
 	}
 	if !fits {
@@ -97,8 +98,8 @@ func (b Box) overlaps(other Box) bool {
 }
 
 // shareAccess returns what every rank says of its access, once all are valid and have one offset.
-func (m meeting) shareAccess(mine access, own error) ([]report, error) {
-	all, err := m.share(report{access: mine}, own)
+func (x collective) shareAccess(mine access, own error) ([]report, error) {
+	all, err := x.share(report{access: mine}, own)
 	for rank, r := range all {
 		if r.access.at != all[0].access.at {
 			return nil, errs.New(mpi.ErrArg, "rank 0 passed the offset %d, and rank %d passed %d; all must pass the same", all[0].access.at, rank, r.access.at)
@@ -108,8 +109,8 @@ func (m meeting) shareAccess(mine access, own error) ([]report, error) {
 }
 
 // shareBoxes returns every rank's box and the size of an element, once the ranks agree on the array.
-func (m meeting) shareBoxes(at int64, mine Box, view *layout.View) (boxes []Box, element int, err error) {
-	all, err := m.shareAccess(mine.describe(at, view))
+func (x collective) shareBoxes(at int64, mine Box, view *layout.View) (boxes []Box, element int, err error) {
+	all, err := x.shareAccess(mine.describe(at, view))
 	if err != nil {
 		return nil, 0, err
 	}
@@ -128,12 +129,12 @@ func (m meeting) shareBoxes(at int64, mine Box, view *layout.View) (boxes []Box,
 	}
 
 	n := dimensions.value
-	own, numbers := make([]int, 3*n), make([]int, 3*n*m.Size())
+	own, numbers := make([]int, 3*n), make([]int, 3*n*x.Size())
 	copy(own, slices.Concat(mine.Global, mine.Start, mine.Shape))
-	if err := mpi.Allgather(m.Comm, numbers, own); err != nil {
+	if err := mpi.Allgather(x.Comm, numbers, own); err != nil {
 		return nil, 0, err
 	}
-	boxes = make([]Box, m.Size())
+	boxes = make([]Box, x.Size())
 	global := numbers[3*n*dimensions.rank:][:n]
 	for rank := range boxes {
 		its := numbers[3*n*rank:]
@@ -166,12 +167,12 @@ func (c *consensus[T]) add(rank int, value T) {
 
 // checkApart has each rank compare its own box with the later ones, so the time that
 // it takes grows as that of sharing the boxes does.
-func (m meeting) checkApart(boxes []Box) error {
-	me := m.Rank()
+func (x collective) checkApart(boxes []Box) error {
+	me := x.Rank()
 	var own error
 	if i := slices.IndexFunc(boxes[me+1:], boxes[me].overlaps); i >= 0 {
 		other := boxes[me+1+i]
 		own = errs.New(mpi.ErrArg, "its box of shape %v at %v overlaps rank %d's, of shape %v at %v", boxes[me].Shape, boxes[me].Start, me+1+i, other.Shape, other.Start)
 	}
-	return m.agree(own)
+	return x.agree(own)
 }

@@ -20,7 +20,7 @@ import (
 //
 // Its owner, rank 0, holds an flock on it, which the kernel releases if that rank dies.
 // Only a process that holds the lock of the file which has the draft's name may remove or
-// rename it. So a locked draft is being written, and an unlocked one is litter. Litter
+// rename it. So a locked draft is being written, and an unlocked one is stale. A stale one
 // is removed and never reused, since other ranks of its job may still be writing to it.
 type draft struct {
 	folder       *os.Root
@@ -58,9 +58,10 @@ func (d *draft) claim() error {
 	for range maxRaces {
 		file, err := d.folder.OpenFile(d.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 		if err == nil {
-			if d.owned, err = d.lock(file); d.owned {
+			d.owned, err = d.lock(file)
+			if d.owned {
 				d.file = file
-				// Whoever may replace the old file must be able to try the lock, and so to remove litter.
+				// Whoever may replace the old file must be able to try the lock, and so to remove a stale draft.
 				return d.inherit(0o600)
 			}
 			if err != nil && !errors.Is(err, errBusy) { // there are no locks here, so nobody else can have it
@@ -68,7 +69,7 @@ func (d *draft) claim() error {
 			}
 			err = errors.Join(err, file.Close())
 		} else if errors.Is(err, fs.ErrExist) {
-			if err = d.removeLitter(); errors.Is(err, fs.ErrPermission) {
+			if err = d.removeStale(); errors.Is(err, fs.ErrPermission) {
 				err = fmt.Errorf("an earlier draft is in the way; have its owner remove it, once no job is writing it: %w", err)
 			}
 		}
@@ -79,8 +80,8 @@ func (d *draft) claim() error {
 	return errBusy
 }
 
-// removeLitter removes the file that has the draft's name, unless that is being written.
-func (d *draft) removeLitter() error {
+// removeStale removes the file that has the draft's name, unless that is being written.
+func (d *draft) removeStale() error {
 	info, err := d.folder.Lstat(d.name)
 	if err != nil {
 		return unlessGone(err)
@@ -132,7 +133,8 @@ func isFile(file *os.File, other fs.FileInfo) (bool, error) {
 // join opens the draft that its owner has made, and has written mark in.
 func (d *draft) join(mark []byte) (err error) {
 	found := make([]byte, len(mark))
-	if d.file, err = d.folder.OpenFile(d.name, os.O_RDWR, 0); err == nil {
+	d.file, err = d.folder.OpenFile(d.name, os.O_RDWR, 0)
+	if err == nil {
 		err = readFull(d.file, found, 0)
 	}
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errShrunk) || err == nil && string(found) != string(mark) {

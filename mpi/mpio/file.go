@@ -52,8 +52,8 @@ func (f *File) Size() int64 {
 	return f.size.Load()
 }
 
-// collective runs one rank's part in a call, in its turn.
-func (f *File) collective(c call, body func(meeting) error) error {
+// do runs this rank's part in a collective call, after those that other goroutines have begun.
+func (f *File) do(c call, body func(collective) error) error {
 	if !f.exists() {
 		return fmt.Errorf("mpio: %v: %w", c, errNoFile)
 	}
@@ -62,7 +62,7 @@ func (f *File) collective(c call, body func(meeting) error) error {
 	if f.closed {
 		return explain(c.String(), f.path, errClosed)
 	}
-	err := body(meeting{f.comm, c})
+	err := body(collective{f.comm, c})
 	if errors.Is(err, context.Canceled) { // only Discard and Finalize end the context
 		err = errClosed
 	} else if errors.Is(err, mpi.ErrAborted) {
@@ -83,12 +83,12 @@ func (f *File) use(do func(*os.File) error) error {
 // syncs a created file, puts it at its path, and syncs the folder. After a write that
 // has failed for any reason, it discards the file, and returns that error.
 func (f *File) Close() error {
-	return f.collective(callClose, func(m meeting) error {
+	return f.do(callClose, func(x collective) error {
 		var err error
 		if f.draft == nil {
-			err = m.agree(nil)
+			err = x.agree(nil)
 		} else {
-			err = f.finish(m)
+			err = f.finish(x)
 		}
 		// What was written has been synced or given up, so this can lose nothing.
 		_ = f.release(err != nil)
@@ -97,26 +97,26 @@ func (f *File) Close() error {
 }
 
 // finish commits the draft, if all ranks have come to Close with all their bytes on the disk.
-func (f *File) finish(m meeting) error {
+func (f *File) finish(x collective) error {
 	own := f.failedWrite
 	if own == nil {
 		own = f.draft.file.Sync()
 	}
-	err := f.agreeOrRemove(m, own)
+	err := f.agreeOrRemove(x, own)
 	if f.failedWrite != nil {
 		return fmt.Errorf("the file is discarded, because a write failed: %w", f.failedWrite)
 	} else if err != nil {
 		return err
 	}
 	// A rename cannot be taken back, so once all ranks are past this, no Discard ends the call.
-	if err := m.confirm(); err != nil {
+	if err := x.confirm(); err != nil {
 		return err
 	}
-	m.Comm = (*mpi.Comm)(f.core().Unbound())
+	x.Comm = (*mpi.Comm)(f.core().Unbound())
 	if f.draft.owned {
 		own = f.draft.commit()
 	}
-	return f.agreeOrRemove(m, own)
+	return f.agreeOrRemove(x, own)
 }
 
 // Discard gives the file up (MPI_File_close with MPI_MODE_DELETE_ON_CLOSE is the
@@ -134,18 +134,19 @@ func (f *File) Discard() error {
 }
 
 // abandon ends a collective call that another goroutine is in, and releases the file.
-func (f *File) abandon(tell bool) error {
+func (f *File) abandon(breakOthers bool) error {
 	f.interrupt()
 	f.turn.Lock()
 	defer f.turn.Unlock()
 	if f.closed {
 		return nil
 	}
-	return f.release(tell)
+	return f.release(breakOthers)
 }
 
-// release lets go of everything. With tell, it makes the other ranks' later calls fail. The caller has the turn.
-func (f *File) release(tell bool) (err error) {
+// release closes the file and frees its communicator. With breakOthers, the other ranks'
+// later calls fail. The caller holds f.turn.
+func (f *File) release(breakOthers bool) (err error) {
 	f.life.Lock()
 	defer f.life.Unlock()
 	f.closed = true
@@ -154,7 +155,7 @@ func (f *File) release(tell bool) (err error) {
 	} else if f.opened != nil {
 		err = f.opened.Close()
 	}
-	if tell {
+	if breakOthers {
 		coll.Break(f.core())
 	}
 	f.interrupt()

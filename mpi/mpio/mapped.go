@@ -19,7 +19,7 @@ const mappedBytes = 16 << 20
 func readMapped(file *os.File, part *region, dst *layout.Buffer) error {
 	for done := 0; done < part.size; {
 		lo := part.offset(done)
-		lo -= lo % windowBytes // a whole number of pages
+		lo -= lo % chunkBytes // a whole number of pages
 		done = part.before(lo + min(mappedBytes, math.MaxInt-lo))
 		stretch := span{lo, part.offset(done-1) + 1}
 		if !tryMapped(file, part, dst, stretch) {

@@ -8,38 +8,38 @@ import (
 
 // byMessages runs the rounds with an all-to-all in each.
 func (r *rounds) byMessages() error {
-	var room, packed []byte // for this rank's window; and for a round of buf, if that has gaps
-	served, serves := r.served()
-	if serves {
-		block := scratch.Get(windowBytes)
+	var room, packed []byte // for this rank's chunk; and for a round of buf, if that has gaps
+	ownIndex, aggregates := r.ownChunk()
+	if aggregates {
+		block := scratch.Get(chunkBytes)
 		defer block.Put()
 		room = block.Bytes
 	}
 	all, dense := r.buf.Contiguous()
 	if !dense {
-		block := scratch.Get(min(r.buf.Size(), r.windows()*windowBytes))
+		block := scratch.Get(min(r.buf.Size(), r.chunks()*chunkBytes))
 		defer block.Put()
 		packed = block.Bytes
 	}
 
-	// By rank: this one's bytes for that one's window, and that one's place in this one's.
+	// By rank: this one's bytes for that one's chunk, and that one's place in this one's.
 	ours, theirs := make([]mpi.View, r.Size()), make([]mpi.View, r.Size())
 	mine := &r.parts[r.Rank()]
 	for round := range r.all() {
-		stretch, mem := mine.within(round.cover(0, r.windows())), packed
+		stretch, mem := mine.within(round.cover(0, r.chunks())), packed
 		if dense {
 			mem = all[stretch.lo:]
 		}
 		mem = mem[:stretch.length()]
-		for i := range r.windows() {
-			piece := mine.within(round.window(i))
-			ours[r.server(i)] = mpi.Whole(mem[piece.lo-stretch.lo : piece.hi-stretch.lo])
+		for i := range r.chunks() {
+			piece := mine.within(round.chunk(i))
+			ours[r.aggregator(i)] = mpi.Whole(mem[piece.lo-stretch.lo : piece.hi-stretch.lo])
 		}
-		var w window
-		if serves {
-			w = r.survey(round.window(served), room)
+		var c chunk
+		if aggregates {
+			c = r.chunkOver(round.chunk(ownIndex), room)
 			for rank := range theirs {
-				theirs[rank] = mpi.View(layout.NewView(r.parts[rank].view(round.window(served), room)))
+				theirs[rank] = mpi.View(layout.NewView(r.parts[rank].view(round.chunk(ownIndex), room)))
 			}
 		}
 
@@ -47,13 +47,13 @@ func (r *rounds) byMessages() error {
 			if !dense {
 				r.buf.Pack(mem, stretch.lo)
 			}
-			r.fillHoles(w)
+			r.fillHoles(c)
 			if err := mpi.AlltoallView(r.Comm, theirs, ours); err != nil {
 				return err
 			}
-			r.move(w)
+			r.move(c)
 		} else {
-			r.move(w)
+			r.move(c)
 			if err := mpi.AlltoallView(r.Comm, ours, theirs); err != nil {
 				return err
 			}

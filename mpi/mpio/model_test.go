@@ -153,7 +153,7 @@ func TestSmallBoxesAgainstModel(t *testing.T) {
 	}
 }
 
-// The elements are large, so that the model is quick, and do not divide a window.
+// The elements are large, so that the model is quick, and do not divide a chunk.
 func TestBoxesOfManyRoundsAgainstModel(t *testing.T) {
 	for i, c := range []struct {
 		ranks  int
@@ -164,7 +164,7 @@ func TestBoxesOfManyRoundsAgainstModel(t *testing.T) {
 		{3, []int{5, 3, 30, 20}},
 		{3, []int{4, 2000}}, // long rows
 		{3, []int{7000}},
-		{maxWindows + 2, []int{50, 100}},
+		{maxChunks + 2, []int{50, 100}},
 	} {
 		for hosts := 1; hosts <= min(c.ranks, 2); hosts++ {
 			checkAgainstModel[[unbouncedRun + 1]byte](t, uint64(2*i+hosts), c.ranks, hosts, c.global)
@@ -261,7 +261,7 @@ func TestManyDimensions(t *testing.T) {
 }
 
 func TestOrderedPartsFollowEachOther(t *testing.T) {
-	for _, unit := range []int{1, windowBytes/2 + 1} {
+	for _, unit := range []int{1, chunkBytes/2 + 1} {
 		var want []byte
 		for _, rank := range []int{1, 2, 1, 2} {
 			want = append(want, jobtest.Pattern(rank*unit, rank)...)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/mpi"
-	"github.com/nempi/nempi/mpi/internal/core"
 )
 
 // Create starts a new, empty file, which [File.Close] puts at path (MPI_File_open with
@@ -22,29 +21,29 @@ import (
 // A symbolic link at path is followed, and stays. The new file gets the old one's
 // permissions, and one that may not be written is not replaced.
 func Create(c *mpi.Comm, path string) (*File, error) {
-	return newFile(meeting{c, callCreate}, path, (*File).create)
+	return newFile(collective{c, callCreate}, path, (*File).create)
 }
 
 // Open opens a file to read (MPI_File_open with MPI_MODE_RDONLY). It is collective. All
 // ranks read the file that was there then, even if another takes its place.
 func Open(c *mpi.Comm, path string) (*File, error) {
-	return newFile(meeting{c, callOpen}, path, (*File).open)
+	return newFile(collective{c, callOpen}, path, (*File).open)
 }
 
 // newFile makes the file's communicator first. Then a rank whose context ends at any step
 // has broken the caller's communicator, and nobody waits for it.
-func newFile(m meeting, path string, setUp func(*File, meeting) error) (*File, error) {
-	private, err := m.Dup()
+func newFile(x collective, path string, setUp func(*File, collective) error) (*File, error) {
+	private, err := x.Dup()
 	if err != nil {
-		return nil, explain(m.call.String(), path, err)
+		return nil, explain(x.call.String(), path, err)
 	}
 	ctx, interrupt := context.WithCancel(context.Background())
 	f := &File{path: path, comm: private.WithContext(ctx), interrupt: interrupt}
-	if err = setUp(f, m); err == nil {
-		err = m.confirm()
+	if err = setUp(f, x); err == nil {
+		err = x.confirm()
 	}
 	if err != nil { // on every rank, so there is nobody to tell
-		return nil, explain(m.call.String(), path, withRemoval(err, f.release(false)))
+		return nil, explain(x.call.String(), path, withRemoval(err, f.release(false)))
 	}
 	f.core().World().Services().Add(f.core().ID(), (*service)(f))
 	return f, nil
@@ -52,54 +51,56 @@ func newFile(m meeting, path string, setUp func(*File, meeting) error) (*File, e
 
 // create has rank 0 make the draft, and write a random mark in it. A rank that
 // finds the mark by its own path has the same file.
-func (f *File) create(m meeting) error {
+func (f *File) create(x collective) error {
 	var own error
 	f.draft, own = locate(f.path)
-	if err := m.agree(own); err != nil {
+	if err := x.agree(own); err != nil {
 		return err
 	}
-	owner, mark := m.Rank() == 0, make([]byte, markBytes)
+	owner, mark := x.Rank() == 0, make([]byte, markBytes)
 	if owner {
 		_, _ = rand.Read(mark) // it never fails
 		if own = f.draft.claim(); own == nil {
 			own = f.draft.use(func(file *os.File) error { return writeFull(file, mark, 0) })
 		}
 	}
-	if err := f.agreeOrRemove(m, own); err != nil {
+	if err := f.agreeOrRemove(x, own); err != nil {
 		return err
 	}
-	if err := mpi.Bcast(m.Comm, mark, 0); err != nil {
+	if err := mpi.Bcast(x.Comm, mark, 0); err != nil {
 		return err
 	}
 	if !owner {
 		own = f.draft.join(mark)
 	}
-	if err := f.agreeOrRemove(m, own); err != nil {
+	if err := f.agreeOrRemove(x, own); err != nil {
 		return err
 	}
 	if owner {
 		own = f.draft.use(func(file *os.File) error { return file.Truncate(0) })
 	}
-	return f.agreeOrRemove(m, own)
+	return f.agreeOrRemove(x, own)
 }
 
-// markBytes are too many to be there by chance.
+// markBytes is long enough that no other file starts with the mark by chance.
 const markBytes = 16
 
-// agreeOrRemove is agree, after whose failure no rank returns before the draft is gone.
-func (f *File) agreeOrRemove(m meeting, own error) error {
-	err := m.agree(own)
+// agreeOrRemove is agree. If that fails it removes the draft, and no rank returns until
+// the draft is gone.
+func (f *File) agreeOrRemove(x collective, own error) error {
+	err := x.agree(own)
 	if err == nil {
 		return nil
 	}
 	removal := f.draft.remove()
 	if _, agreed := errors.AsType[*rankError](err); agreed { // else the ranks cannot meet
-		removal = m.agree(removal)
+		removal = x.agree(removal)
 	}
 	return withRemoval(err, removal)
 }
 
-// withRemoval adds to err's text, and not to what it is, that the draft may be left.
+// withRemoval says in err's text that the draft may be left. It does not wrap removal,
+// so that errors.Is still gives the same answers on every rank.
 func withRemoval(err, removal error) error {
 	if removal == nil {
 		return err
@@ -115,11 +116,11 @@ type identity struct {
 }
 
 // open has every rank open the file, and again if another job has replaced it meanwhile.
-func (f *File) open(m meeting) error {
+func (f *File) open(x collective) error {
 	var last []report
 	for attempt := 1; ; attempt++ {
 		mine, own := f.openHere()
-		all, err := m.share(report{version: mine}, own)
+		all, err := x.share(report{version: mine}, own)
 		if err != nil {
 			return err
 		}
@@ -140,14 +141,15 @@ func (f *File) openHere() (id identity, err error) {
 		_ = f.opened.Close() // nothing was written
 	}
 	// Without O_NONBLOCK, a named pipe would wait for a writer.
-	if f.opened, err = os.OpenFile(f.path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err != nil {
+	f.opened, err = os.OpenFile(f.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
 		return id, err
 	}
 	info, err := f.opened.Stat()
 	if err != nil {
 		return id, err
 	}
-	host := (*core.Comm)(f.comm).World().Place().Neighbours[0]
+	host := f.core().World().Place().Neighbours[0]
 	return identity{info.Size(), info.ModTime().UnixNano(), host, info.Sys().(*syscall.Stat_t).Ino}, checkRegular(info)
 }
 

@@ -137,7 +137,8 @@ func (r *region) view(file span, mem []byte) (layout.Buffer, error) {
 
 // repeated returns the type of count items of a level.
 func (r *region) repeated(level, count int) (item *layout.Type, err error) {
-	if item = layout.Byte; level > 0 {
+	item = layout.Byte
+	if level > 0 {
 		if item, err = r.repeated(level-1, r.levels[level-1].count); err != nil {
 			return nil, err
 		}

@@ -9,46 +9,46 @@ import (
 	"github.com/nempi/nempi/shmseg/arena"
 )
 
-// In a write from one host the windows lie in shared memory, and each rank copies its own
-// rows into them. A server has two rooms, which the rounds use in turn. Between barriers
-// k and k+1, the ranks fill the rooms of round k, and the servers write those of round k-1
-// and then prepare them for round k+1. So no room is touched by both at once.
-const roomsBytes = 2 * windowBytes
+// In a write from one host the chunks lie in shared memory, and each rank copies its own
+// rows into them. An aggregator has two staging buffers, which the rounds use in turn. Between barriers
+// k and k+1, the ranks fill the buffers of round k, and the aggregators write those of round k-1
+// and then prepare them for round k+1. So no buffer is touched by both at once.
+const stagingBytes = 2 * chunkBytes
 
-// rooms holds each server's two.
-type rooms [][]byte
+// staging holds each aggregator's two buffers.
+type staging [][]byte
 
-// of returns the room of a window in the round of that number.
-func (s rooms) of(window, number int) []byte { return s[window][number%2*windowBytes:][:windowBytes] }
+// of returns the buffer of a chunk in the round of that number.
+func (s staging) of(chunk, number int) []byte { return s[chunk][number%2*chunkBytes:][:chunkBytes] }
 
 // writeShared runs the rounds, unless it reports that they must go by messages.
 func (r *rounds) writeShared() (done bool, err error) {
 	heap := (*core.Comm)(r.Comm).PointToPoint().Engine().Heap()
 	var own []byte
-	if _, serves := r.served(); serves {
-		own, _ = heap.Alloc(roomsBytes, false) // without it, shareRooms gives nil
+	if _, aggregates := r.ownChunk(); aggregates {
+		own, _ = heap.Alloc(stagingBytes, false) // without it, shareStaging gives nil
 	}
-	rooms, err := r.shareRooms(heap, own)
-	if rooms != nil {
-		err = r.writeRooms(rooms)
+	buffers, err := r.shareStaging(heap, own)
+	if buffers != nil {
+		err = r.writeStaged(buffers)
 	}
 	// After an error another rank may still be copying, so the memory must never be used again.
 	if err == nil && own != nil {
 		r.failure = cmp.Or(r.failure, heap.Release(own))
 	}
-	return rooms != nil, err
+	return buffers != nil, err
 }
 
-// shareRooms returns nil on every rank, if any has no rooms or cannot reach the others'.
-func (r *rounds) shareRooms(heap *arena.Heap, own []byte) (rooms, error) {
+// shareStaging returns nil on every rank, if any has no buffers or cannot reach the others'.
+func (r *rounds) shareStaging(heap *arena.Heap, own []byte) (staging, error) {
 	refs, err := coll.AllgatherValue((*core.Comm)(r.Comm), r.call.String(), heap.Locate(own))
 	if err != nil {
 		return nil, err
 	}
-	all := make(rooms, r.windows())
+	all := make(staging, r.chunks())
 	var refusal error
 	for i := 0; i < len(all) && refusal == nil; i++ {
-		all[i], refusal = heap.Resolve(refs[r.server(i)], roomsBytes)
+		all[i], refusal = heap.Resolve(refs[r.aggregator(i)], stagingBytes)
 	}
 	err = r.agree(refusal)
 	if _, agreed := errors.AsType[*rankError](err); agreed {
@@ -59,25 +59,25 @@ func (r *rounds) shareRooms(heap *arena.Heap, own []byte) (rooms, error) {
 	return all, nil
 }
 
-func (r *rounds) writeRooms(s rooms) error {
-	served, serves := r.served()
-	number, filled := 0, window{}
+func (r *rounds) writeStaged(s staging) error {
+	ownIndex, aggregates := r.ownChunk()
+	number, filled := 0, chunk{}
 	for round := range r.all() {
-		var next window
-		if serves {
-			next = r.survey(round.window(served), s.of(served, number))
+		var next chunk
+		if aggregates {
+			next = r.chunkOver(round.chunk(ownIndex), s.of(ownIndex, number))
 			r.fillHoles(next)
 		}
 		if err := r.Barrier(); err != nil {
 			return err
 		}
-		// A local file system takes one write at a time, so half of the servers copy meanwhile.
-		writesFirst := served%2 == 0
+		// A local file system takes one write at a time, so half of the aggregators copy meanwhile.
+		writesFirst := ownIndex%2 == 0
 		if writesFirst {
 			r.move(filled)
 		}
 		for i := range s {
-			r.failure = cmp.Or(r.failure, r.parts[r.Rank()].copy(writing, r.buf, round.window(i), s.of(i, number)))
+			r.failure = cmp.Or(r.failure, r.parts[r.Rank()].copy(writing, r.buf, round.chunk(i), s.of(i, number)))
 		}
 		if !writesFirst {
 			r.move(filled)

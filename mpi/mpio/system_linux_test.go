@@ -174,7 +174,7 @@ func TestARelativePathFromDifferentDirectories(t *testing.T) {
 
 // The bytes between ranks of one host take no system call that is counted.
 func TestShortRowsTakeFewCalls(t *testing.T) {
-	const windows = 12
+	const chunks = 12
 	calls := func() (n int) {
 		stats, err := os.ReadFile("/proc/self/io")
 		if err != nil {
@@ -187,12 +187,12 @@ func TestShortRowsTakeFewCalls(t *testing.T) {
 	path, before := filepath.Join(t.TempDir(), "data"), calls()
 	runOn(t, 4, 1, func(c *mpi.Comm) {
 		f := ok(Create(c, path))
-		box, mem := columns(c, windows*windowBytes/256, 256)
+		box, mem := columns(c, chunks*chunkBytes/256, 256)
 		must.NoError(f.WriteBox(0, box, mpi.Whole(mem)))
 		must.NoError(f.ReadBox(mpi.Whole(mem), 0, box))
 		must.NoError(f.Close())
 	})
-	require.Less(t, calls()-before, 300, "there are %d rows", 4*windows*windowBytes/256)
+	require.Less(t, calls()-before, 300, "there are %d rows", 4*chunks*chunkBytes/256)
 }
 
 // The link in /dev/fd to a removed file reads "NAME (deleted)", which is no file's name, or another's.

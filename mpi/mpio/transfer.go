@@ -27,20 +27,20 @@ func (way direction) move(file *os.File, mem []byte, offset int) error {
 const longRun = 512 << 10
 
 // transfer moves every rank's bytes between its buffer and its part of the file.
-func (f *File) transfer(m meeting, way direction, parts []region, buf *layout.Buffer) error {
-	mine, oneHost := &parts[m.Rank()], f.onOneHost()
+func (f *File) transfer(x collective, way direction, parts []region, buf *layout.Buffer) error {
+	mine, oneHost := &parts[x.Rank()], f.onOneHost()
 	needsRounds := slices.ContainsFunc(parts, region.hasShortRows)
 	if way == reading {
 		needsRounds = needsRounds && !oneHost
 	} else {
-		// Where two hosts write to one page at once, NFS may keep the bytes of only one. No two windows share a page.
+		// Where two hosts write to one page at once, NFS may keep the bytes of only one. No two chunks share a page.
 		needsRounds = needsRounds || !oneHost
-		if all, filled := extent(parts); filled && oneHost && m.Rank() == 0 && all.length() >= windowBytes {
+		if all, filled := extent(parts); filled && oneHost && x.Rank() == 0 && all.length() >= chunkBytes {
 			reserve(f.draft.file, all)
 		}
 	}
 	if !needsRounds {
-		return m.agree(f.use(func(file *os.File) error {
+		return x.agree(f.use(func(file *os.File) error {
 			if mine.hasShortRows() {
 				return readMapped(file, mine, buf)
 			}
@@ -48,7 +48,7 @@ func (f *File) transfer(m meeting, way direction, parts []region, buf *layout.Bu
 		}))
 	}
 
-	r := &rounds{meeting: m, way: way, parts: parts, buf: buf, oneHost: oneHost}
+	r := &rounds{collective: x, way: way, parts: parts, buf: buf, oneHost: oneHost}
 	var broken error
 	own := f.use(func(file *os.File) error {
 		r.file = file
@@ -62,7 +62,7 @@ func (f *File) transfer(m meeting, way direction, parts []region, buf *layout.Bu
 	if broken != nil {
 		return broken
 	}
-	return m.agree(own)
+	return x.agree(own)
 }
 
 func (r region) hasShortRows() bool { return len(r.levels) > 1 && r.runLength() < longRun }
@@ -80,7 +80,7 @@ func moveDirectly(file *os.File, way direction, part *region, buf *layout.Buffer
 	mem, dense := buf.Contiguous()
 	limit := part.size
 	if !dense {
-		limit = min(limit, windowBytes)
+		limit = min(limit, chunkBytes)
 		bounce := scratch.Get(limit)
 		defer bounce.Put()
 		mem = bounce.Bytes

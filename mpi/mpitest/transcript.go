@@ -106,7 +106,7 @@ func (s *transcript) cause(n int, failure *launch.Failure) string {
 	if failure == nil {
 		for rank := range n {
 			if !s.arrived[rank] {
-				return s.astray(rank, fmt.Sprintf("rank %d exited", rank))
+				return s.neverArrived(rank, fmt.Sprintf("rank %d exited", rank))
 			}
 		}
 		return s.failedTests()
@@ -115,7 +115,7 @@ func (s *transcript) cause(n int, failure *launch.Failure) string {
 	_, err := fmt.Sscanf(failure.Message, "rank %d ", &rank)
 	switch {
 	case err == nil && !s.arrived[rank]:
-		return s.astray(rank, failure.Message)
+		return s.neverArrived(rank, failure.Message)
 	case isSkip(failure.Message) && len(s.failed) > 0:
 		return s.failedTests()
 	case isSkip(failure.Message):
@@ -132,15 +132,16 @@ func (s *transcript) cause(n int, failure *launch.Failure) string {
 	return strings.TrimSpace(text)
 }
 
-// astray describes a rank that ended on its way to the call.
-func (s *transcript) astray(rank int, how string) string {
+// neverArrived describes a rank that ended on its way to the call.
+func (s *transcript) neverArrived(rank int, how string) string {
 	return fmt.Sprintf("%s\nit never reached this call of RunProcs; the test must take the same path in every process. It printed:\n%s",
 		how, strings.Join(s.held[rank], "\n"))
 }
 
 // failedTests names the ranks that called t.Error or t.Fail, if any did.
 func (s *transcript) failedTests() string {
-	switch slices.Sort(s.failed); len(s.failed) {
+	slices.Sort(s.failed)
+	switch len(s.failed) {
 	case 0:
 		return ""
 	case 1:

@@ -44,7 +44,8 @@ func Create[T any](c *mpi.Comm, buf []T) (*Window[T], error) {
 }
 
 func open[T any](c *mpi.Comm, spec window.Spec) (*Window[T], error) {
-	if spec.Elem = layout.For[T](); spec.Elem == nil {
+	spec.Elem = layout.For[T]()
+	if spec.Elem == nil {
 		spec.Pointers = layout.PointerError[T]()
 	}
 	own, err := c.Dup()

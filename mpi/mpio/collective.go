@@ -30,14 +30,15 @@ func (c call) String() string {
 	return [...]string{"Create", "Open", "Close", "WriteBox", "ReadBox", "WriteOrdered"}[c]
 }
 
-// A meeting is the ranks in one call. They communicate only by collectives, so that
-// one which discards the file, fails or finalizes leaves no other waiting.
-type meeting struct {
+// A collective is one call of this package, as a rank takes part in it. The ranks communicate
+// only by package mpi's collectives, so that one which discards the file, fails or finalizes
+// leaves no other waiting.
+type collective struct {
 	*mpi.Comm
 	call call
 }
 
-// A report is what a rank brings to each step of a meeting. It is the same type in
+// A report is what a rank brings to each step of a collective. It is the same type in
 // every call, so that ranks in different calls find that out.
 type report struct {
 	call    call
@@ -47,18 +48,18 @@ type report struct {
 }
 
 // agree returns nil, or on every rank the error of the lowest whose own is not nil.
-func (m meeting) agree(own error) error {
-	_, err := m.share(report{}, own)
+func (x collective) agree(own error) error {
+	_, err := x.share(report{}, own)
 	return err
 }
 
 // confirm returns nil on every rank or on none, even if a context ends. agree may then fail on one alone.
-func (m meeting) confirm() error { return coll.Confirm((*core.Comm)(m.Comm), m.call.String()) }
+func (x collective) confirm() error { return coll.Confirm((*core.Comm)(x.Comm), x.call.String()) }
 
 // share is agree that also returns every rank's report.
-func (m meeting) share(mine report, own error) ([]report, error) {
-	mine.call, mine.failure = m.call, failureOf(own)
-	all, err := coll.AllgatherValue((*core.Comm)(m.Comm), m.call.String(), mine)
+func (x collective) share(mine report, own error) ([]report, error) {
+	mine.call, mine.failure = x.call, failureOf(own)
+	all, err := coll.AllgatherValue((*core.Comm)(x.Comm), x.call.String(), mine)
 	if err != nil {
 		return nil, err
 	}
@@ -70,10 +71,10 @@ func (m meeting) share(mine report, own error) ([]report, error) {
 		return all, nil
 	}
 	var text []byte
-	if rank == m.Rank() {
+	if rank == x.Rank() {
 		text = []byte(own.Error())
 	}
-	if text, err = mpi.BcastAppend(m.Comm, nil, text, rank); err != nil {
+	if text, err = mpi.BcastAppend(x.Comm, nil, text, rank); err != nil {
 		return nil, err
 	}
 	return nil, &rankError{failure: all[rank].failure, text: fmt.Sprintf("on rank %d: %s", rank, text)}
