@@ -2,9 +2,14 @@
 // a face of a 3D block, or some fields of a slice of structs. These are MPI's
 // derived datatypes.
 //
-// Give a [Type] to mpi.Typed to send or receive such data with no copy of the
-// message, or to [Pack] and [Unpack]. Offsets and the H forms are in bytes;
-// other strides and displacements are in extents of the type being repeated.
+// Build a [Type] from the basic ones, such as [Float64], or from a Go type with [Of].
+// Then pass it to mpi.Typed to send or receive such data where it lies, or to [Pack]
+// and [Unpack]. For a column or a list of indices, mpi.Strided and mpi.Picked are
+// simpler, and need no Type.
+//
+// An item is one instance of a Type, and the Type's extent is the distance from one
+// item to the next. [Vector] and [Indexed] measure in items. [HVector], [HIndexed],
+// [Struct] and [Resized] measure in bytes.
 //
 // A constructor returns [ErrArg] for a negative count, lists of unequal length,
 // a nil or zero Type, a size or bound that overflows int, or constructors
@@ -31,8 +36,8 @@ var (
 	ErrPointerType = errs.PointerType
 )
 
-// The basic types. Byte and Uint8 are one kind, as are Int and Int64, and Uint
-// and Uint64.
+// The basic types. Uint8 is the same as Byte, Int matches Int64, and Uint matches
+// Uint64.
 var (
 	Byte       = Must(Of[byte]())       // MPI_BYTE
 	Bool       = Must(Of[bool]())       // MPI_C_BOOL
@@ -74,7 +79,7 @@ func Of[T any]() (*Type, error) {
 	return (*Type)(t), nil
 }
 
-// Contiguous returns count items of of, one after the other
+// Contiguous returns a type of count items of the given type, one after the other
 // (MPI_Type_contiguous).
 func Contiguous(count int, of *Type) (*Type, error) {
 	t, err := layout.Vector(count, 1, 1, layout.InExtents, of.layout())
@@ -131,7 +136,7 @@ func Subarray(sizes, subsizes, starts []int, order Order, of *Type) (*Type, erro
 	return (*Type)(t), failed("Subarray", err)
 }
 
-// Resized returns of with an explicit lower bound and extent, in bytes
+// Resized returns the given type with an explicit lower bound and extent, in bytes
 // (MPI_Type_create_resized). Its elements stay where they are; the extent sets
 // how far apart consecutive items lie.
 func Resized(lb, extent int, of *Type) (*Type, error) {

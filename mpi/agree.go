@@ -7,10 +7,12 @@ import (
 	"github.com/nempi/nempi/mpi/internal/coll"
 )
 
-// Agree returns nil if err is nil on every rank (MPI_Comm_agree, of the proposal for
-// fault tolerance, is the nearest). It is collective. Otherwise every rank gets an
-// error that is [ErrAborted], names the lowest failing rank and has its text, and that
-// also wraps the caller's own err.
+// Agree tells every rank whether any has failed, so that all can take the same path
+// (MPI_Comm_agree, of the proposal for fault tolerance, is the nearest). It is
+// collective, and returns nil if err is nil on every rank.
+//
+// Otherwise every rank gets an [ErrAborted] that names the lowest failing rank, and
+// quotes that rank's error. It also wraps the caller's own err.
 func (c *Comm) Agree(err error) error {
 	const name = "Agree"
 	if !c.exists() {

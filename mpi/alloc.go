@@ -10,11 +10,12 @@ import (
 )
 
 // Alloc returns n zeroed elements in memory that this host's other ranks can reach
-// (MPI_Alloc_mem). It is local. The slice, and any part of it, works in every call;
-// on one host a large message may then need only one copy. The collector does not
-// free it: end with [Release] or [Give].
+// (MPI_Alloc_mem). It is not collective. The slice, and any part of it, works in every
+// call; on one host a large message may then need only one copy. The garbage collector
+// does not free it: end with [Release] or [Give].
 //
-// More than the host or the cgroup has left is [ErrArg], and never a later SIGBUS.
+// Asking for more than the host or the cgroup has left gives [ErrArg]. Memory that Alloc
+// has returned never causes a SIGBUS later.
 func Alloc[T any](c *Comm, n int) ([]T, error) {
 	if !c.exists() {
 		return nil, c.explain("Alloc", errNoComm)
@@ -33,14 +34,16 @@ func Alloc[T any](c *Comm, n int) ([]T, error) {
 	return blockAs[T](mem, n), nil
 }
 
-// Release frees a slice from [Alloc] or [Take], on whichever rank holds it now
-// (MPI_Free_mem). s may be shorter, but must start where that slice does. Any other
-// slice is [ErrArg], and so is one already released or given, until this rank gets
-// that memory again.
+// Release frees a slice from [Alloc] or [Take] (MPI_Free_mem). The rank that holds it
+// now makes the call, whichever rank allocated it. s may have been shortened, but must
+// start where that slice does.
 //
-// The memory stays mapped, so that a use after Release or [Give] is a data race and
-// not a crash. A slice that a rank holds stays valid after Finalize, and can be
-// released then, with any of the rank's communicators.
+// Any other slice gives [ErrArg]. So does one that has been released or given already,
+// unless a later Alloc or Take has returned the same memory.
+//
+// Using s after Release or [Give] is a data race, and does not crash. A slice that a
+// rank holds stays valid after Finalize, and can be released then, with any of the
+// rank's communicators.
 func Release[T any](c *Comm, s []T) error {
 	if !c.exists() {
 		return c.explain("Release", errNoComm)
@@ -52,13 +55,15 @@ func Release[T any](c *Comm, s []T) error {
 	return c.explain("Release", err)
 }
 
-// Give sends s, and gives it up: the caller may not touch or release it afterwards
-// (MPI_Isend and MPI_Free_mem are the nearest). s starts where a slice from [Alloc]
-// or [Take] does, and may be shorter. On an error the caller still holds it.
+// Give sends s by handing it over: the caller may not touch or release it afterwards
+// (MPI_Isend and MPI_Free_mem are the nearest). s is a slice from [Alloc] or [Take]; it
+// may have been shortened, but must start where that slice does. After an error the
+// caller still holds it. Giving to [ProcNull] releases s.
 //
-// It waits for no receive, unless 256 MiB that this rank gave are still unreceived.
-// Any receive matches it, in its place in the order of messages, also while the rank
-// that allocated it is stopped or in Finalize. Giving to [ProcNull] releases s.
+// Any receive can match the message, in the usual order, and [Take] receives it with no
+// copy on the same host. It can be received even while the rank that allocated it is
+// stopped or in Finalize. Give does not wait for the receive, unless 256 MiB that this
+// rank has given are still unreceived.
 func Give[T any](c *Comm, s []T, to, tag int) error {
 	var op p2p.Op
 	op.Set("Give", to, tag, 0)
@@ -68,10 +73,12 @@ func Give[T any](c *Comm, s []T, to, tag int) error {
 	return c.core().Give(&op)
 }
 
-// Take receives any message, of any length, as a slice that the caller must
-// [Release] or [Give], even if it is empty (MPI_Mprobe, MPI_Alloc_mem and MPI_Mrecv).
-// What a rank of this host has given arrives with no copy, in a time that does not
-// depend on its length. On an error the slice is nil.
+// Take receives a message of any length, and returns it as a slice like those of [Alloc]
+// (MPI_Mprobe, MPI_Alloc_mem and MPI_Mrecv). The caller must [Release] or [Give] that
+// slice, even if it is empty. After an error the slice is nil.
+//
+// The message may come from any kind of send. If a rank of this host sent it with Give,
+// nothing is copied, and the time does not depend on its length.
 func Take[T any](c *Comm, from, tag int) ([]T, Status, error) {
 	var op p2p.Op
 	op.Set("Take", from, tag, p2p.Receive)

@@ -16,7 +16,8 @@ func (c *Comm) Barrier() error {
 // Ibarrier starts a [Comm.Barrier] (MPI_Ibarrier).
 func (c *Comm) Ibarrier() Request { return begin(c, "Ibarrier", spec.Barrier, layout.Byte).start() }
 
-// Bcast copies the root's buf to every other rank's, which is as long (MPI_Bcast).
+// Bcast copies the root's buf to every other rank's buf, which must have the same length
+// (MPI_Bcast).
 func Bcast[T any](c *Comm, buf []T, root int) error { return bcast(c, "Bcast", buf, root) }
 
 func bcast[T any](c *Comm, name string, buf []T, root int) error {
@@ -31,8 +32,8 @@ func Ibcast[T any](c *Comm, buf []T, root int) Request {
 	return newBcast(c, "Ibcast", buf, root).start()
 }
 
-// BcastView is [Bcast] of a view (MPI_Bcast with a derived datatype). Other ranks
-// may pass other views, or call Bcast.
+// BcastView is [Bcast] of a view (MPI_Bcast with a derived datatype). Other ranks may
+// pass views with other layouts, or call Bcast.
 func BcastView(c *Comm, buf View, root int) error {
 	return newBcastView(c, "BcastView", buf, root).do()
 }

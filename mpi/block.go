@@ -1,12 +1,15 @@
 package mpi
 
-// Block divides n things among parts parts, and returns part i: the things from
-// lo up to, but not including, hi. Lengths differ by at most one, and the longer
-// come first. MPI has no such call; it is the usual way to fill in the counts
-// and displacements of MPI_Scatterv.
+// Block divides n items into parts consecutive blocks, and returns block i: the items
+// from lo up to, but not including, hi. Lengths differ by at most one, and the longer
+// blocks come first. MPI has no such call; it is the usual way to fill in the counts and
+// displacements of MPI_Scatterv. A rank's share of a slice is
 //
-// With more parts than things, the last parts are empty and lie at n. If n is
-// negative, or there is no part i, the result is 0, 0.
+//	lo, hi := mpi.Block(len(all), c.Size(), c.Rank())
+//	mine := all[lo:hi]
+//
+// With more parts than items, the last blocks are empty: n, n. If n is negative, or
+// there is no block i, the result is 0, 0.
 func Block(n, parts, i int) (lo, hi int) {
 	if n < 0 || i < 0 || i >= parts {
 		return 0, 0
@@ -15,8 +18,8 @@ func Block(n, parts, i int) (lo, hi int) {
 	return i*short + min(i, longParts), (i+1)*short + min(i+1, longParts)
 }
 
-// BlockOf returns the part whose [Block] holds index. It is Undefined
-// (MPI_UNDEFINED) if index is not from 0 to n-1, or parts is not positive.
+// BlockOf returns the number of the [Block] that holds the item at index. It is
+// [Undefined] (MPI_UNDEFINED) if index is not from 0 to n-1, or parts is not positive.
 func BlockOf(n, parts, index int) int {
 	if index < 0 || index >= n || parts <= 0 {
 		return Undefined

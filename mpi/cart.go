@@ -16,9 +16,10 @@ type Cart struct {
 }
 
 // Cart returns a new communicator of c's ranks, with the same numbers, on a grid
-// (MPI_Dims_create and MPI_Cart_create). It is collective. Zeros in dims are
-// chosen, as even as can be and the greatest first, so that the product is Size.
-// periodic says which dimensions wrap round; nil means none.
+// (MPI_Dims_create and MPI_Cart_create). It is collective. dims has the grid's length in
+// each dimension, and their product must be Size. Cart chooses the lengths that are
+// given as 0: as nearly equal as they can be, and the greatest first. periodic says
+// which dimensions wrap round; nil means none.
 func (c *Comm) Cart(dims []int, periodic []bool) (*Cart, error) {
 	if !c.exists() {
 		return nil, c.explain("Cart", errNoComm)
@@ -99,9 +100,9 @@ func (g *Cart) Coords(rank int) []int {
 	return coords
 }
 
-// RankAt returns the rank at a place (MPI_Cart_rank). Periodic dimensions wrap
-// round, and outside the others it is ProcNull. With the wrong number of
-// coordinates it is Undefined, which any send or receive refuses.
+// RankAt returns the rank at those coordinates (MPI_Cart_rank). Periodic dimensions wrap
+// round; past the edge of any other, the result is [ProcNull]. With the wrong number of
+// coordinates it is [Undefined], which any send or receive refuses.
 func (g *Cart) RankAt(coords ...int) int {
 	if len(coords) != len(g.dims) {
 		return Undefined
@@ -117,9 +118,9 @@ func (g *Cart) RankAt(coords ...int) int {
 	return rank
 }
 
-// Shift returns the ranks to receive from and send to, to move data by places
-// along a dimension (MPI_Cart_shift). Past an edge they are ProcNull. If there
-// is no such dimension they are Undefined, which any send or receive refuses.
+// Shift returns the ranks to receive from and to send to, to move data along dimension
+// dim by that many places (MPI_Cart_shift). Past an edge they are [ProcNull]. If there
+// is no such dimension they are [Undefined], which any send or receive refuses.
 func (g *Cart) Shift(dim, by int) (from, to int) {
 	if uint(dim) >= uint(len(g.dims)) {
 		return Undefined, Undefined
@@ -141,8 +142,10 @@ func (g *Cart) Shift(dim, by int) (from, to int) {
 	return neighbour(own - by), neighbour(own + by)
 }
 
-// Sub returns the grid of the dimensions to keep, made of the ranks that share
-// this one's other coordinates (MPI_Cart_sub). It is collective.
+// Sub cuts the grid into smaller ones, and returns the caller's (MPI_Cart_sub). That has
+// the dimensions for which keep is true, and the ranks that share the caller's other
+// coordinates. So on a grid of two dimensions, {false, true} gives the caller's row. It
+// is collective.
 func (g *Cart) Sub(keep []bool) (*Cart, error) {
 	if len(keep) != len(g.dims) {
 		return nil, g.explain("Sub", errs.New(ErrArg, "keep has %d entries, and the grid %d dimensions", len(keep), len(g.dims)))

@@ -9,9 +9,9 @@ import (
 	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
-// GatherView is [Gatherv] with a view for each rank's part (MPI_Gatherv with
-// displacements and datatypes). Matching views agree in length and kinds, and not in
-// layout. Other ranks may call Gatherv, but not Gather. Only the root uses dst.
+// GatherView puts rank r's src in the root's dst[r] (MPI_Gatherv with displacements and
+// datatypes). The two views must match in length and element type, and may differ in
+// layout. Other ranks may call [Gatherv], but not Gather. Only the root uses dst.
 func GatherView(c *Comm, dst []View, src View, root int) error {
 	return newGatherView(c, "GatherView", dst, src, root).do()
 }
@@ -21,8 +21,9 @@ func IgatherView(c *Comm, dst []View, src View, root int) Request {
 	return newGatherView(c, "IgatherView", dst, src, root).start()
 }
 
-// ScatterView is [Scatterv] with a view for each rank's part (MPI_Scatterv with
-// displacements and datatypes). Other ranks may call Scatterv. Only the root uses src.
+// ScatterView puts the root's src[r] in rank r's dst (MPI_Scatterv with displacements
+// and datatypes). Views match as in [GatherView]. Other ranks may call [Scatterv], but
+// not Scatter. Only the root uses src.
 func ScatterView(c *Comm, dst View, src []View, root int) error {
 	return newScatterView(c, "ScatterView", dst, src, root).do()
 }
@@ -32,8 +33,9 @@ func IscatterView(c *Comm, dst View, src []View, root int) Request {
 	return newScatterView(c, "IscatterView", dst, src, root).start()
 }
 
-// AllgatherView is [Allgatherv] with a view for each rank's part (MPI_Allgatherv
-// with displacements and datatypes). Other ranks may call Allgatherv. src may be this rank's own view in dst.
+// AllgatherView puts rank r's src in every rank's dst[r] (MPI_Allgatherv with
+// displacements and datatypes). Views match as in [GatherView]. src may be this rank's
+// own view in dst. Other ranks may call [Allgatherv], but not Allgather.
 func AllgatherView(c *Comm, dst []View, src View) error {
 	return newAllgatherView(c, "AllgatherView", dst, src).do()
 }
@@ -43,8 +45,11 @@ func IallgatherView(c *Comm, dst []View, src View) Request {
 	return newAllgatherView(c, "IallgatherView", dst, src).start()
 }
 
-// AlltoallView sends src[r] to rank r, and fills dst[r] from it (MPI_Alltoallw).
-// Other ranks may call [Alltoallv]. No view of dst may share a byte with another, or with one for another rank in src.
+// AlltoallView sends src[r] to rank r, and receives dst[r] from rank r (MPI_Alltoallw).
+// Views match as in [GatherView]. Other ranks may call [Alltoallv], but not Alltoall.
+//
+// The views in dst may not overlap each other, nor a view in src that is for another
+// rank.
 func AlltoallView(c *Comm, dst, src []View) error {
 	return newAlltoallView(c, "AlltoallView", dst, src).do()
 }

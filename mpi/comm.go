@@ -18,14 +18,14 @@ const (
 	ProcNull = -3
 	// AnyTag receives a message with any tag (MPI_ANY_TAG).
 	AnyTag = -4
-	// Undefined stands for no colour, index or count (MPI_UNDEFINED).
+	// Undefined stands for no color, rank, index or count (MPI_UNDEFINED).
 	Undefined = -5
 	// MaxTag is the highest tag (MPI_TAG_UB). The lowest is 0.
 	MaxTag = 1<<31 - 1
 )
 
-// A Comm is a communicator (MPI_Comm): a numbered group of ranks whose messages
-// match only each other's.
+// A Comm is a communicator (MPI_Comm): a group of ranks, numbered from 0. A message sent
+// on one communicator is never received on another.
 type Comm core.Comm
 
 func (c *Comm) core() *core.Comm { return (*core.Comm)(c) }
@@ -51,8 +51,9 @@ func (c *Comm) Size() int {
 	return c.channel().Size()
 }
 
-// WorldRank returns the number that one of c's ranks has in the world
-// (MPI_Group_translate_ranks). It is Undefined for a rank that c does not have.
+// WorldRank translates a rank of c to its number in the world, the communicator of the
+// whole job (MPI_Group_translate_ranks). It is [Undefined] for a rank that c does not
+// have.
 func (c *Comm) WorldRank(rank int) int {
 	if rank < 0 || rank >= c.Size() {
 		return Undefined
@@ -60,24 +61,25 @@ func (c *Comm) WorldRank(rank int) int {
 	return int(c.channel().Members()[rank])
 }
 
-// Abort ends the whole job with that exit status, or with 1 if it is not in 1
-// to 255 (MPI_Abort). It does not return.
+// Abort ends the whole job, and does not return (MPI_Abort). The exit status is code, or
+// 1 if code is not in 1 to 255.
 func (c *Comm) Abort(code int) {
 	c.core().World().Abort(code, fmt.Sprintf("called Abort(%d)", code))
 }
 
-// Stats are one rank's counters, over all its communicators. They include the
-// messages of collectives. MPI has the like in its MPI_T interface.
+// Stats are one rank's counters, over all its communicators. They include the messages
+// that collectives send. The nearest in MPI is the MPI_T interface.
 type Stats struct {
 	Sent, Received, BytesSent, BytesReceived int64
 
-	// The messages sent, by the way they went. Eager ones left without asking
-	// the receiver, or were for the rank itself. Pipelined ones went in pieces,
-	// and Direct ones by one copy between the two processes.
+	// These and the next two divide the sent messages by how they travelled. An Eager one
+	// left without waiting for its receiver, or was for the rank itself. A Pipelined one
+	// went in pieces. A Direct one was copied once, from the sender's memory to the
+	// receiver's.
 	Eager, Pipelined, Direct int64
 
-	// Shared ones went by one copy to or from a slice from [Alloc], and Given ones
-	// were handed to a rank of this host by [Give].
+	// A Shared message was copied once, to or from a slice from [Alloc]. A Given one was
+	// handed to a rank of this host by [Give].
 	Shared, Given int64
 }
 

@@ -15,16 +15,17 @@ var (
 	// ErrPointerType is an element type that holds pointers (MPI_ERR_TYPE).
 	ErrPointerType = errs.PointerType
 
-	// ErrTypeMismatch is a message whose kinds differ from the receiver's
-	// (MPI_ERR_TYPE). Nothing is written, the message is consumed, and its send succeeds.
+	// ErrTypeMismatch is a message whose element type does not match the receiver's
+	// (MPI_ERR_TYPE); the package comment has the rules. Nothing is written, the message is
+	// consumed, and its send succeeds.
 	ErrTypeMismatch = errs.TypeMismatch
 
 	// ErrTruncated is a message longer than its buffer (MPI_ERR_TRUNCATE). The
 	// buffer is filled, the message is consumed, and its send succeeds.
 	ErrTruncated = errs.Truncated
 
-	// ErrAborted is a call that another rank's failure ended, or its giving up of
-	// a send or a collective (MPI_ERR_PROC_ABORTED).
+	// ErrAborted is a call that cannot finish because another rank has failed, or has given
+	// up the matching send or collective (MPI_ERR_PROC_ABORTED).
 	ErrAborted = errs.Aborted
 
 	// ErrClosed is a use after Free, Close or Finalize, or a wait for a rank that is

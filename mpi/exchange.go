@@ -7,10 +7,14 @@ import (
 	"github.com/nempi/nempi/mpi/internal/coll"
 )
 
-// Exchange sends out[r] to rank r, and returns what was sent to this rank, by
-// sender; an empty slice arrives as a key too. It is collective. Nobody needs to
-// know who will send, and its cost grows with a rank's partners and with log(Size).
-// MPI has no such call; it is MPI_Issend, MPI_Iprobe and MPI_Ibarrier in a loop.
+// Exchange sends out[r] to each rank r that is a key of out, and returns what other
+// ranks sent to this one, keyed by sender. An empty slice is sent too, and its sender
+// becomes a key. It is collective.
+//
+// A rank need not know who will send to it. The cost grows with the number of its
+// partners and with log(Size), so Exchange suits ranks that each talk to a few of many.
+// MPI has no such call; it is usually written as a loop of MPI_Issend, MPI_Iprobe and
+// MPI_Ibarrier.
 func Exchange[T any](c *Comm, out map[int][]T) (map[int][]T, error) {
 	const name = "Exchange"
 	err := c.refuses(layout.Elem[T]())
@@ -26,10 +30,12 @@ func Exchange[T any](c *Comm, out map[int][]T) (map[int][]T, error) {
 	return in, c.explain(name, err)
 }
 
-// Shuffle sends each element of src to the rank that owner names, and appends what
-// arrives to dst: by sender, each in its order (a sort, and MPI_Alltoallv). It is
-// collective, and calls owner once for each element, in order. src may lie in dst
-// or in its spare capacity. On an error it returns dst as it was.
+// Shuffle sends each element of src to the rank that owner returns for it, and appends
+// the elements that arrive to dst (a sort, and MPI_Alltoallv). Those are in the order of
+// their senders' ranks, and one sender's keep their order. It is collective.
+//
+// It calls owner once for each element, in order. src may lie in dst or in its spare
+// capacity. On an error it returns dst as it was.
 func Shuffle[T any](c *Comm, dst, src []T, owner func(T) int) ([]T, error) {
 	const name = "Shuffle"
 	err := c.refuses(layout.Elem[T]())

@@ -5,8 +5,9 @@ import (
 	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
-// Gather puts rank r's src in block r of the root's dst (MPI_Gather). The root's
-// src may be its own block. dst is ignored on the other ranks.
+// Gather puts rank r's src in block r of the root's dst (MPI_Gather). Every src has the
+// same length, and dst has a block of that length for each rank. To work in place, the
+// root passes its own block of dst as src. dst is ignored on the other ranks.
 func Gather[T any](c *Comm, dst, src []T, root int) error {
 	if done, err := tryFastPath(c, "Gather", spec.Gather, dst, src, len(src), nil, root); done {
 		return err
@@ -30,8 +31,9 @@ func Igatherv[T any](c *Comm, dst []T, counts []int, src []T, root int) Request 
 	return newGatherv(c, "Igatherv", dst, counts, src, root).start()
 }
 
-// Scatter puts block r of the root's src in rank r's dst (MPI_Scatter). The
-// root's dst may be its own block. src is ignored on the other ranks.
+// Scatter puts block r of the root's src in rank r's dst (MPI_Scatter). Every dst has
+// the same length, and src has a block of that length for each rank. To work in place,
+// the root passes its own block of src as dst. src is ignored on the other ranks.
 func Scatter[T any](c *Comm, dst, src []T, root int) error {
 	if done, err := tryFastPath(c, "Scatter", spec.Scatter, dst, src, len(dst), nil, root); done {
 		return err
@@ -55,8 +57,9 @@ func Iscatterv[T any](c *Comm, dst, src []T, counts []int, root int) Request {
 	return newScatterv(c, "Iscatterv", dst, src, counts, root).start()
 }
 
-// Allgather puts rank r's src in block r of every rank's dst (MPI_Allgather).
-// src may be this rank's own block.
+// Allgather puts rank r's src in block r of every rank's dst (MPI_Allgather). Every src
+// has the same length, and dst has a block of that length for each rank. To work in
+// place, a rank passes its own block of dst as src.
 func Allgather[T any](c *Comm, dst, src []T) error {
 	if done, err := tryFastPath(c, "Allgather", spec.Allgather, dst, src, len(src), nil, spec.Everyone); done {
 		return err
@@ -80,8 +83,8 @@ func Iallgatherv[T any](c *Comm, dst []T, counts []int, src []T) Request {
 	return newAllgatherv(c, "Iallgatherv", dst, counts, src).start()
 }
 
-// Alltoall puts block j of rank i's src in block i of rank j's dst
-// (MPI_Alltoall). dst and src are equally long, and may not overlap.
+// Alltoall puts block j of rank i's src in block i of rank j's dst (MPI_Alltoall). dst
+// and src each consist of Size equal blocks, and may not overlap.
 func Alltoall[T any](c *Comm, dst, src []T) error {
 	if done, err := tryFastPath(c, "Alltoall", spec.Alltoall, dst, src, len(src)/max(c.Size(), 1), nil, spec.Everyone); done {
 		return err

@@ -33,9 +33,10 @@ func BcastAppend[T any](c *Comm, dst, src []T, root int) ([]T, error) {
 	return dst, err
 }
 
-// GatherAppend is [Gatherv] that appends to the root's dst, and returns the
-// counts there (MPI_Gather of the counts, and MPI_Gatherv). On the other ranks,
-// and on an error, it returns dst as it was and no counts.
+// GatherAppend is [Gatherv] for a root that does not know the counts: it appends every
+// rank's src to the root's dst, and there also returns each one's length (MPI_Gather of
+// the counts, and MPI_Gatherv). On the other ranks, and on an error, it returns dst as
+// it was and no counts.
 func GatherAppend[T any](c *Comm, dst, src []T, root int) ([]T, []int, error) {
 	const name = "GatherAppend"
 	var extents []extent
@@ -48,8 +49,9 @@ func GatherAppend[T any](c *Comm, dst, src []T, root int) ([]T, []int, error) {
 	})
 }
 
-// AllgatherAppend is [Allgatherv] that appends to dst, and returns the counts
-// (MPI_Allgather of the counts, and MPI_Allgatherv). On an error it returns dst as it was.
+// AllgatherAppend is [Allgatherv] for ranks that do not know the counts: it appends
+// every rank's src to dst, and also returns each one's length (MPI_Allgather of the
+// counts, and MPI_Allgatherv). On an error it returns dst as it was.
 func AllgatherAppend[T any](c *Comm, dst, src []T) ([]T, []int, error) {
 	const name = "AllgatherAppend"
 	extents := make([]extent, c.Size())

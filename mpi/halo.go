@@ -8,29 +8,32 @@ import (
 	"github.com/nempi/nempi/mpi/internal/halo"
 )
 
-// An Edge is a view that a [Comm.Halo] sends to a rank, or receives from it. It
-// stands for one neighbour's arguments to MPI_Neighbor_alltoallw_init.
+// An Edge is a view that a [Comm.Halo] sends to a rank, or receives from it (one
+// neighbour's arguments to MPI_Neighbor_alltoallw_init). Tag tells apart several edges
+// between the same two ranks.
 type Edge struct {
 	Rank, Tag int
 	View      View
 }
 
-// Halo sets up an exchange once, to be started many times
-// (MPI_Neighbor_alltoallw_init). It is collective.
+// Halo sets up an exchange between neighbouring ranks once, to be started many times
+// (MPI_Neighbor_alltoallw_init). It is collective. recv lists what this rank receives at
+// each [Persistent.Start], and send what it sends.
 //
-// A send edge pairs with the receive edge that its Rank has for this rank and the
-// same Tag; the tags are the plan's own, and match no other message. An edge to
-// [ProcNull] is left out. A bad edge, or one with no partner or with two, is
-// [ErrArg] on every rank. Partners that differ in length or kinds are
-// [ErrTypeMismatch] on every rank.
+// A send edge to rank r pairs with r's receive edge that names this rank and has the
+// same Tag. These tags have nothing to do with those of other messages. An edge to
+// [ProcNull] is left out. A bad edge, or one with no partner or with two, gives [ErrArg]
+// on every rank. Partners that differ in length or element type give [ErrTypeMismatch]
+// on every rank.
 //
-// A Start involves only the neighbours, and plans start in any order. A receive view
-// is written only between its own rank's Start and completion, and a send view is
-// read only then. A receive view may share no byte with another view of the plan.
+// A Start is not collective: it involves only the neighbours, and ranks may start
+// different exchanges in different orders. A rank's views are read and written only
+// between its own Start and the completion of that request. A receive view may not
+// overlap another view of the exchange.
 //
-// Only the making ends with c's context. A Start that needs a rank in Finalize gives
-// [ErrClosed], and from that Start on the plan then fails on every rank. Once a rank
-// of c has failed, it gives [ErrAborted].
+// If c has a context, that can end Halo, but no Start. A Start that needs a rank in
+// Finalize gives [ErrClosed], and the exchange then fails on every rank, from that Start
+// on. Once a rank of c has failed, Start gives [ErrAborted].
 func (c *Comm) Halo(recv, send []Edge) (*Persistent, error) {
 	if !c.exists() {
 		return nil, c.explain("Halo", errNoComm)

@@ -12,9 +12,9 @@ import (
 	"github.com/nempi/nempi/mpi/internal/halo"
 )
 
-// A Persistent is a send, a receive or a [Comm.Halo] that can be started again and
-// again (a persistent MPI_Request). It needs no freeing, and is not bound to the
-// context of the communicator that made it.
+// A Persistent is a send, a receive or a [Comm.Halo] exchange that can be started again
+// and again (a persistent MPI_Request). Freeing it is optional. If its communicator came
+// from [Comm.WithContext], that context does not end its starts.
 type Persistent struct {
 	comm *Comm
 
@@ -59,8 +59,8 @@ func (c *Comm) localRefusal() error {
 
 var errNoPersistent = errs.New(ErrArg, "the Persistent did not come from SendInit, RecvInit or Halo")
 
-// Start begins the operation (MPI_Start). While the request of the last Start
-// is not spent, the new one fails with [ErrArg].
+// Start begins the operation (MPI_Start). Wait for its request before starting it again,
+// or the new request fails with [ErrArg].
 func (p *Persistent) Start() Request {
 	if p == nil || p.comm == nil {
 		return failed(fmt.Errorf("mpi: Start: %w", errNoPersistent))
@@ -92,10 +92,10 @@ func (p *Persistent) explain(cause error) error {
 
 var errPersistentFreed = errs.New(ErrClosed, "the Persistent has been freed")
 
-// Free gives up the operation's buffers and shared memory now, and not when it is
-// collected (MPI_Request_free). It waits for no other rank. An operation that has
-// been started finishes, and must still be waited for. After Free, Start and Free
-// give [ErrClosed].
+// Free lets go of the operation's buffers and shared memory now, which the garbage
+// collector would otherwise do later (MPI_Request_free). It waits for no other rank. An
+// operation that has been started finishes, and must still be waited for. After Free,
+// Start and Free give [ErrClosed].
 func (p *Persistent) Free() error {
 	if p == nil || p.comm == nil {
 		return fmt.Errorf("mpi: Free: %w", errNoPersistent)

@@ -7,8 +7,8 @@ import (
 	"github.com/nempi/nempi/internal/layout"
 )
 
-// A Message is one that [Comm.Mprobe] has claimed (MPI_Message). It is good for
-// one [Mrecv].
+// A Message is a message that [Comm.Mprobe] has claimed (MPI_Message). Pass it to
+// [Mrecv], once.
 type Message ch3.Claim
 
 // Probe waits for a message that [Recv] would match, and describes it without

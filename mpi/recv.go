@@ -6,17 +6,17 @@ import (
 	"github.com/nempi/nempi/internal/scratch"
 )
 
-// A Status describes a message (MPI_Status).
+// A Status describes a message that was received or probed (MPI_Status).
 type Status struct {
-	Source, Tag int
-	Count       int // elements received; from a probe, elements as the sender counted them
-	Bytes       int
+	Source, Tag int // the sender's rank, and the tag that it gave
+	Count       int // elements received; after a probe, elements of the sender's type
+	Bytes       int // the same length, in bytes
 }
 
 func noStatus() Status { return Status(p2p.NoStatus()) }
 
-// CountOf returns how many Ts the message fills (MPI_Get_count). It is Undefined
-// if the message would end inside a T, or T holds pointers.
+// CountOf returns how many elements of type T the message holds (MPI_Get_count). It is
+// [Undefined] if that is not a whole number, or if T holds pointers.
 func CountOf[T any](s Status) int {
 	switch elem := layout.For[T](); {
 	case elem != nil && s.Bytes == 0:
@@ -28,9 +28,9 @@ func CountOf[T any](s Status) int {
 	}
 }
 
-// Recv waits for a message, and puts it at the start of dst (MPI_Recv). from may
-// be AnySource, and tag AnyTag. A message longer than dst fills it, and gives
-// [ErrTruncated].
+// Recv waits for a message from that rank with that tag, and puts it at the start of dst
+// (MPI_Recv). from may be [AnySource], and tag [AnyTag]. A shorter message leaves the
+// rest of dst alone. A longer one fills dst, and gives [ErrTruncated].
 func Recv[T any](c *Comm, dst []T, from, tag int) (Status, error) {
 	var op p2p.Op
 	op.Set("Recv", from, tag, p2p.Receive)

@@ -53,9 +53,9 @@ func Iexscan[T any](c *Comm, dst, src []T, op Op[T]) Request {
 	return newRootlessReduction(c, "Iexscan", spec.Exscan, dst, src, op).start()
 }
 
-// ReduceScatterBlock combines every rank's src, and puts block r of the result in
-// rank r's dst (MPI_Reduce_scatter_block). src has a block as long as dst for
-// each rank. dst may be its first block, or this rank's own.
+// ReduceScatterBlock combines every rank's src, and puts block r of the result in rank
+// r's dst (MPI_Reduce_scatter_block). src has a block as long as dst for each rank. To
+// work in place, pass as dst the first block of src, or this rank's own block.
 func ReduceScatterBlock[T any](c *Comm, dst, src []T, op Op[T]) error {
 	return newReduceScatterBlock(c, "ReduceScatterBlock", dst, src, op).do()
 }
@@ -67,7 +67,7 @@ func IreduceScatterBlock[T any](c *Comm, dst, src []T, op Op[T]) Request {
 
 // ReduceScatter is [ReduceScatterBlock] of counts[r] elements for rank r, which lie
 // one after the other in src (MPI_Reduce_scatter). dst is as long as this rank's count.
-// It may start where src does, or be this rank's own part.
+// To work in place, let it start where src does, or be this rank's own part of src.
 func ReduceScatter[T any](c *Comm, dst, src []T, counts []int, op Op[T]) error {
 	return newReduceScatter(c, "ReduceScatter", dst, src, counts, op).do()
 }

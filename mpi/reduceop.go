@@ -6,10 +6,13 @@ import (
 	"github.com/nempi/nempi/internal/kernel"
 )
 
-// An Op combines two slices of equal length, setting dst[i] = dst[i] ∘ src[i],
-// where dst comes from the lower ranks (MPI_Op). It must be associative, and
-// need not commute. It must not write src, nor keep either slice. It may call the
-// library, except for a collective on the communicator that is running it.
+// An Op is how a reduction combines data (MPI_Op): [Sum], [Max] and the like, or any
+// function of the program's. It is given two slices of equal length, and sets dst[i] =
+// dst[i] ∘ src[i], where dst comes from the lower ranks.
+//
+// It must be associative, and need not commute. It must not write src, nor keep either
+// slice. It may call this package, except for a collective on the communicator that is
+// running it.
 type Op[T any] func(dst, src []T)
 
 // Integer is any integer type: those that MPI_BAND takes.
@@ -44,7 +47,8 @@ func Prod[T Number](dst, src []T) {
 	}
 }
 
-// Min is the [Op] that keeps the least (MPI_MIN). NaN spreads, as with Go's min.
+// Min is the [Op] that keeps the least (MPI_MIN). Any NaN makes the result
+// NaN, as with Go's min.
 func Min[T Real](dst, src []T) {
 	if len(dst) >= kernel.Least {
 		dst, src = vectorised(kernel.Min, dst, src)
@@ -54,7 +58,8 @@ func Min[T Real](dst, src []T) {
 	}
 }
 
-// Max is the [Op] that keeps the greatest (MPI_MAX). NaN spreads, as with Go's max.
+// Max is the [Op] that keeps the greatest (MPI_MAX). Any NaN makes the
+// result NaN, as with Go's max.
 func Max[T Real](dst, src []T) {
 	if len(dst) >= kernel.Least {
 		dst, src = vectorised(kernel.Max, dst, src)
@@ -94,7 +99,7 @@ func Xor[T Integer](dst, src []T) {
 	}
 }
 
-// All is the [Op] that is true where every rank is (MPI_LAND).
+// All is the [Op] that gives true where every rank has true (MPI_LAND).
 func All(dst, src []bool) {
 	if len(dst) >= kernel.Least {
 		dst, src = vectorised(kernel.And, dst, src)
@@ -104,7 +109,7 @@ func All(dst, src []bool) {
 	}
 }
 
-// Any is the [Op] that is true where some rank is (MPI_LOR).
+// Any is the [Op] that gives true where some rank has true (MPI_LOR).
 func Any(dst, src []bool) {
 	if len(dst) >= kernel.Least {
 		dst, src = vectorised(kernel.Or, dst, src)
@@ -122,8 +127,8 @@ type Loc[T Real] struct {
 }
 
 // MinLoc is the [Op] that keeps the least Value, with its Index (MPI_MINLOC).
-// A tie goes to the lowest Index; -0 ties with +0. NaN spreads, as with [Min],
-// and ties with NaN.
+// A tie goes to the lowest Index; -0 ties with +0. A NaN wins over any number, as
+// in [Min], and ties with another NaN.
 func MinLoc[T Real](dst, src []Loc[T]) {
 	for i, v := range src[:len(dst)] {
 		switch d := dst[i]; {

@@ -6,9 +6,10 @@ package mpi
 //
 //	defer world.Region("solve")()
 //
-// It communicates with nobody, and the region is the rank's, whatever c is. Regions
-// may nest, and overlap from several goroutines. Only the first call of end counts,
-// and a region without one lasts until the rank ends. A name is cut after 200 bytes.
+// It is not collective, and it does not matter which of a rank's communicators c is.
+// Regions may nest, and overlap from several goroutines. Only the first call of end
+// counts; if there is none, the region lasts until the rank ends. A name is cut after
+// 200 bytes.
 func (c *Comm) Region(name string) (end func()) {
 	if c.exists() {
 		if o := c.core().World().Observer(); o.WantsRegions() {

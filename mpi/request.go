@@ -7,16 +7,17 @@ import (
 	"github.com/nempi/nempi/internal/errs"
 )
 
-// A Request is an operation that has been started (MPI_Request). It is a small
-// value, safe to copy. An error in the operation's arguments comes out when it
-// is waited for.
+// A Request is an operation that has been started (MPI_Request). It is a small value,
+// safe to copy. If the operation's arguments are bad, waiting for it returns that error.
 //
-// It is spent once a Wait, a true Test, WaitAll or WaitAny has reported it. A
-// spent or a zero Request is done, with no error and the Status of AnySource
-// and AnyTag, and never touches a later operation.
+// A request reports its outcome once: from Wait, WaitAll or WaitAny, or from a Test or
+// TestAll that returns true. After that it is spent, and behaves as the zero Request
+// does (MPI_REQUEST_NULL): it is done, with no error, and its Status has [AnySource] and
+// [AnyTag].
 type Request ch3.Request
 
-// Wait returns the operation's outcome, once it is done (MPI_Wait).
+// Wait waits until the operation is done, and returns its status and its error
+// (MPI_Wait).
 func (r Request) Wait() (Status, error) {
 	status, err := ch3.Request(r).Wait()
 	return Status(status), err
@@ -29,9 +30,9 @@ func (r Request) Test() (bool, Status, error) {
 	return done, Status(status), err
 }
 
-// Done returns a channel for select, which closes when the operation is done,
-// with no further call into the package. It spends nothing, as with
-// MPI_Request_get_status: call Wait for the outcome.
+// Done returns a channel that closes when the operation is done, for use in a select
+// (MPI_Request_get_status is the nearest). The program need make no other call for it to
+// close. Call Wait afterwards for the status and the error.
 func (r Request) Done() <-chan struct{} { return ch3.Request(r).Done() }
 
 // Cancel ends a receive that has not matched, or a send that has not left, and
@@ -47,8 +48,8 @@ func WaitAll(reqs ...Request) error {
 	return ch3.WaitAll[Request, Status](nil, reqs)
 }
 
-// TestAll is [WaitAll] if every request is done. Otherwise it returns false at
-// once, and spends none (MPI_Testall).
+// TestAll is [WaitAll] if every request is done, and returns true (MPI_Testall).
+// Otherwise it returns false at once, and leaves every request as it was.
 //
 //go:noinline
 func TestAll(reqs ...Request) (bool, error) { return ch3.TestAll(reqs) }
@@ -62,9 +63,11 @@ func WaitAllStatus(dst []Status, reqs ...Request) error {
 	return ch3.WaitAll(dst, reqs)
 }
 
-// WaitAny waits for one request, and returns its index and outcome
-// (MPI_Waitany). It skips spent requests. It returns Undefined once all are
-// spent, or, with ctx's error, when ctx ends; the requests then go on.
+// WaitAny waits until one of the requests is done, and returns its index, status and
+// error (MPI_Waitany). It skips those that have been reported before, so a loop gets
+// each request once, and then the index [Undefined].
+//
+// If ctx ends first, it returns Undefined and ctx's error, and the requests go on.
 func WaitAny(ctx context.Context, reqs ...Request) (int, Status, error) {
 	if ctx == nil {
 		return Undefined, noStatus(), errs.New(ErrArg, "mpi: WaitAny: the context is nil; use context.Background()")

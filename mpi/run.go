@@ -22,8 +22,9 @@ var process struct {
 	finalized bool
 }
 
-// Run is [Init], main and [Finalize] (MPI_Init_thread and MPI_Finalize). An error
-// or a panic in main ends the whole job with status 1, and names the rank.
+// Run calls [Init], then main with the communicator of all ranks, and then [Finalize]
+// (MPI_Init_thread and MPI_Finalize). If main returns an error or panics, the whole job
+// ends with status 1 and a message that names the rank.
 func Run(main func(world *Comm) error) {
 	world, err := Init()
 	if failed := (*core.StartError)(nil); errors.As(err, &failed) {
@@ -56,14 +57,15 @@ func Run(main func(world *Comm) error) {
 	}
 }
 
-// RunContext is [Run] with a context that ends at the first SIGINT or SIGTERM, and
-// whose [context.Cause] names the signal (MPI_Init_thread and MPI_Finalize are the
-// nearest). world is not bound to it, so that the ranks can still agree to stop, and
-// save their work. After a signal during Init, main starts with a context that has ended.
+// RunContext is [Run] with a context that ends at the first SIGINT or SIGTERM
+// (MPI_Init_thread and MPI_Finalize are the nearest). Its [context.Cause] names the
+// signal. Calls on world do not end with the context, so the ranks can still agree to
+// stop, and save their work. If the signal comes during Init, main starts with a context
+// that has already ended.
 //
-// A second signal ends a program that runs without a launcher. A launcher's ranks
-// ignore it, since one request to stop often reaches them twice; the launcher
-// kills them when their time is up, or at its own second signal.
+// A second signal ends a program that runs without a launcher. Under a launcher such as
+// mpirun, ranks ignore it, because one Ctrl-C often reaches them twice. The launcher
+// kills them when the time of -grace is up, or when it gets a second signal itself.
 func RunContext(main func(ctx context.Context, world *Comm) error) {
 	ctx, release := core.CatchSignals()
 	defer release()
@@ -109,14 +111,14 @@ func Init() (*Comm, error) {
 	return (*Comm)(process.world.Comm()), nil
 }
 
-// Finalize leaves the job (MPI_Finalize). Every rank must call it. It finishes
-// every transfer that has matched, drops the messages that have not with a
-// warning on standard error, and ends their requests with [ErrClosed].
+// Finalize leaves the job (MPI_Finalize). Every rank must call it. It finishes every
+// message that a receive has matched. It drops the others, with a warning on standard
+// error, and their requests give [ErrClosed].
 //
 // Under mpirun -grace it returns [ErrAborted] once a rank has failed.
 //
-// When a panic runs it, as a deferred call, it returns [ErrAborted] at once, so
-// that the panic ends the job where it would otherwise wait for ever.
+// It may be deferred. During a panic it returns [ErrAborted] at once, without waiting
+// for the other ranks, so that the panic ends the job.
 func Finalize() error {
 	if panicking() {
 		return errs.New(ErrAborted, "mpi: Finalize: skipped, because this goroutine is panicking")

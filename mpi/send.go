@@ -6,8 +6,11 @@ import (
 	"github.com/nempi/nempi/internal/scratch"
 )
 
-// Send sends src to a rank, and returns once src may be changed (MPI_Send). It
-// may wait for the receiver; up to 1 KiB, it waits only for flow control.
+// Send sends src to the rank to, and returns once src may be changed (MPI_Send).
+//
+// A message of over 1 KiB may wait for its receive, so two ranks that both send first
+// can deadlock; use [Sendrecv] or [Isend] there. A shorter one waits only if the
+// receiver is stopped, or already holds too many messages that it has not received.
 func Send[T any](c *Comm, src []T, to, tag int) error {
 	var op p2p.Op
 	op.Set("Send", to, tag, 0)

@@ -9,9 +9,10 @@ import (
 // c's (MPI_Comm_dup). It is collective.
 func (c *Comm) Dup() (*Comm, error) { return c.split("Dup", "", 0, 0) }
 
-// Split returns the communicator of the ranks that pass the same color, numbered
-// in the order of their keys, and then of their ranks in c (MPI_Comm_split). It is
-// collective. A color is at least 0, or Undefined, which gets nil.
+// Split returns the communicator of the ranks that pass the same color, numbered in the
+// order of their keys, and then of their ranks in c (MPI_Comm_split). It is collective.
+// A color is at least 0; a rank that passes [Undefined] joins no communicator, and gets
+// nil.
 func (c *Comm) Split(color, key int) (*Comm, error) {
 	if color < 0 && color != Undefined {
 		return nil, c.explain("Split", errs.New(ErrArg, "color %d is negative; use Undefined to join no communicator", color))
@@ -38,9 +39,13 @@ func (c *Comm) split(name, detail string, color, key int) (*Comm, error) {
 }
 
 // Subset returns the communicator of the given ranks, numbered in the list's order
-// (MPI_Comm_create_group). Those ranks alone call it, each with the same list. It takes
-// no place in c's order of collectives; tag tells apart calls that run at once, and
-// matches no message. With one rank it communicates with nobody (MPI_COMM_SELF).
+// (MPI_Comm_create_group). Only those ranks call it, each with the same list and tag. A
+// caller that is not in the list gets [ErrArg]. With only the caller in the list it
+// gives the equivalent of MPI_COMM_SELF, and waits for nobody.
+//
+// It is not one of c's collectives, and may run between or beside them. Calls that run
+// at the same time need different tags, which have nothing to do with the tags of
+// messages.
 func (c *Comm) Subset(ranks []int, tag int) (*Comm, error) {
 	const name = "Subset"
 	list, me, err := c.checkSubset(ranks, tag)
@@ -80,8 +85,9 @@ func (c *Comm) checkSubset(ranks []int, tag int) (list []int32, me int, err erro
 // have started finish, and later ones give [ErrClosed]. It waits for no other
 // rank. The world cannot be freed.
 //
-// A communicator that is only dropped is collected too, but keeps its share of
-// the host's memory, which would have made a later one's collectives faster.
+// The garbage collector also cleans up a communicator that is never freed, but does
+// not recover its shared memory. A rank has only so much of that, and the collectives
+// of later communicators are slower without it.
 func (c *Comm) Free() error {
 	if !c.exists() {
 		return c.explain("Free", errNoComm)

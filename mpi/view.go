@@ -8,10 +8,13 @@ import (
 	"github.com/nempi/nempi/internal/layout"
 )
 
-// A View is part of a slice: a buffer, a count and an MPI_Datatype in one. It is
-// packed straight into the transport, with no copy of its own. It is checked
-// against the slice's length when it is made, and an error comes out of the
-// call that uses it. The zero View is empty.
+// A View selects elements of a slice, which need not be next to each other: it is a
+// buffer, a count and an MPI_Datatype in one. Make one with [Whole], [Strided], [Picked]
+// or [Typed]. It refers to the slice, and holds no copy of the elements. The zero View
+// is empty.
+//
+// A view that does not fit its slice is still returned, and the call that uses it gives
+// the error.
 type View layout.View
 
 func newView(buf layout.Buffer, err error) View { return View(layout.NewView(buf, err)) }
@@ -20,8 +23,7 @@ func (v *View) buffer() *layout.Buffer { return (*layout.View)(v).Buffer() }
 
 func (v *View) err() error { return (*layout.View)(v).Err() }
 
-// Whole returns the view of all of buf. It stands for a buffer, a count and a
-// predefined MPI_Datatype as arguments.
+// Whole returns the view of all of buf (a buffer with a predefined MPI_Datatype).
 func Whole[T any](buf []T) View {
 	elem := layout.For[T]()
 	if elem == nil {
@@ -30,9 +32,11 @@ func Whole[T any](buf []T) View {
 	return newView(layout.Dense(layout.Bytes(buf), elem), nil)
 }
 
-// Strided returns the view of count blocks of block elements, which start
-// stride elements apart (MPI_Type_vector). buf needs (count-1)*stride+block
-// elements. Status.Count is in elements.
+// Strided returns the view of count blocks of block elements each, whose starts are
+// stride elements apart (MPI_Type_vector). buf needs (count-1)*stride+block elements.
+// Status.Count is in elements. Column j of a row-major matrix is
+//
+//	mpi.Strided(matrix[j:], rows, 1, cols)
 func Strided[T any](buf []T, count, block, stride int) View {
 	v := Whole(buf)
 	if v.err() == nil {
@@ -53,9 +57,9 @@ func Picked[T any](buf []T, indices []int) View {
 	return v
 }
 
-// Typed returns the view of count items of t, whose offset 0 is the start of
-// buf. The view's kinds are those of t, whatever T is. Status.Count is in whole
-// items of t. It stands for a buffer, a count and an MPI_Datatype as arguments.
+// Typed returns the view of count items of t, whose offset 0 is the start of buf (a
+// buffer with a derived MPI_Datatype). Sender and receiver are matched by the basic
+// types in t, whatever T is. Status.Count is in whole items of t.
 func Typed[T any](buf []T, count int, t *datatype.Type) View {
 	v := Whole(buf)
 	if v.err() == nil {
@@ -85,8 +89,8 @@ func RecvView(c *Comm, dst View, from, tag int) (Status, error) {
 	return c.recv(&op)
 }
 
-// SendrecvView is [Sendrecv] of views (MPI_Sendrecv with derived datatypes). If
-// the stretches of memory that the two lie in overlap, src is packed first.
+// SendrecvView is [Sendrecv] of views (MPI_Sendrecv with derived datatypes). dst and src
+// may overlap or interleave, in which case src may be copied first.
 func SendrecvView(c *Comm, dst View, from, recvTag int, src View, to, sendTag int) (Status, error) {
 	var in, out p2p.Op
 	in.Set("SendrecvView", from, recvTag, p2p.Receive)

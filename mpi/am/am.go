@@ -1,13 +1,11 @@
-// Package am sends active messages: each names a handler, which runs on the
-// target rank with no call from that rank. MPI has no counterpart; the nearest
-// is a thread that loops on MPI_Recv from MPI_ANY_SOURCE.
+// Package am sends active messages: each names a handler, which runs on the target rank
+// with no call from that rank. MPI has no counterpart; the nearest is a thread that
+// loops on MPI_Recv from MPI_ANY_SOURCE.
 //
-// A message is a frame on the endpoint's own communicator (frame.go), followed
-// by whatever does not fit in it. The sender writes it (send.go, window.go) and
-// the target's goroutine runs its handler (serve.go). A frame may ask for
-// receipts, which come back in order once the handler has returned. They
-// complete a Post, pace a flood (flow.go), and tell Quiesce that a rank's
-// messages have been handled (quiesce.go).
+// Every rank calls [Open] with the same set of named handlers. Any rank can then run one
+// on any other with [Endpoint.Send], or with [Endpoint.Post] to learn when it has run.
+// [Endpoint.Quiesce] waits until all messages have been handled, including those that
+// handlers sent, and [Endpoint.Close] ends the endpoint.
 package am
 
 import (
@@ -25,23 +23,33 @@ import (
 	"github.com/nempi/nempi/mpi/internal/core"
 )
 
+// How it works: a message is a frame on the endpoint's own communicator (frame.go),
+// followed by whatever does not fit in it. The sender writes it (send.go, window.go)
+// and the target's goroutine runs its handler (serve.go). A frame may ask for
+// receipts, which come back in order once the handler has returned. They complete a
+// Post, slow down a sender that is far ahead (flow.go), and tell Quiesce that a
+// rank's messages have been handled (quiesce.go).
+
 // A Message is what a handler is given: the buffer and the MPI_Status of a receive.
 type Message struct {
 	// Source is the sender's rank in the endpoint's communicator.
 	Source int
 	// Header and Payload are valid until the handler returns. Each starts on a
-	// multiple of 8 bytes, except a Payload that lies in a window.
+	// multiple of 8 bytes, except a Payload from [Endpoint.SendTo].
 	Header, Payload []byte
 }
 
-// A Handler receives messages. An endpoint's handlers run one at a time, on a
-// goroutine of the endpoint's, in each sender's order. They may send; such a
-// send copies, and never waits. A handler that panics ends the job.
-// It stands for the body of a loop on MPI_Recv.
+// A Handler is run for each message that names it (the body of a loop on MPI_Recv). An
+// endpoint's handlers run one at a time, on a goroutine of its own, and get each
+// sender's messages in the order of sending.
+//
+// A handler may send. Such a send copies its data, and never waits. A handler that
+// panics ends the job.
 type Handler func(e *Endpoint, m Message)
 
-// An Endpoint is one rank's end of a set of handlers (the nearest in MPI is an
-// MPI_Comm of its own). It is safe from any number of goroutines.
+// An Endpoint sends active messages, and runs the handlers for those that this rank gets
+// (the nearest in MPI is an MPI_Comm of its own). It is safe from any number of
+// goroutines.
 type Endpoint struct {
 	// These never change.
 	comm     *mpi.Comm
@@ -80,12 +88,14 @@ var (
 	errClosed     = errs.New(errs.Closed, "the endpoint has been closed")
 )
 
-// Open returns an endpoint whose messages match nothing else on c, as after
-// MPI_Comm_dup. It is collective. If the ranks do not all give the same names,
-// or a handler is nil, every rank gets [mpi.ErrArg]. It ends with c's context, if that
-// has one, and then fails on every rank. The endpoint is not bound to the context.
+// Open returns an endpoint with those handlers. It is collective. The endpoint's
+// messages are kept apart from all others on c, as after MPI_Comm_dup. If the ranks do
+// not all give the same names, or a handler is nil, every rank gets [mpi.ErrArg].
 //
 // A handler may run before Open has returned on its rank.
+//
+// If c is from [mpi.Comm.WithContext], its context can end Open, which then fails on
+// every rank. It ends no call on the endpoint.
 func Open(c *mpi.Comm, handlers map[string]Handler) (*Endpoint, error) {
 	comm, err := c.Dup()
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 )
 
 // HandlerStats is what one handler has done on this rank.
-// MPI has the like in its MPI_T interface.
+// The nearest in MPI is the MPI_T interface.
 type HandlerStats struct {
 	Calls int64         // that have returned
 	Bytes int64         // in their headers and payloads
@@ -44,7 +44,7 @@ func (p *profile) add(handler uint32, bytes int, ticks int64) {
 }
 
 // Profile returns what each handler has done on this rank so far, by name. It
-// works after Close too. MPI has the like in its MPI_T interface.
+// works after Close too. The nearest in MPI is the MPI_T interface.
 func (e *Endpoint) Profile() map[string]HandlerStats {
 	if !e.exists() {
 		return nil

@@ -8,20 +8,21 @@ import (
 
 var errInsideHandler = errs.New(errs.Arg, "it was called from a handler, and would wait for that handler to return; call it from another goroutine")
 
-// Quiesce returns once every message that any rank sent before its own Quiesce,
-// and all that those caused, has been handled. It is collective, and does for
-// an endpoint what MPI_Win_fence does for a window. From a handler it is
-// [mpi.ErrArg].
+// Quiesce waits until no message is left. It is collective, and returns once all that
+// the ranks sent before calling it has been handled, and so has all that those handlers
+// sent in turn. It does for an endpoint what MPI_Win_fence does for a window. From a
+// handler it gives [mpi.ErrArg].
 //
-// It also waits for what other goroutines send meanwhile, so one that never
-// pauses keeps it from returning.
+// It also waits for what other goroutines send meanwhile, so one that never pauses keeps
+// it from returning.
 func (e *Endpoint) Quiesce() error {
 	return e.explain("Quiesce", e.collective(func() error { return e.quiesce(false) }))
 }
 
-// Close quiesces, and then ends the endpoint (MPI_Comm_disconnect). It is
-// collective. From its start, sends from outside a handler get [mpi.ErrClosed].
-// From a handler it is [mpi.ErrArg]. Finalize closes an endpoint that is still open.
+// Close calls [Endpoint.Quiesce], and then ends the endpoint (MPI_Comm_disconnect). It
+// is collective. Once it has been called, sends from outside a handler give
+// [mpi.ErrClosed]. From a handler, Close gives [mpi.ErrArg]. Finalize closes an endpoint
+// that is still open.
 func (e *Endpoint) Close() error { return e.explain("Close", e.collective(e.close)) }
 
 // service is the Endpoint as core sees it.

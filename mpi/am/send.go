@@ -26,13 +26,14 @@ type outgoing struct {
 	sent    ch3.Request // completes when it no longer does
 }
 
-// Send runs the named handler on rank to. Both slices may be nil, and are free
-// on return, as after MPI_Send. A send to [mpi.ProcNull] does nothing. An
-// unknown handler or rank is [mpi.ErrArg].
+// Send has the named handler run on the rank to, with that header and payload. Both
+// slices may be nil, and may be changed as soon as Send returns, as after MPI_Send. The
+// handler may not have run by then. A send to [mpi.ProcNull] does nothing. An unknown
+// handler or rank gives [mpi.ErrArg].
 //
-// Outside a handler, Send waits while about 1 MiB of this rank's messages to
-// that rank are unhandled, and a payload over 16 KiB waits for its turn. Inside
-// one it copies, and never waits.
+// Outside a handler, Send waits while about 1 MiB of this rank's messages to that rank
+// are unhandled. With a payload of over 16 KiB, it also waits until the target has
+// handled the messages before it. Inside a handler it copies the data, and never waits.
 func (e *Endpoint) Send(to int, handler string, header, payload []byte) error {
 	var m outgoing
 	m.payload.SetDense(payload, layout.Byte)
@@ -49,12 +50,13 @@ func (e *Endpoint) Send(to int, handler string, header, payload []byte) error {
 	return nil
 }
 
-// Post is [Endpoint.Send] of a view, which the handler gets packed. The header
-// is free on return. sent completes once the payload is free too (MPI_Isend),
-// and handled once the handler has returned. An error comes out of both.
-// Neither can be cancelled, and their statuses mean nothing.
+// Post is [Endpoint.Send] that returns two requests (MPI_Isend). sent completes once the
+// payload may be changed, and handled once the handler has returned. An error comes out
+// of both. Neither can be cancelled, and their statuses mean nothing.
 //
-// Post does not wait for a long payload's turn, but is paced as Send is.
+// The handler gets the view's elements one after the other. The header may be changed as
+// soon as Post returns. Like Send, Post waits while about 1 MiB of messages to that rank
+// are unhandled; unlike Send, it does not wait for a long payload to be taken.
 func (e *Endpoint) Post(to int, handler string, header []byte, payload mpi.View) (sent, handled mpi.Request) {
 	view := (*layout.View)(&payload)
 	m := outgoing{payload: *view.Buffer(), posted: true}

@@ -10,13 +10,14 @@ import (
 	"github.com/nempi/nempi/mpi/rma"
 )
 
-// SendTo is [Endpoint.Send] that puts the payload straight into the target's
-// part of w, from offset at (MPI_Put), where the handler finds it as Payload.
-// to is a rank of the endpoint; w may number the same rank otherwise. A payload
-// that does not lie within that part is [mpi.ErrArg], and nothing is written.
+// SendTo is [Endpoint.Send] that puts the payload straight into the target's part of w,
+// starting at offset at (MPI_Put). The handler's Payload is those bytes of the window.
+// to is a rank of the endpoint's communicator, even if w was made from one that numbers
+// the ranks differently. A payload that does not fit in the target's part gives
+// [mpi.ErrArg], and nothing is written.
 //
-// Nothing else may write those bytes, and w must not be freed, until the
-// handler has returned.
+// Until the handler has returned, nothing else may write those bytes, and w must not be
+// freed.
 func (e *Endpoint) SendTo(w *rma.Window[byte], to, at int, handler string, header, payload []byte) error {
 	var m outgoing
 	err := e.address(&m, to, handler)

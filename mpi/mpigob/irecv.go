@@ -14,12 +14,13 @@ import (
 	"github.com/nempi/nempi/mpi/internal/task"
 )
 
-// Irecv starts a [Recv] (MPI_Irecv of a serialised value). *dst must not be used
-// until the request is done, and then holds the value, and nothing of what it held
-// before. After an error, a Cancel or a receive from [mpi.ProcNull] it is as it was.
-// One that its communicator's context ends has consumed no message.
+// Irecv starts a [Recv] (MPI_Irecv of a serialised value). *dst must not be used until
+// the request is done. The value then replaces *dst whole: unlike with gob's Decode, no
+// earlier field or map entry stays.
 //
-// A type's own decoding method may run on another goroutine.
+// After an error, a Cancel or a receive from [mpi.ProcNull], *dst is unchanged. If the
+// communicator's context ends the request, it has consumed no message. A type's own
+// decoding method may run on another goroutine.
 func Irecv[T any](c *mpi.Comm, dst *T, from, tag int) mpi.Request {
 	if c.Size() == 0 {
 		return mpi.Request(ch3.Failed(failed("Irecv", errNoComm)))

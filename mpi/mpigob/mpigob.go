@@ -1,20 +1,22 @@
-// Package mpigob sends any Go value that [encoding/gob] carries: strings, maps,
-// nested slices, pointers. Package mpi is faster for types without pointers.
-//
-// A value travels as one message of bytes that is a whole gob stream, so it
-// matches and keeps its order like any other, and every call is safe from any
-// number of goroutines.
-//
-// In a collective every rank that gets a value gets a decoded copy, even of its
-// own, so all see the same. One that does not decode as a T gives
-// [mpi.ErrTypeMismatch]. A value that fails either way leaves no rank waiting.
-//
-// On a communicator from [mpi.Comm.WithContext], calls and requests end with the context
-// as those of package mpi do. Encoding, decoding and an op that have begun are finished first.
+// Package mpigob sends any Go value that [encoding/gob] carries: strings, maps, nested
+// slices, pointers. Its calls are named after those of package mpi, which is faster for
+// types without pointers.
 //
 // The rules of gob apply. Only exported fields travel, and they match by name. A
-// concrete type inside an interface needs [gob.Register] on both ranks. A value
-// sent as an interface type is received as one, and only such a value is.
+// concrete type inside an interface needs [gob.Register] on both ranks. If the sender's
+// T is an interface type, the receiver's must be one too, and the other way round.
+//
+// Each value is encoded on its own, and travels as one ordinary message of bytes. So it
+// keeps its order among other messages, and every call is safe from any number of
+// goroutines.
+//
+// In a collective, what a rank gets is always a decoded copy, even of its own value, so
+// all ranks see the same. A value that does not decode as a T gives
+// [mpi.ErrTypeMismatch]. A failure to encode or decode leaves no rank waiting.
+//
+// On a communicator from [mpi.Comm.WithContext], calls and requests end with the
+// context, as those of package mpi do. An encoding, a decoding or a call of op that has
+// begun is finished first.
 package mpigob
 
 import (
@@ -25,10 +27,9 @@ import (
 	"github.com/nempi/nempi/mpi"
 )
 
-// Send sends v to a rank (MPI_Send of a serialised value). A value that gob
-// cannot carry gives [mpi.ErrArg], and nothing is sent. Such are a function, a
-// channel, a nil pointer, and a value that contains itself or nests
-// more than 200,000 deep.
+// Send sends v to a rank (MPI_Send of a serialised value). A value that gob cannot carry
+// gives [mpi.ErrArg], and nothing is sent: for example a function, a channel, a nil
+// pointer, or a value that contains itself or nests more than 200,000 deep.
 func Send[T any](c *mpi.Comm, v T, to, tag int) error {
 	message, err := encodeMessage("Send", &v, to, tag)
 	if err != nil {
@@ -41,7 +42,7 @@ func Send[T any](c *mpi.Comm, v T, to, tag int) error {
 }
 
 // Isend starts a [Send] (MPI_Isend of a serialised value). It encodes v before it
-// returns, so v may then be changed. An error in that comes out of the request.
+// returns, so v may then be changed. An encoding error comes out of the request.
 func Isend[T any](c *mpi.Comm, v T, to, tag int) mpi.Request {
 	message, err := encodeMessage("Isend", &v, to, tag)
 	if err != nil {
@@ -60,11 +61,11 @@ func encodeMessage[T any](call string, v *T, to, tag int) ([]byte, error) {
 
 // Recv receives a value that [Send] or [Isend] sent (MPI_Mprobe and MPI_Mrecv of a
 // serialised value). from may be [mpi.AnySource], and tag [mpi.AnyTag];
-// [mpi.ProcNull] gives the zero value. The status counts one element, and the
-// bytes of its encoding.
+// [mpi.ProcNull] gives the zero value. The status has a Count of 1, and its Bytes
+// are those of the encoding.
 //
-// A message that does not decode as a T is consumed, and gives the zero value,
-// its source and tag, and [mpi.ErrTypeMismatch].
+// A message that does not decode as a T is consumed, and gives
+// [mpi.ErrTypeMismatch]. The status still has its source and tag.
 func Recv[T any](c *mpi.Comm, from, tag int) (T, mpi.Status, error) {
 	var v T
 	message, status, err := mpi.RecvAppend[byte](c, nil, from, tag)

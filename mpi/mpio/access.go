@@ -12,10 +12,10 @@ import (
 	"github.com/nempi/nempi/mpi"
 )
 
-// WriteBox writes each rank's box of an array that starts at the offset at
+// WriteBox writes each rank's box of an array, which starts at byte at of the file
 // (MPI_File_set_view and MPI_File_write_all). It is collective. src holds the box's
-// elements in row-major order. Boxes that overlap are [mpi.ErrArg]. What no box
-// covers stays as it is, or is zero if it was never written.
+// elements in row-major order. Boxes that overlap give [mpi.ErrArg]. What no box covers
+// stays as it is, or is zero if it was never written.
 func (f *File) WriteBox(at int64, box Box, src mpi.View) error {
 	view := (*layout.View)(&src)
 	return f.write(callWriteBox, view, func(x collective) ([]region, error) {
@@ -27,9 +27,9 @@ func (f *File) WriteBox(at int64, box Box, src mpi.View) error {
 	})
 }
 
-// WriteOrdered writes each rank's part after that of the rank before it, from the offset at
-// (MPI_File_write_ordered). It is collective. Every rank gets the offset after the last
-// part. To write a header, let one rank pass it, and the others the zero View.
+// WriteOrdered writes the ranks' src one after the other, in rank order, starting at
+// byte at (MPI_File_write_ordered). It is collective. Every rank gets the offset after
+// the last part. To write a header, let one rank pass it, and the others the zero View.
 func (f *File) WriteOrdered(at int64, src mpi.View) (end int64, err error) {
 	view := (*layout.View)(&src)
 	err = f.write(callWriteOrdered, view, func(x collective) ([]region, error) {
@@ -71,9 +71,10 @@ func (f *File) write(c call, src *layout.View, plan func(collective) ([]region, 
 	})
 }
 
-// ReadBox reads each rank's box of an array that starts at the offset at
+// ReadBox reads each rank's box of an array, which starts at byte at of the file
 // (MPI_File_set_view and MPI_File_read_all). It is collective. Boxes may overlap. If one
-// reaches past the end of the file, the error is [io.ErrUnexpectedEOF], and nothing is read.
+// reaches past the end of the file, the error is [io.ErrUnexpectedEOF], and nothing is
+// read.
 func (f *File) ReadBox(dst mpi.View, at int64, box Box) error {
 	view := (*layout.View)(&dst)
 	return f.do(callReadBox, func(x collective) error {
@@ -90,8 +91,9 @@ func (f *File) ReadBox(dst mpi.View, at int64, box Box) error {
 	})
 }
 
-// ReadAt fills dst with the bytes from the offset at (MPI_File_read_at). It is local. If
-// there are too few, the error is [io.ErrUnexpectedEOF], and nothing is read.
+// ReadAt fills dst from the file, starting at byte at (MPI_File_read_at). It is not
+// collective. If the file is too short, the error is [io.ErrUnexpectedEOF], and nothing
+// is read.
 func (f *File) ReadAt(dst mpi.View, at int64) error {
 	if !f.exists() {
 		return fmt.Errorf("mpio: ReadAt: %w", errNoFile)

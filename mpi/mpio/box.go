@@ -15,7 +15,7 @@ import (
 type Box struct {
 	Global []int // the array's shape, the same on every rank
 	Start  []int // the index of the box's first element
-	Shape  []int
+	Shape  []int // the box's length in each dimension
 }
 
 // An access is what a rank says of its part in a read or a write, besides its box.

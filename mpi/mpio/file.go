@@ -15,8 +15,9 @@ import (
 	"github.com/nempi/nempi/mpi/internal/core"
 )
 
-// A File is one rank's handle on a file that all the ranks of a communicator have
-// open (MPI_File). It has a communicator of its own, and is bound to no context.
+// A File is one rank's handle on a file that all the ranks of a communicator have open
+// (MPI_File). Its calls do not count among that communicator's collectives, and do not
+// end with its context.
 type File struct {
 	path      string
 	comm      *mpi.Comm          // private
@@ -44,7 +45,7 @@ func (f *File) exists() bool { return f != nil && f.comm != nil }
 func (f *File) core() *core.Comm { return (*core.Comm)(f.comm) }
 
 // Size returns the file's length in bytes (MPI_File_get_size): as it was at Open, or up
-// to the last byte that any rank has written since Create. It is local.
+// to the last byte that any rank has written since Create. It is not collective.
 func (f *File) Size() int64 {
 	if f == nil {
 		return 0
@@ -79,9 +80,9 @@ func (f *File) use(do func(*os.File) error) error {
 	return do(f.opened)
 }
 
-// Close ends the use of the file (MPI_File_sync and MPI_File_close). It is collective. It
-// syncs a created file, puts it at its path, and syncs the folder. After a write that
-// has failed for any reason, it discards the file, and returns that error.
+// Close ends the use of the file (MPI_File_sync and MPI_File_close). It is collective.
+// It syncs a created file to the disk, puts it at its path, and syncs its directory. If
+// any write has failed, it discards the file instead, and returns that write's error.
 func (f *File) Close() error {
 	return f.do(callClose, func(x collective) error {
 		var err error
@@ -119,13 +120,14 @@ func (f *File) finish(x collective) error {
 	return f.agreeOrRemove(x, own)
 }
 
-// Discard gives the file up (MPI_File_close with MPI_MODE_DELETE_ON_CLOSE is the
-// nearest), and leaves its path as it was. It is the call to defer: after Close it does
-// nothing. It is local, and waits for no other rank. The others' collective calls on the
-// file, Close among them, then give [mpi.ErrAborted].
+// Discard closes the file without saving it, and leaves its path as it was
+// (MPI_File_close with MPI_MODE_DELETE_ON_CLOSE is the nearest). It is the call to
+// defer: after Close it does nothing. It is not collective, and waits for no other rank.
+// The other ranks' collective calls on the file, Close among them, then give
+// [mpi.ErrAborted].
 //
-// It also ends a call that another goroutine is in. But a Close that has begun
-// to put the file at its path is finished, and Discard waits for that.
+// It also ends a call on f that another goroutine is in. But if a Close has begun to put
+// the file at its path, Discard waits for that to finish.
 func (f *File) Discard() error {
 	if !f.exists() {
 		return nil

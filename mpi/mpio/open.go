@@ -14,18 +14,20 @@ import (
 )
 
 // Create starts a new, empty file, which [File.Close] puts at path (MPI_File_open with
-// MPI_MODE_CREATE). It is collective. Until then path is left as it is, and the bytes go
-// to a hidden draft in the same folder. If a job is killed, the next Create of that path
-// removes its draft. A Create of a path that is being written gives [io/fs.ErrExist].
+// MPI_MODE_CREATE). It is collective. Until Close, path is left as it is, and the bytes
+// go to a hidden temporary file, the draft, in the same directory. If a job is killed,
+// the next Create of that path removes its draft. A Create of a path that is still being
+// written gives [io/fs.ErrExist].
 //
-// A symbolic link at path is followed, and stays. The new file gets the old one's
-// permissions, and one that may not be written is not replaced.
+// If path is a symbolic link, the file that it leads to is replaced, and the link stays.
+// The new file gets the old one's permissions. An old file that the user may not write
+// is not replaced.
 func Create(c *mpi.Comm, path string) (*File, error) {
 	return newFile(collective{c, callCreate}, path, (*File).create)
 }
 
 // Open opens a file to read (MPI_File_open with MPI_MODE_RDONLY). It is collective. All
-// ranks read the file that was there then, even if another takes its place.
+// ranks read the same file, even if another job replaces the one at path meanwhile.
 func Open(c *mpi.Comm, path string) (*File, error) {
 	return newFile(collective{c, callOpen}, path, (*File).open)
 }

@@ -18,16 +18,16 @@ import (
 	"github.com/nempi/nempi/mpi"
 )
 
-// RunProcs is like [Run], but each rank is a process (as under mpiexec -n), so
-// ranks share no variables, and messages cross real shared memory.
+// RunProcs is like [Run], but each rank is a process (as under mpiexec -n), so ranks
+// share no variables, and messages cross real shared memory.
 //
-// Each process is the test binary. It runs TestMain and the test again up to
-// this call, passing over earlier calls of RunProcs, and then runs f and exits,
-// with no deferred call or clean-up. Its temporary files are removed for it.
-// So the test must take the same path in every process.
+// Each process is the test binary, started again. It runs TestMain and the test up to
+// this call, skipping earlier calls of RunProcs. So the test must take the same path in
+// every process. The process then runs f and exits, without running the test's deferred
+// calls or t.Cleanup; its temporary files are removed for it.
 //
-// What a rank logs or prints from f goes to the test's log, after "[rank] ".
-// When one rank fails, the others are killed.
+// What a rank logs or prints from f goes to the test's log, after "[rank] ". When one
+// rank fails, the others are killed.
 func RunProcs(t *testing.T, n int, f func(c *mpi.Comm) error) {
 	t.Helper()
 	call := nameCall(t)

@@ -1,8 +1,8 @@
-// Package mpitest runs a function as the ranks of a job under plain go test,
-// with no mpirun.
+// Package mpitest runs a function as the ranks of a job under plain go test, with no
+// mpirun.
 //
-// [Run] makes each rank a goroutine, and [RunProcs] makes each a process. Both
-// use the engine that programs use, and honour the NEMPI_ variables. The first
+// [Run] makes each rank a goroutine, and [RunProcs] makes each a process. Neither is a
+// mock: calls behave as they do in a real job, and the NEMPI_ variables apply. The first
 // rank to fail ends the job, and the test's failure names it.
 package mpitest
 

@@ -9,7 +9,7 @@ import (
 // An Op is how [Accumulate] combines an element with a value (MPI_Op).
 type Op int
 
-// The Ops. In Min and Max a NaN spreads, as with Go's min and max.
+// The Ops. In Min and Max any NaN makes the result NaN, as with Go's min and max.
 const (
 	Add     = Op(window.Add)     // MPI_SUM
 	Min     = Op(window.Min)     // MPI_MIN
@@ -30,9 +30,11 @@ func CompareAndSwap[T mpi.Integer](w *Window[T], old, new T, rank, at int) (swap
 	return w.bytes().CompareAndSwap(width[T](), uint64(old), uint64(new), rank, at)
 }
 
-// Accumulate combines src with a rank's elements from at, each one atomically
-// (MPI_Accumulate). src is free on return, and has been applied after [Window.Flush].
-// With many elements it locks the target against other atomics, for moments at a time.
+// Accumulate combines src with that rank's elements, starting at offset at
+// (MPI_Accumulate). Each element is updated atomically. src may be changed as soon as
+// Accumulate returns. The update has taken effect once [Window.Flush] returns.
+//
+// A long Accumulate briefly holds up other atomic operations on the same target.
 func Accumulate[T mpi.Real](w *Window[T], src []T, op Op, rank, at int) error {
 	class, one := window.Unsigned, T(1)
 	if one/2 != 0 {
