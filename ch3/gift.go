@@ -58,7 +58,8 @@ func (c *Channel) Give(op *p2p.Op) error {
 		e.sendCopy(r, ref)
 		return nil
 	}
-	if e.post(r); r.stage != stageDone {
+	e.post(r)
+	if r.stage != stageDone {
 		e.bind(r, op.Ctx)
 	}
 	if _, err = e.finish(r.handle()); err != nil {
@@ -152,7 +153,8 @@ func (c *Channel) Take(op *p2p.Op, status *p2p.Status) (block []byte, err error)
 		block, short = op.Grower.Grow(claim.status.Bytes)
 		op.Buf.SetDense(block, op.Buf.Item())
 		op.Grower, op.Ctx = nil, nil // it has matched
-		if *status, err = claim.Receive(op); short != nil && errors.Is(err, errs.Truncated) {
+		*status, err = claim.Receive(op)
+		if short != nil && errors.Is(err, errs.Truncated) {
 			err = op.Explain(c.Rank(), short)
 		}
 	}
@@ -216,7 +218,8 @@ func (e *Engine) receiveGift(r *request, env *packet.Envelope) {
 		r.gift, r.Size = block, e.admit(r, env)
 		e.opening.Push(&r.node)
 		e.inbound++
-		if e.open(r); r.stage == stageOpening {
+		e.open(r)
+		if r.stage == stageOpening {
 			e.loop.Kick()
 		}
 	}

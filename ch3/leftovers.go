@@ -13,7 +13,8 @@ func (in Held) Drop(unwanted func(packet.Envelope) bool) {
 	e := in.e
 	for _, m := range e.unexpected.All() {
 		var env packet.Envelope
-		if unexpected.Open(m, &env); env.Kind == packet.KindEager && unwanted(env) {
+		unexpected.Open(m, &env)
+		if env.Kind == packet.KindEager && unwanted(env) {
 			e.unexpected.Discard(m)
 		}
 	}

@@ -56,7 +56,8 @@ func (c *Channel) look(op *p2p.Op, claim *Claim) bool {
 		return false
 	}
 	var env packet.Envelope
-	if unexpected.Open(m, &env); !c.isFrom(env.Key.Source, env.From) {
+	unexpected.Open(m, &env)
+	if !c.isFrom(env.Key.Source, env.From) {
 		e.protocolError(nil, env.From, env.Kind)
 		return false
 	}

@@ -323,7 +323,8 @@ func (e *Engine) startPull(r *request) (started bool) {
 	var src layout.Buffer
 	if r.source.Shared() {
 		var sound bool
-		if src, sound = large.Map(&r.source, r.Size); !sound {
+		src, sound = large.Map(&r.source, r.Size)
+		if !sound {
 			e.protocolError(nil, int32(r.peer.rank), packet.KindRTS)
 		}
 		if src.Size() == 0 {

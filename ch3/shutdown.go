@@ -96,7 +96,8 @@ func (e *Engine) dropUnmatched(cause error) (unmatched []packet.Envelope) {
 	e.abandonAll(&e.posted, cause)
 	for _, m := range slices.Concat(e.unexpected.All(), e.unexpected.AllClaimed()) {
 		var env packet.Envelope
-		if unexpected.Open(m, &env); env.Key.Context == closingContext {
+		unexpected.Open(m, &env)
+		if env.Key.Context == closingContext {
 			continue // a faster rank is in the second barrier already
 		}
 		unmatched = append(unmatched, env)

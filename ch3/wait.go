@@ -47,7 +47,8 @@ func (r *request) watch(w *progress.Waiter) {
 // need is watch for a goroutine that nothing but r's end can help.
 func (e *Engine) need(r *request, w *progress.Waiter) {
 	r.watch(w)
-	if r = r.proxy(); r != nil {
+	r = r.proxy()
+	if r != nil {
 		r.needed, r.watched = true, true
 		e.review(r)
 	}

@@ -113,7 +113,8 @@ func endIfAllHopeless[H Handle](e *Engine, requests []H, pending int) {
 func eachPending[H Handle](requests []H, f func(*request)) (count int) {
 	for _, request := range requests {
 		if h := Request(request); h.Pending() {
-			if count++; f != nil {
+			count++
+			if f != nil {
 				f(h.request())
 			}
 		}

@@ -205,7 +205,8 @@ func (c *chooser) Record(way Way, size int, took, pause time.Duration) {
 		return
 	}
 	r.recent[r.next], r.pauses[r.next] = float32(took)/float32(size), float32(pause)/float32(size)
-	if r.next++; int(r.next) == count {
+	r.next++
+	if int(r.next) == count {
 		r.next, r.known = 0, true
 	}
 	if !r.known {
@@ -214,7 +215,8 @@ func (c *chooser) Record(way Way, size int, took, pause time.Duration) {
 	r.pause = slices.Min(r.pauses[:count])
 	recent := r.recent
 	slices.Sort(recent[:count])
-	if r.median = recent[count/2]; way != Pipeline {
+	r.median = recent[count/2]
+	if way != Pipeline {
 		r.median *= handicap
 	}
 

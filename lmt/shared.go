@@ -64,7 +64,8 @@ func (n *Neighbour) Map(e *End, size int) (buf layout.Buffer, sound bool) {
 	reach, dense := size, e.Grid.Block == 0
 	if !dense {
 		var has int
-		if has, reach, sound = e.Grid.Measure(); !sound || has < size {
+		has, reach, sound = e.Grid.Measure()
+		if !sound || has < size {
 			return buf, false
 		}
 	}

@@ -27,7 +27,8 @@ func (s *Shm) sendFragments(r *route) (moved bool) {
 		c := r.queue.cell(index)
 		c.header, c.rest, r.split.rest = r.split.header, uint16(len(rest)), rest
 		s.push(r, index)
-		if moved = true; len(rest) == 0 {
+		moved = true
+		if len(rest) == 0 {
 			r.split = nil
 		}
 	}

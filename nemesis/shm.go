@@ -109,15 +109,18 @@ func (s *Shm) Reserve(to, n int) ([]byte, bool) {
 }
 
 func (s *Shm) reserveCell(r *route, n int) (room []byte, ok bool) {
-	if s.sendFragments(r); r.split != nil {
+	s.sendFragments(r)
+	if r.split != nil {
 		return nil, false
 	}
-	if s.cell, ok = r.queue.take(n); ok {
+	s.cell, ok = r.queue.take(n)
+	if ok {
 		return r.queue.payload(s.cell), true
 	}
 	s.askForRoom(r)
 	idle := r.queue.idle()
-	if s.cell, ok = r.queue.take(n); ok {
+	s.cell, ok = r.queue.take(n)
+	if ok {
 		return r.queue.payload(s.cell), true
 	}
 	if !idle {
@@ -213,7 +216,8 @@ func (s *Shm) Poll(sink Sink) bool {
 	i := s.turn
 	for range s.readers {
 		r := s.readers[i]
-		if i++; i == len(s.readers) {
+		i++
+		if i == len(s.readers) {
 			i = 0
 		}
 		if r.ready() {

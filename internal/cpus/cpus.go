@@ -39,7 +39,8 @@ func bandwidth(g cgroup.Group) (allowed, period int) {
 		first, second, _ := strings.Cut(g.Text("cpu.max"), " ")
 		return number(first), number(second)
 	}
-	if allowed = number(g.Text("cpu.cfs_quota_us")); allowed <= 0 {
+	allowed = number(g.Text("cpu.cfs_quota_us"))
+	if allowed <= 0 {
 		return 0, 0
 	}
 	return allowed, number(g.Text("cpu.cfs_period_us"))

@@ -34,7 +34,8 @@ func (r *Report) needs(yield func(*Op) bool) {
 func (r *Report) blocked() bool {
 	needy := false
 	for op := range r.needs {
-		if needy = true; op.Moving {
+		needy = true
+		if op.Moving {
 			return false
 		}
 	}
@@ -58,7 +59,8 @@ func (s WaitReports) stuck(certain bool) []bool {
 	stuck := make([]bool, len(s))
 	var free []int
 	for rank := range s {
-		if stuck[rank] = s[rank].blocked() && !s[rank].Moved && (!certain || !s[rank].Busy); !stuck[rank] {
+		stuck[rank] = s[rank].blocked() && !s[rank].Moved && (!certain || !s[rank].Busy)
+		if !stuck[rank] {
 			free = append(free, rank)
 		}
 	}

@@ -55,12 +55,14 @@ var errBadBatch = errors.New("a trace event is malformed")
 // cutEvent returns the first event of a batch that is not empty, and the rest.
 func cutEvent(batch []byte) (ev Event, rest []byte, err error) {
 	call, rest, found := bytes.Cut(batch[1:], []byte{0})
-	if ev.Kind, ev.Call = EventKind(batch[0]), string(call); !found || ev.Kind >= eventKinds {
+	ev.Kind, ev.Call = EventKind(batch[0]), string(call)
+	if !found || ev.Kind >= eventKinds {
 		return ev, nil, errBadBatch
 	}
 	for _, n := range ev.numbers() {
 		var width int
-		if *n, width = binary.Varint(rest); width <= 0 {
+		*n, width = binary.Varint(rest)
+		if width <= 0 {
 			return ev, nil, errBadBatch
 		}
 		rest = rest[width:]

@@ -108,7 +108,8 @@ func (s Ranks) String() string {
 	}
 	parts := make([]string, len(s))
 	for i, span := range s {
-		if parts[i] = strconv.Itoa(span[0]); span[1] > span[0] {
+		parts[i] = strconv.Itoa(span[0])
+		if span[1] > span[0] {
 			parts[i] = fmt.Sprintf("%d-%d", span[0], span[1])
 		}
 	}

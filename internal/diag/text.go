@@ -107,7 +107,8 @@ func (p phrasing) lines() []string {
 	times := map[string]int{}
 	for i := range p.Waits {
 		text := p.wait(&p.Waits[i])
-		if times[text]++; times[text] == 1 {
+		times[text]++
+		if times[text] == 1 {
 			waits = append(waits, text)
 		}
 	}

@@ -130,7 +130,8 @@ func splitCount(word string) (host, count string, counted bool) {
 	}
 	if inner, opened := strings.CutPrefix(word, "["); opened {
 		host, rest, closed := strings.Cut(inner, "]")
-		if count, counted = strings.CutPrefix(rest, ":"); closed && (counted || rest == "") {
+		count, counted = strings.CutPrefix(rest, ":")
+		if closed && (counted || rest == "") {
 			return host, count, counted
 		}
 	}

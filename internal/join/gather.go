@@ -259,7 +259,8 @@ func (g *gathering) settle() *Cause {
 		if g.Job.NodeOf != nil {
 			continue
 		}
-		if j.NodeOf = append(j.NodeOf, slices.Repeat([]int{number}, node.Ranks)...); len(j.NodeOf) > hostfile.MaxRanks {
+		j.NodeOf = append(j.NodeOf, slices.Repeat([]int{number}, node.Ranks)...)
+		if len(j.NodeOf) > hostfile.MaxRanks {
 			return Refuse("the nodes have too many ranks: a job takes at most %d", hostfile.MaxRanks)
 		}
 	}

@@ -58,7 +58,8 @@ func (h *handover) orders() ([]byte, error) {
 			continue
 		}
 		var err error
-		if *dst, err = filepath.Abs(dir); err != nil {
+		*dst, err = filepath.Abs(dir)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -87,7 +88,8 @@ func (h *handover) runWithAgents() *Failure {
 	for _, i := range cfg.Places {
 		m.Job.NodeOf = append(m.Job.NodeOf, i+1) // this process is node 0
 	}
-	if m.Job.Orders, err = h.orders(); err != nil {
+	m.Job.Orders, err = h.orders()
+	if err != nil {
 		return failf(StatusFailed, "cannot describe the job: %v", err)
 	}
 	agents := Config{Env: mergeEnv(os.Environ()), Hosts: hosts, Stdin: cfg.Stdin, Stdout: cfg.Stdout, Stderr: cfg.Stderr, Standalone: true}

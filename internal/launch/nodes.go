@@ -254,7 +254,8 @@ func (j *job) onLost(node int, cause *join.Cause) {
 	case s == done:
 		return
 	case other:
-		if n.advance(node, done); s == running {
+		n.advance(node, done)
+		if s == running {
 			failed = n.RanksOf(node)
 		}
 	}
@@ -338,7 +339,8 @@ func (j *job) awaitNodes() {
 // boundLauncher leaves the launcher of any agents, which may still hold output, the time that our own output would have.
 func (j *job) boundLauncher() {
 	n := j.nodes
-	switch n.timeout = j.timeout; {
+	n.timeout = j.timeout
+	switch {
 	case n.lost || !n.allAt(done):
 		n.endBy = time.Now()
 	case j.impatient:

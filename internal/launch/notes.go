@@ -42,7 +42,8 @@ func newNotes(cfg *Config, here share, others *nodes) (*notes, *Failure) {
 		return n, nil
 	}
 	var err error
-	if n.file, err = os.Create(cfg.Trace); err != nil {
+	n.file, err = os.Create(cfg.Trace)
+	if err != nil {
 		return nil, failf(StatusUsage, "cannot write the trace %q: %v", cfg.Trace, cause(err))
 	}
 	n.trace = diag.NewTrace(n.file, here.size)

@@ -25,7 +25,8 @@ func locate(programs []Program, buildDir string, stderr *os.File) (paths []strin
 		if p.Ranks == 0 { // it runs on other hosts, and need not be here
 			continue
 		}
-		if targets[i], f = find(p.Name, p.Dir); f != nil {
+		targets[i], f = find(p.Name, p.Dir)
+		if f != nil {
 			return nil, release, f
 		}
 	}

@@ -43,14 +43,16 @@ func (j *job) onSuspect() {
 
 func (j *job) askForReports() {
 	s := &j.reporting
-	if s.again = s.running; s.running || j.ending {
+	s.again = s.running
+	if s.running || j.ending {
 		return
 	}
 	s.running = true
 	s.number++
 	reports, awaited := make(diag.WaitReports, j.size), map[int]bool{}
 	for id := range reports {
-		if reports[id].Absent = j.ask(id, s.number); reports[id].Absent == "" {
+		reports[id].Absent = j.ask(id, s.number)
+		if reports[id].Absent == "" {
 			awaited[id], reports[id].Absent = true, "does not answer; it may be stopped, or in a debugger"
 		}
 	}

@@ -92,7 +92,8 @@ func runHere(cfg *Config, n *nodes) *Failure {
 	}
 	j.openServer()
 	if n != nil {
-		if j.signals, f = n.start(); f != nil {
+		j.signals, f = n.start()
+		if f != nil {
 			return f
 		}
 	} else if cfg.Standalone {

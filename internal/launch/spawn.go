@@ -52,16 +52,19 @@ func newSpawner(cfg *Config, here share, paths []string) (*spawner, error) {
 	}
 	var err error
 	if cfg.BindToCore {
-		if s.cores, err = newBinder(); err != nil {
+		s.cores, err = newBinder()
+		if err != nil {
 			return nil, err
 		}
 	}
-	if s.null, err = syscall.Open(os.DevNull, syscall.O_RDONLY|syscall.O_CLOEXEC, 0); err != nil {
+	s.null, err = syscall.Open(os.DevNull, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: os.DevNull, Err: err}
 	}
 	s.stdin = s.null
 	control(cfg.Stdin, func(fd int) { s.stdin = fd })
-	if s.tether, err = newTether(); err != nil {
+	s.tether, err = newTether()
+	if err != nil {
 		closeAll(s.null)
 		return nil, err
 	}

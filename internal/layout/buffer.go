@@ -187,7 +187,8 @@ func (b *Buffer) Pieces(n int) iter.Seq[[]byte] {
 		defer bounce.Put()
 		for at := 0; at < n; at += tileBytes {
 			piece := bounce.Bytes[:min(tileBytes, n-at)]
-			if b.Pack(piece, at); !yield(piece) {
+			b.Pack(piece, at)
+			if !yield(piece) {
 				return
 			}
 		}

@@ -227,7 +227,8 @@ func (t *Type) cover(c *checked, block *Type) {
 // finish pads t's extent to its alignment, unless its bounds are explicit, and
 // checks it against the limits. Its deepest member has the given depth.
 func (t *Type) finish(c *checked, depth int) (*Type, error) {
-	if t.depth = depth + 1; t.depth > MaxDepth {
+	t.depth = depth + 1
+	if t.depth > MaxDepth {
 		return nil, errs.New(errs.Arg, "the type is nested more than %d deep", MaxDepth)
 	}
 	if !t.explicit && t.size > 0 {

@@ -28,7 +28,8 @@ func copyStrided(dst unsafe.Pointer, dstStride int, src unsafe.Pointer, srcStrid
 		} else {
 			break
 		}
-		if count -= done; count == 0 {
+		count -= done
+		if count == 0 {
 			return
 		}
 		dst, src = unsafe.Add(dst, done*dstStride), unsafe.Add(src, done*srcStride)

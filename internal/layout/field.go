@@ -15,7 +15,8 @@ const (
 )
 
 func (a residue) plus(b residue) residue {
-	if a += b; a >= prime {
+	a += b
+	if a >= prime {
 		a -= prime
 	}
 	return a

@@ -156,7 +156,8 @@ func (b *sequenceBuilder) finish() *sequence {
 	h, shift, end := residue(0), residue(1), 0
 	for i := range b.stretches {
 		s := &b.stretches[i]
-		if end = b.size; i+1 < len(b.stretches) {
+		end = b.size
+		if i+1 < len(b.stretches) {
 			end = b.stretches[i+1].start
 		}
 		step := hashBase.power(end - s.start)

@@ -57,7 +57,8 @@ func (l *Link) race(rank int, addresses []netip.AddrPort) (failures error) {
 		select {
 		case <-next:
 		case err := <-results:
-			if failed++; err == nil {
+			failed++
+			if err == nil {
 				return nil
 			} else if failures == nil {
 				failures = err

@@ -44,7 +44,8 @@ func Listen(p *job.Place) (*Listener, error) {
 func (l *Listener) listen(p *job.Place) (err error) {
 	addresses := []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
 	if p.Settings.Interface != "" || p.MachineRanks < p.Size {
-		if l.locals, err = localAddresses(); err != nil {
+		l.locals, err = localAddresses()
+		if err != nil {
 			return fmt.Errorf("listing the network interfaces: %w", err)
 		}
 		if addresses, err = offered(l.locals, p.Settings.Interface); err != nil {

@@ -19,7 +19,8 @@ type readySet struct {
 // among returns some of conns that can be read. conns only ever grows.
 func (s *readySet) among(conns []*conn) (_ []*conn, err error) {
 	if s.events == nil {
-		if s.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+		s.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+		if err != nil {
 			return nil, err
 		}
 		s.events = make([]unix.EpollEvent, readsPerPoll)

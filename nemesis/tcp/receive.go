@@ -83,7 +83,8 @@ func (l *Link) readAll(sink nemesis.Sink) (moved bool) {
 	for i := range conns {
 		if c := conns[(l.turn+i)%len(conns)]; c.readable() {
 			read, more := l.read(c, sink)
-			if moved = moved || read; !more {
+			moved = moved || read
+			if !more {
 				break
 			}
 		}

@@ -89,7 +89,8 @@ func (r *records) transmit(fd int, a, b []byte) (done int, err error) {
 			if err != nil {
 				return done, err
 			}
-			if r.wire.out = out[:copy(out, out[n:])]; n < len(out) {
+			r.wire.out = out[:copy(out, out[n:])]
+			if n < len(out) {
 				return done, nil
 			}
 		}
@@ -109,7 +110,8 @@ func (r *records) transmit(fd int, a, b []byte) (done int, err error) {
 func (r *records) seal(a, b []byte) error {
 	for _, part := range [][]byte{a, b} {
 		n, err := r.clear.Write(part[:min(len(part), sealBytes)])
-		if r.sealed += n; err != nil || n < len(part) {
+		r.sealed += n
+		if err != nil || n < len(part) {
 			return err
 		}
 	}

@@ -69,7 +69,8 @@ func (l *Link) Commit(to int, h nemesis.Header) {
 	if c.epoch != l.epoch {
 		c.epoch, c.writes = l.epoch, 0
 	}
-	if c.writes++; !c.full && (c.writes <= promptWrites || len(c.out) >= corkBytes) {
+	c.writes++
+	if !c.full && (c.writes <= promptWrites || len(c.out) >= corkBytes) {
 		l.write(c, nil)
 	}
 	l.remember(c)

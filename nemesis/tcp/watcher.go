@@ -47,7 +47,8 @@ func (l *Link) watch() {
 	}
 	if w.nudge == nil {
 		var err error
-		if w.nudges, w.nudge, err = blockingPipe(); err != nil {
+		w.nudges, w.nudge, err = blockingPipe()
+		if err != nil {
 			l.cannotWatch(err)
 			return
 		}
@@ -96,7 +97,8 @@ func (l *Link) runWatcher() {
 func (w *watcher) stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.stopped = true; w.nudge != nil {
+	w.stopped = true
+	if w.nudge != nil {
 		_ = w.nudge.Close()
 	}
 }

@@ -158,7 +158,8 @@ func (d *directory) Resolve(ref Ref, size int) ([]byte, error) {
 
 // find returns the arena that holds size bytes from ref on.
 func (d *directory) find(ref Ref, size int) (a *arena, err error) {
-	if a = d.known(ref); a == nil {
+	a = d.known(ref)
+	if a == nil {
 		if a, err = d.mapOthers(ref); err != nil {
 			return nil, err
 		}

@@ -110,7 +110,8 @@ func (h *Heap) reserve(size int) (b *block, missing int, err error) {
 			return nil, 0, errs.New(errs.Closed, "this rank has called Finalize")
 		}
 		h.collect()
-		if b = h.free.take(size); b != nil {
+		b = h.free.take(size)
+		if b != nil {
 			h.live[b.ref()], h.held[b.ref()] = b, size
 			return b, h.occupy(b), nil
 		}

@@ -37,7 +37,8 @@ func (n *Network) Listen(ctx context.Context, admit func(join.Conn), reject func
 			host = ""
 		}
 		var err error
-		if n.port, err = listen(net.JoinHostPort(host, port)); err != nil {
+		n.port, err = listen(net.JoinHostPort(host, port))
+		if err != nil {
 			return fmt.Errorf("node 0 cannot listen at %s: %w", n.addresses[0], explainListen(err))
 		}
 	}

@@ -72,7 +72,8 @@ func (r *round) orNobody(i int) int {
 }
 
 func (r *round) rank(i int) int {
-	switch i = r.wrap(i + r.origin); {
+	i = r.wrap(i + r.origin)
+	switch {
 	case r.ranks == nil:
 		return i
 	case i == r.standIn.number:

@@ -255,7 +255,8 @@ func (x *runner) compute(s *step) (n int) {
 	if s.action == doCombine {
 		size = x.Elem().Size()
 	}
-	if n = s.dst.Size() - x.at; n > workBytes {
+	n = s.dst.Size() - x.at
+	if n > workBytes {
 		n = max(workBytes/size, 1) * size
 	}
 	if s.action == doCombine {

@@ -66,7 +66,8 @@ var errorKinds = []error{errs.Arg, errs.PointerType, errs.TypeMismatch, errs.Tru
 // which kind of package errs it is, if any. If there is no such rank, it returns -1.
 func FirstFailure(c *core.Comm, name string, own error) (rank int, text string, kind, err error) {
 	size, me := len(c.Members()), c.Collective().Rank()
-	if rank = size; own != nil {
+	rank = size
+	if own != nil {
 		rank = me
 	}
 	rank, err = allreduce(c, name, rank, "Min", func(a, b int) int { return min(a, b) })

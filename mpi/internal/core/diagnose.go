@@ -133,7 +133,8 @@ func (h *goroutines) watch() {
 				if earlier := h.waitReports(); earlier.Deadlocked() {
 					time.Sleep(diag.ConfirmAfter)
 					reports := h.waitReports()
-					if reports.Confirm(earlier); reports.Deadlocked() {
+					reports.Confirm(earlier)
+					if reports.Deadlocked() {
 						h.fail(rank, errs.New(errs.Aborted, "failed -check: the job is deadlocked\n%s", reports.Text()))
 					}
 				}

@@ -25,7 +25,8 @@ func (h *process) machines(p *job.Place) ([]int, error) {
 	}
 	names := make([]string, p.Size)
 	for rank := range names {
-		if names[rank], err = h.client.Get(fmt.Sprintf(machineKey, rank)); errors.Is(err, pmi.ErrNoKey) {
+		names[rank], err = h.client.Get(fmt.Sprintf(machineKey, rank))
+		if errors.Is(err, pmi.ErrNoKey) {
 			return nil, notNempi(rank)
 		} else if err != nil {
 			return nil, err

@@ -129,7 +129,8 @@ func (h *process) join() (w *World, err error) {
 	}
 	var network nemesis.Network
 	if h.listener != nil {
-		if h.link, err = h.connect(p, segment); err != nil {
+		h.link, err = h.connect(p, segment)
+		if err != nil {
 			return nil, err
 		}
 		network = h.link
@@ -148,7 +149,8 @@ func (h *process) share(ctx context.Context, p *job.Place) (*shmseg.Segment, err
 	if err != nil {
 		return nil, err
 	}
-	if locate(p, machines); len(p.Neighbours) > job.MaxNeighbours {
+	locate(p, machines)
+	if len(p.Neighbours) > job.MaxNeighbours {
 		return nil, fmt.Errorf("%d ranks share this host, and the limit is %d", len(p.Neighbours), job.MaxNeighbours)
 	}
 	if p.Hosts != nil {

@@ -113,7 +113,8 @@ func (h *goroutines) run(w *World, main func(*Comm) error) {
 	if err == nil {
 		err = w.Close()
 	}
-	if returned = true; err != nil {
+	returned = true
+	if err != nil {
 		h.fail(rank, fmt.Errorf("failed: %w", err))
 	}
 }

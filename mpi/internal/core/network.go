@@ -40,7 +40,8 @@ func cipherFor(s job.Settings, secret string) (tcp.Cipher, error) {
 
 // listen opens the rank's port, and publishes what others need to call it.
 func (h *process) listen(p *job.Place) (err error) {
-	if h.listener, err = tcp.Listen(p); err != nil {
+	h.listener, err = tcp.Listen(p)
+	if err != nil {
 		return err
 	}
 	if p.Rank == 0 {
@@ -105,7 +106,8 @@ func (h *goroutines) connect(places []job.Place, segments []*shmseg.Segment) ([]
 	}
 	listeners := make([]*tcp.Listener, len(places))
 	for rank := range listeners {
-		if listeners[rank], err = tcp.Listen(&places[rank]); err != nil {
+		listeners[rank], err = tcp.Listen(&places[rank])
+		if err != nil {
 			for _, l := range listeners[:rank] {
 				l.Close()
 			}

@@ -64,7 +64,8 @@ func New(c *core.Comm, recv, send []Edge, refusal error) (*Plan, error) {
 	}
 	p := &Plan{comm: c, bell: c.World().Bell(c.World().Place().Rank)}
 	p.task = task.Task{Name: call, Steps: (*steps)(p), Order: &p.order}
-	if p.channel, err = newChannel(c); err != nil {
+	p.channel, err = newChannel(c)
+	if err != nil {
 		return nil, err
 	}
 	p.order = task.Order{Channel: p.channel, Key: p.channel.Context()}

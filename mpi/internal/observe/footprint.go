@@ -105,7 +105,8 @@ func (s *footprints) add(a *audit, buf *layout.Buffer) (f *footprint, other *aud
 func (s *footprints) remove(f *footprint) {
 	i := s.from(f.lo)
 	i += slices.Index(s.sorted[i:], f)
-	if s.sorted = slices.Delete(s.sorted, i, i+1); len(s.sorted) == 0 {
+	s.sorted = slices.Delete(s.sorted, i, i+1)
+	if len(s.sorted) == 0 {
 		s.widest = 0
 	}
 }

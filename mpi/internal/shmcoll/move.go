@@ -208,7 +208,8 @@ func (x *Run) commonPart() *spec.Parts {
 }
 
 func (*common) plan(x *Run) {
-	if x.planPiece(); x.readers.count > 0 {
+	x.planPiece()
+	if x.readers.count > 0 {
 		size := x.commonPart().Size(0)
 		x.bytes, x.size = x.pieceOf(size), min(size, math.MaxInt32)
 	}
@@ -243,7 +244,8 @@ func (*dealt) plan(x *Run) {
 
 // planDealing makes room for a piece of each other member's part, of which the longest is given.
 func (x *Run) planDealing(longest int) {
-	if x.length = x.pieceOf(longest); x.readers.count > 0 {
+	x.length = x.pieceOf(longest)
+	if x.readers.count > 0 {
 		x.bytes = strideFor(x.length) * (len(x.group.members) - 1)
 	}
 }
@@ -286,7 +288,8 @@ func labelOf(place []byte) *label { return &layout.Elements[label](place[len(pla
 func (*labelled) lentBytes(*Run, int) int { return 0 }
 
 func (*labelled) plan(x *Run) {
-	if x.planPiece(); x.readers.count == 0 {
+	x.planPiece()
+	if x.readers.count == 0 {
 		return
 	}
 	g, longest := x.group, 0

@@ -147,7 +147,8 @@ func (*tiers) plan(x *Run) {
 	if x.index == 1 && c.GetsResult(g.rank) {
 		x.sources, x.relayed = leaders, true
 	}
-	if x.combines = x.sources.count > 0 && x.length > 0; x.readers.count > 0 {
+	x.combines = x.sources.count > 0 && x.length > 0
+	if x.readers.count > 0 {
 		x.bytes = x.length
 	}
 }

@@ -167,7 +167,8 @@ func (t *Task) halt(cause error) {
 // breakOff halts a collective with cause, and then on every member for what one of them has done.
 func (t *Task) breakOff(cause error, member int, why reason) {
 	s, o := t.scheduler, t.Order
-	if s.review(t); !t.halted {
+	s.review(t)
+	if !t.halted {
 		t.halt(cause)
 		s.announce(o, breach{t.Serial, o.Channel.Members()[member], why})
 	}

@@ -41,7 +41,8 @@ func move(dst, src []byte) {
 }
 
 func moveBytes(dst, src []byte) {
-	if dst = dst[:len(src)]; layout.Overlap(dst, src) {
+	dst = dst[:len(src)]
+	if layout.Overlap(dst, src) {
 		copy(dst, src)
 		return
 	}

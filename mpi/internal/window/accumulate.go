@@ -53,7 +53,8 @@ func (w *Window) Accumulate(src []byte, width int, class Class, op, rank, at int
 	n := len(src) >> bits.TrailingZeros(uint(width))
 	r := request{verb: verbAccumulate, op: Op(op), class: class, at: at * width}
 	if p := w.near(rank); p != nil && p.holds(at, n) {
-		if src = p.window.tryAccumulate(p, &r, src); len(src) == 0 {
+		src = p.window.tryAccumulate(p, &r, src)
+		if len(src) == 0 {
 			return w.settled(call, rank)
 		}
 	}

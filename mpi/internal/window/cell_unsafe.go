@@ -60,7 +60,8 @@ func (c cell) add(delta uint64) (old uint64) {
 		return uint64(atomic.AddUint32((*uint32)(c.p), uint32(delta)) - uint32(delta))
 	}
 	for {
-		if old = c.load(); c.compareAndSwap(old, old+delta) {
+		old = c.load()
+		if c.compareAndSwap(old, old+delta) {
 			return old
 		}
 	}

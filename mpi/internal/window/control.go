@@ -47,7 +47,8 @@ func (s *state) await(p *part, ready func() bool, futile func() error) error {
 	var over bool
 	var cause error
 	err := s.channel.Await(context.Background(), progress.ConditionFunc(func() bool {
-		if over = over || ready(); !over {
+		over = over || ready()
+		if !over {
 			cause = futile()
 			over = cause != nil
 		}

@@ -139,7 +139,8 @@ func (w *Window) TestNotify() (ok bool, from int, note uint64, err error) {
 		return false, p2p.AnySource, 0, w.explain("TestNotify", err)
 	}
 	defer s.calls.end()
-	if ok, from, note = s.take(); !ok {
+	ok, from, note = s.take()
+	if !ok {
 		s.engine.Locked(func(in ch3.Held) { in.Loop().Poll() })
 		runtime.Gosched() // the note may be for another goroutine to write
 		ok, from, note = s.take()
@@ -163,7 +164,8 @@ func (w *Window) WaitNotify(ctx context.Context) (from int, note uint64, err err
 		if ok, from, note := s.take(); ok {
 			return from, note, nil
 		}
-		if err = lost; err == nil {
+		err = lost
+		if err == nil {
 			err = s.channel.Await(ctx, (*noteOrEnd)(s))
 		}
 		if err == nil && s.closing() {

@@ -198,7 +198,8 @@ func fit(ballots []ballot) error {
 			if limit.Pool == 0 {
 				continue
 			}
-			if drawn[limit.Pool] += b.span(len(ballots)); drawn[limit.Pool] > limit.Free {
+			drawn[limit.Pool] += b.span(len(ballots))
+			if drawn[limit.Pool] > limit.Free {
 				return errs.New(errs.Arg, "the window needs at least %d bytes of rank %d's %v, which has %d bytes of memory left",
 					drawn[limit.Pool], rank, memlimit.Kind(kind), limit.Free)
 			}
@@ -227,7 +228,8 @@ func (s *state) share(parent *core.Comm, call string, sharers []int, ballots []b
 	}
 	first := len(sharers) > 0 && sharers[0] == w.rank
 	if first {
-		if w.region, failure = shmseg.NewRegion(s.comm.World().Place(), size); failure == nil && len(sharers) > 1 {
+		w.region, failure = shmseg.NewRegion(s.comm.World().Place(), size)
+		if failure == nil && len(sharers) > 1 {
 			var stop func()
 			if ticket, stop, failure = w.region.Offer(); failure == nil {
 				*withdraw = stop
@@ -240,10 +242,12 @@ func (s *state) share(parent *core.Comm, call string, sharers []int, ballots []b
 	}
 	ctx := cmp.Or(parent.Context(), context.Background())
 	if !first {
-		if ticket = tickets[sharers[0]].String(); ticket == "" {
+		ticket = tickets[sharers[0]].String()
+		if ticket == "" {
 			return nil, nil // the first has failed, and will say why
 		}
-		if w.region, failure = shmseg.FetchRegion(ctx, ticket, size); failure != nil {
+		w.region, failure = shmseg.FetchRegion(ctx, ticket, size)
+		if failure != nil {
 			return failure, nil
 		}
 	}
@@ -264,7 +268,8 @@ func (s *state) place(ctx context.Context, sharers []int, ballots []ballot) (err
 			// Each commits its own, so that the pages are near it, and charged to it.
 			err = region.Commit(ctx, at, len(mem))
 		} else if b.ref != 0 {
-			if p.mem, err = s.comm.World().Heap().Resolve(b.ref, b.bytes()); err != nil {
+			p.mem, err = s.comm.World().Heap().Resolve(b.ref, b.bytes())
+			if err != nil {
 				err = fmt.Errorf("reaching rank %d's slice: %w", rank, err)
 			}
 		}
