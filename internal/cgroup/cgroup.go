@@ -17,7 +17,7 @@ type Group struct {
 }
 
 // Text returns the contents of one of the group's files, or nothing.
-func (g Group) Text(name string) string { return text(g.root, path.Join(g.Dir, name)) }
+func (g Group) Text(name string) string { return ReadText(g.root, path.Join(g.Dir, name)) }
 
 // Enclosing returns this process's group for a controller, such as "cpu", and
 // then those above it, as far up as they are mounted. root stands for "/".
@@ -26,7 +26,7 @@ func Enclosing(root fs.FS, controller string) (groups []Group) {
 	if own == "" {
 		return nil
 	}
-	for line := range strings.Lines(text(root, "proc/self/mountinfo")) {
+	for line := range strings.Lines(ReadText(root, "proc/self/mountinfo")) {
 		m, ok := parseMount(line)
 		if !ok || m.unified != unified || !unified && !listed(m.options, controller) {
 			continue
@@ -49,7 +49,7 @@ func Enclosing(root fs.FS, controller string) (groups []Group) {
 // membership returns the path of this process's group. A controller belongs to
 // version 2 only if no hierarchy of version 1 has it.
 func membership(root fs.FS, controller string) (group string, unified bool) {
-	for line := range strings.Lines(text(root, "proc/self/cgroup")) {
+	for line := range strings.Lines(ReadText(root, "proc/self/cgroup")) {
 		switch parts := strings.SplitN(strings.TrimSpace(line), ":", 3); {
 		case len(parts) < 3:
 		case parts[1] == "":
@@ -94,7 +94,8 @@ func unescape(name string) string {
 
 func listed(list, name string) bool { return slices.Contains(strings.Split(list, ","), name) }
 
-func text(root fs.FS, name string) string {
+// ReadText returns a file of /proc or /sys without its outer white space, or nothing if it cannot be read.
+func ReadText(root fs.FS, name string) string {
 	data, _ := fs.ReadFile(root, name) // what is missing sets no limit
 	return strings.TrimSpace(string(data))
 }

@@ -20,5 +20,10 @@ func Pipe() (fds [2]int, err error) {
 	return fds, err
 }
 
+// SocketPair returns two Unix stream sockets that are connected to each other.
+func SocketPair() ([2]int, error) {
+	return unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+}
+
 // Receive reads one byte from a Unix socket, and returns the descriptors that came with it.
 func Receive(conn int) ([]int, error) { return receive(conn, unix.MSG_CMSG_CLOEXEC) }

@@ -56,6 +56,15 @@ func Pipe() (fds [2]int, err error) {
 	return fds, err
 }
 
+// SocketPair returns two Unix stream sockets that are connected to each other.
+func SocketPair() (fds [2]int, err error) {
+	err = unforked(func() ([]int, error) {
+		fds, err = unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+		return fds[:], err
+	})
+	return fds, err
+}
+
 // Receive reads one byte from a Unix socket, and returns the descriptors that came with it.
 func Receive(conn int) (fds []int, err error) {
 	if err := awaitReadable(conn); err != nil {

@@ -2,9 +2,12 @@ package launch
 
 import (
 	"fmt"
+	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nempi/nempi/internal/cloexec"
 )
 
 const (
@@ -53,4 +56,14 @@ func closeAll(fds ...int) {
 	for _, fd := range fds {
 		_ = syscall.Close(fd)
 	}
+}
+
+func pipe() ([2]int, error) {
+	fds, err := cloexec.Pipe()
+	return fds, os.NewSyscallError("pipe", err)
+}
+
+func socketPair() ([2]int, error) {
+	fds, err := cloexec.SocketPair()
+	return fds, os.NewSyscallError("socketpair", err)
 }

@@ -44,16 +44,17 @@ type handover struct {
 type launcher struct {
 	path         string
 	args         func(*handover) ([]string, error)
-	rankVariable string // tells each process that it starts which one that is
+	rankVariable string        // tells each process that it starts which one that is
+	version      func() string // Hydra's answer to --version, for which it is run at most once
 }
 
 // findLauncher returns srun inside a Slurm allocation, and else Hydra.
 func findLauncher() (launcher, *Failure) {
 	if path := findSrun(); path != "" {
-		return launcher{path, (*handover).srunArgs, "SLURM_PROCID"}, nil
+		return launcher{path: path, args: (*handover).srunArgs, rankVariable: "SLURM_PROCID"}, nil
 	}
-	if path := findHydra(); path != "" {
-		return launcher{path, (*handover).hydraArgs, "PMI_RANK"}, nil
+	if hydra, found := findHydra(); found {
+		return hydra, nil
 	}
 	return launcher{}, failf(StatusNotFound, "ranks on other hosts need Hydra, MPICH's mpiexec (Open MPI's will not do): "+
 		"install mpich on every host, as with `apt install mpich`; or run inside a Slurm allocation, with srun in PATH; "+

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -19,23 +20,29 @@ const versionTime = 10 * time.Second
 // maxOldHydraArgs is the most arguments of a program that Hydra has room for before 4.2. More overrun its memory.
 const maxOldHydraArgs = 998
 
-// findHydra returns Hydra's path, or "". A plain mpiexec is as often Open MPI's,
-// so each one in PATH is asked.
-func findHydra() string {
+// findHydra looks in PATH. A plain mpiexec is as often Open MPI's, so each one is asked for its version.
+func findHydra() (l launcher, found bool) {
 	if path, err := exec.LookPath("mpiexec.hydra"); err == nil {
-		return path
+		return hydraAt(path), true
 	}
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		for _, name := range []string{"mpiexec.mpich", "mpiexec"} {
-			if path := filepath.Join(dir, name); filepath.IsAbs(path) && isHydra(path) {
-				return path
+			if l := hydraAt(filepath.Join(dir, name)); filepath.IsAbs(l.path) && l.callsItselfHydra() {
+				return l, true
 			}
 		}
 	}
-	return ""
+	return launcher{}, false
 }
 
-func isHydra(path string) bool { return strings.Contains(versionText(path), "HYDRA") }
+func hydraAt(path string) launcher {
+	return launcher{
+		path: path, args: (*handover).hydraArgs, rankVariable: "PMI_RANK",
+		version: sync.OnceValue(func() string { return versionText(path) }),
+	}
+}
+
+func (l launcher) callsItselfHydra() bool { return strings.Contains(l.version(), "HYDRA") }
 
 func versionText(path string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), versionTime)
@@ -53,7 +60,7 @@ func (h *handover) checkArguments() error {
 		return nil
 	}
 	var major, minor int
-	_, version, _ := strings.Cut(versionText(h.cmd.Path), "Version:")
+	_, version, _ := strings.Cut(h.launcher.version(), "Version:")
 	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || major > 4 || major == 4 && minor >= 2 {
 		return nil //nolint:nilerr // a launcher that gives no version may have no limit
 	}
@@ -107,7 +114,7 @@ func (h *handover) hydraHosts() ([]string, error) {
 	if h.cfg.BindToCore && len(entries) > len(h.cfg.Hosts) {
 		return nil, errors.New("where ranks return to a host out of turn, it would bind two to one core; leave out -bind-to, or keep each host's ranks together")
 	}
-	if len(entries) <= maxListed && isHydra(h.cmd.Path) {
+	if len(entries) <= maxListed && h.launcher.callsItselfHydra() {
 		return []string{"-hosts", strings.Join(entries, ",")}, nil
 	}
 	// Intel's mpiexec.hydra, which does not call itself Hydra, ignores the counts in -hosts and -f.

@@ -12,16 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func pipe() (fds [2]int, err error) {
-	err = syscall.Pipe2(fds[:], syscall.O_CLOEXEC)
-	return fds, os.NewSyscallError("pipe", err)
-}
-
-func socketPair() ([2]int, error) {
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	return fds, os.NewSyscallError("socketpair", err)
-}
-
 // processAttr gives a rank a process group. With a session for each rank, the
 // scheduler's autogroups would keep one rank from yielding to another.
 func processAttr() *syscall.SysProcAttr {

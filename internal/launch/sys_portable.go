@@ -4,34 +4,8 @@ package launch
 
 import (
 	"errors"
-	"os"
 	"syscall"
 )
-
-func pipe() ([2]int, error) {
-	return closeOnExec("pipe", func() (fds [2]int, err error) {
-		err = syscall.Pipe(fds[:])
-		return fds, err
-	})
-}
-
-func socketPair() ([2]int, error) {
-	return closeOnExec("socketpair", func() ([2]int, error) {
-		return syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	})
-}
-
-// closeOnExec opens a pair of descriptors that no child inherits by chance.
-func closeOnExec(name string, open func() ([2]int, error)) ([2]int, error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	fds, err := open()
-	if err == nil {
-		syscall.CloseOnExec(fds[0])
-		syscall.CloseOnExec(fds[1])
-	}
-	return fds, os.NewSyscallError(name, err)
-}
 
 // processAttr gives a rank a process group.
 func processAttr() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }

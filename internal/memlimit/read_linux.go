@@ -27,11 +27,11 @@ var (
 )
 
 func read(root fs.FS) (limits Limits) {
-	boot := text(root, "proc/sys/kernel/random/boot_id")
+	boot := cgroup.ReadText(root, "proc/sys/kernel/random/boot_id")
 	if boot == "" {
 		boot, _ = os.Hostname()
 	}
-	if kib, ok := field(text(root, "proc/meminfo"), "MemAvailable:"); ok {
+	if kib, ok := field(cgroup.ReadText(root, "proc/meminfo"), "MemAvailable:"); ok {
 		limits[Machine] = Limit{poolNamed(boot), kib << 10}
 	}
 	least := &limits[Cgroup]
@@ -72,12 +72,6 @@ func identity(root fs.FS, dir string) string {
 	return dir
 }
 
-// text returns a file's contents, or nothing.
-func text(root fs.FS, name string) string {
-	data, _ := fs.ReadFile(root, name)
-	return strings.TrimSpace(string(data))
-}
-
 // field returns the number after a word.
 func field(text, name string) (int, bool) {
 	words := strings.Fields(text)
@@ -90,7 +84,7 @@ func field(text, name string) (int, bool) {
 }
 
 func freeSwap() int {
-	kib, _ := field(text(os.DirFS("/"), "proc/meminfo"), "SwapFree:")
+	kib, _ := field(cgroup.ReadText(os.DirFS("/"), "proc/meminfo"), "SwapFree:")
 	return kib << 10
 }
 
@@ -100,7 +94,7 @@ func addressSpace() int {
 	for resource, name := range map[int]string{syscall.RLIMIT_AS: "VmSize:", syscall.RLIMIT_DATA: "VmData:"} {
 		var limit syscall.Rlimit
 		if syscall.Getrlimit(resource, &limit) == nil && limit.Cur < unlimited {
-			kib, _ := field(text(os.DirFS("/"), "proc/self/status"), name)
+			kib, _ := field(cgroup.ReadText(os.DirFS("/"), "proc/self/status"), name)
 			left = min(left, int(limit.Cur)-kib<<10)
 		}
 	}

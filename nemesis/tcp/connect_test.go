@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/internal/netif"
 	"github.com/nempi/nempi/nemesis"
 )
 
@@ -291,22 +292,22 @@ func TestAStreamIsBatchedAndBoundedByCredit(t *testing.T) {
 }
 
 func TestAddressesAreChosenAndOrdered(t *testing.T) {
-	var locals []local
+	var locals []netif.Address
 	for _, entry := range []string{"lo 127.0.0.1/8", "docker0 172.17.0.1/16", "eth0 10.0.0.1/24", "eth0 fe80::1/64", "eth0 fd00::1/64"} {
 		name, prefix, _ := strings.Cut(entry, " ")
-		locals = append(locals, local{name, netip.MustParsePrefix(prefix)})
+		locals = append(locals, netif.Address{Interface: name, Prefix: netip.MustParsePrefix(prefix)})
 	}
 	for iface, want := range map[string][]string{
 		"": {"172.17.0.1", "10.0.0.1", "fd00::1"}, "eth0": {"10.0.0.1", "fd00::1"}, "10.0.0.0/8": {"10.0.0.1"}, "lo": {"127.0.0.1"},
 	} {
-		got, err := offered(locals, iface)
+		got, err := advertised(locals, iface)
 		require.NoError(t, err)
 		require.Len(t, got, len(want))
 		for i := range got {
 			require.Equal(t, want[i], got[i].String())
 		}
 	}
-	_, err := offered(locals, "ib0")
+	_, err := advertised(locals, "ib0")
 	require.ErrorContains(t, err, "lo (127.0.0.1/8), docker0 (172.17.0.1/16), eth0 (10.0.0.1/24)")
 
 	got, err := candidates("172.17.0.1:1,192.168.0.2:2,10.0.0.2:3", locals)

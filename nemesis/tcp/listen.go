@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/internal/netif"
 )
 
 const (
@@ -27,7 +28,7 @@ var errNoPort = errors.New("every port is in use")
 type Listener struct {
 	files     []*os.File
 	addresses []string
-	locals    []local
+	locals    []netif.Address
 }
 
 // Listen opens a port for the rank at p, on the interface or subnet that its settings
@@ -44,11 +45,11 @@ func Listen(p *job.Place) (*Listener, error) {
 func (l *Listener) listen(p *job.Place) (err error) {
 	addresses := []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
 	if p.Settings.Interface != "" || p.MachineRanks < p.Size {
-		l.locals, err = localAddresses()
+		l.locals, err = netif.List()
 		if err != nil {
 			return fmt.Errorf("listing the network interfaces: %w", err)
 		}
-		if addresses, err = offered(l.locals, p.Settings.Interface); err != nil {
+		if addresses, err = advertised(l.locals, p.Settings.Interface); err != nil {
 			return err
 		}
 	}

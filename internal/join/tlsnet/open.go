@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"slices"
 	"strconv"
 	"syscall"
 
 	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/internal/netif"
 )
 
 // maxAddresses keeps a host with hundreds of bridges from being tried at each.
@@ -49,34 +49,16 @@ func Open(secret string, settings *job.Settings) (n *Network, addresses []string
 // ownAddresses returns those of the interface or subnet that iface names. This may be a login
 // host that has no such thing, and then they are all that another host might reach.
 func ownAddresses(iface string) ([]netip.Addr, error) {
-	interfaces, err := net.Interfaces()
+	all, err := netif.List()
 	if err != nil {
 		return nil, err
 	}
-	subnet, _ := netip.ParsePrefix(iface) // a name gives one that contains nothing
-	var named, outer, loopback []netip.Addr
-	for _, i := range interfaces {
-		prefixes, err := i.Addrs()
-		if err != nil {
-			return nil, err
-		}
-		for _, p := range prefixes {
-			prefix, err := netip.ParsePrefix(p.String())
-			switch a := prefix.Addr(); {
-			case err != nil || i.Flags&net.FlagUp == 0 || a.Is6() && a.IsLinkLocalUnicast():
-			case i.Name == iface || subnet.Contains(a):
-				named = append(named, a)
-			case a.IsLoopback():
-				loopback = append(loopback, a)
-			default:
-				outer = append(outer, a)
-			}
-		}
+	chosen := netif.Choose(all, iface)
+	if len(chosen) == 0 {
+		chosen = netif.Choose(all, "")
 	}
-	choices := [][]netip.Addr{named, outer, loopback}
-	best := slices.IndexFunc(choices, func(c []netip.Addr) bool { return len(c) > 0 })
-	if best < 0 {
+	if len(chosen) == 0 {
 		return nil, errors.New("none is up and has an address")
 	}
-	return choices[best][:min(len(choices[best]), maxAddresses)], nil
+	return chosen[:min(len(chosen), maxAddresses)], nil
 }

@@ -1,4 +1,4 @@
-package tcp
+package netif
 
 import (
 	"encoding/binary"
@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// localAddresses asks netlink, since package net would link the C library.
-func localAddresses() ([]local, error) {
+// List returns the addresses of the interfaces that are up. It asks netlink, since package net would link the C library.
+func List() ([]Address, error) {
 	names := map[uint32]string{} // of the interfaces that are up
 	err := dump(unix.RTM_GETLINK, unix.RTM_NEWLINK, func(head []byte, attributes map[uint16][]byte) {
 		if index, flags := binary.NativeEndian.Uint32(head[4:]), binary.NativeEndian.Uint32(head[8:]); flags&unix.IFF_UP != 0 {
@@ -19,7 +19,7 @@ func localAddresses() ([]local, error) {
 	if err != nil {
 		return nil, err
 	}
-	var found []local
+	var found []Address
 	err = dump(unix.RTM_GETADDR, unix.RTM_NEWADDR, func(head []byte, attributes map[uint16][]byte) {
 		bits, flags, name := int(head[1]), head[2], names[binary.NativeEndian.Uint32(head[4:])]
 		raw, ok := attributes[unix.IFA_LOCAL] // on a point-to-point link IFA_ADDRESS is the far end
@@ -27,7 +27,7 @@ func localAddresses() ([]local, error) {
 			raw = attributes[unix.IFA_ADDRESS]
 		}
 		if a, ok := netip.AddrFromSlice(raw); ok && name != "" && flags&(unix.IFA_F_TENTATIVE|unix.IFA_F_DADFAILED) == 0 {
-			found = append(found, local{name, netip.PrefixFrom(a, bits)})
+			found = append(found, Address{name, netip.PrefixFrom(a, bits)})
 		}
 	})
 	return found, err

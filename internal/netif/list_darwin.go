@@ -1,16 +1,17 @@
-package tcp
+package netif
 
 import (
 	"net"
 	"net/netip"
 )
 
-func localAddresses() ([]local, error) {
+// List returns the addresses of the interfaces that are up.
+func List() ([]Address, error) {
 	interfaces, err := net.Interfaces()
 	if err != nil {
 		return nil, err
 	}
-	var found []local
+	var found []Address
 	for _, i := range interfaces {
 		addresses, err := i.Addrs()
 		if err != nil {
@@ -18,7 +19,7 @@ func localAddresses() ([]local, error) {
 		}
 		for _, a := range addresses {
 			if prefix, err := netip.ParsePrefix(a.String()); err == nil && i.Flags&net.FlagUp != 0 {
-				found = append(found, local{i.Name, prefix})
+				found = append(found, Address{i.Name, prefix})
 			}
 		}
 	}
