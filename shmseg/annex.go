@@ -43,9 +43,9 @@ func (a *Annex) Add(at, size int) ([]byte, error) {
 		return a.addOnHeap(at, size)
 	}
 	if a.file == nil {
-		file, err := nameless(0)
+		file, err := newFile(0)
 		if err != nil {
-			return nil, fmt.Errorf("making shared memory: %w", err)
+			return nil, err
 		}
 		a.file = file
 	}

@@ -70,7 +70,7 @@ func (o *Offer) Serve(ctx context.Context) error {
 			continue
 		}
 		if err != nil {
-			return fmt.Errorf("handing over shared memory: %w", err)
+			return fmt.Errorf("handing over shared memory: %w", nameLimit(err))
 		}
 		if o.serve(ctx, conn) {
 			left--
@@ -245,7 +245,7 @@ func receiveDescriptors(conn int) (fds []int, err error) {
 
 func unixSocket() (int, error) {
 	fd, err := cloexec.Socket(unix.AF_UNIX)
-	return fd, os.NewSyscallError("socket", err)
+	return fd, nameLimit(os.NewSyscallError("socket", err))
 }
 
 func uninterrupted(call func() error) error {

@@ -34,9 +34,9 @@ func NewRegion(p *job.Place, size int) (*Region, error) {
 	if p.InProcess {
 		return &Region{mem: alignedHeap(size)}, nil
 	}
-	file, err := nameless(int64(size))
+	file, err := newFile(int64(size))
 	if err != nil {
-		return nil, fmt.Errorf("making shared memory: %w", err)
+		return nil, err
 	}
 	return mapRegion(file, size)
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/edsrzf/mmap-go"
 
+	"github.com/nempi/nempi/internal/fdlimit"
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/job"
 )
@@ -49,11 +50,24 @@ func sizeFor(ranks int) int { return ranks * (share + max(ranks-pairsInShare, 0)
 
 // Create makes and maps a zeroed segment for p's neighbours.
 func Create(p *job.Place) (*Segment, error) {
-	file, err := nameless(int64(sizeFor(len(p.Neighbours))))
+	file, err := newFile(int64(sizeFor(len(p.Neighbours))))
 	if err != nil {
-		return nil, fmt.Errorf("making shared memory: %w", err)
+		return nil, err
 	}
 	return attach(file, len(p.Neighbours))
+}
+
+// newFile returns a file of that many zero bytes, for ranks to map.
+func newFile(size int64) (*os.File, error) {
+	file, err := nameless(size)
+	if err != nil {
+		return nil, fmt.Errorf("making shared memory: %w", nameLimit(err))
+	}
+	return file, nil
+}
+
+func nameLimit(err error) error {
+	return fdlimit.Explain(err, "sharing memory takes a few descriptors")
 }
 
 // OnHeap returns a handle for each of p's neighbours on one segment of Go

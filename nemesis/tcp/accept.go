@@ -12,6 +12,7 @@ import (
 
 	"github.com/nempi/nempi/internal/cloexec"
 	"github.com/nempi/nempi/internal/door"
+	"github.com/nempi/nempi/internal/fdlimit"
 )
 
 const (
@@ -33,7 +34,7 @@ func (l *Link) acceptAll(listener *os.File, d *door.Door) {
 		file, from, err := accept(listener)
 		if err != nil {
 			limit := patience
-			if outOfDescriptors(err) {
+			if fdlimit.Reached(err) {
 				limit = shortageTime
 				d.HurryAll()
 			}
@@ -80,7 +81,7 @@ func accept(listener *os.File) (*os.File, netip.AddrPort, error) {
 		for {
 			fd, from, err = cloexec.Accept(int(own))
 			fd, err = nonblocking(fd, err)
-			if outOfDescriptors(err) && !polls(int(own), unix.POLLIN) {
+			if fdlimit.Reached(err) && !polls(int(own), unix.POLLIN) {
 				err = nil // Linux says so even if nobody is calling
 				return false
 			}

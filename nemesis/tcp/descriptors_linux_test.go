@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/nempi/nempi/internal/fdlimit"
 	"github.com/nempi/nempi/internal/job"
 )
 
@@ -75,5 +76,5 @@ func TestARankAtItsLimitIsLeftAloneWhileNobodyCalls(t *testing.T) {
 	require.NoError(t, l.files[0].SetDeadline(time.Now().Add(acceptPause)))
 	_, _, err = accept(l.files[0])
 	require.ErrorIs(t, err, os.ErrDeadlineExceeded)
-	require.False(t, outOfDescriptors(err))
+	require.False(t, fdlimit.Reached(err))
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nempi/nempi/internal/fdlimit"
 )
 
 const (
@@ -66,7 +68,7 @@ func (l *Link) race(rank int, addresses []netip.AddrPort) (failures error) {
 				failures = fmt.Errorf("%w; %w", failures, err)
 			}
 			allRefused = allRefused && Died(err)
-			if outOfDescriptors(err) {
+			if fdlimit.Reached(err) {
 				shortage = err
 			}
 		}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nempi/nempi/internal/fdlimit"
 )
 
 // Only the peer's kernel has to answer, so a rank that computes or is stopped is
@@ -41,9 +43,13 @@ func (l *Link) lose(err error) {
 	}
 }
 
+func nameLimit(err error) error {
+	return fdlimit.Explain(err, "a rank keeps a socket for each peer that it talks to")
+}
+
 // losePeer is lose for a fault that concerns one peer.
 func (l *Link) losePeer(rank int, err error) {
-	if l.config.PeerLost == nil || outOfDescriptors(err) {
+	if l.config.PeerLost == nil || fdlimit.Reached(err) {
 		l.lose(err)
 		return
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nempi/nempi/internal/fdlimit"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/netif"
 )
@@ -58,7 +59,7 @@ func (l *Listener) listen(p *job.Place) (err error) {
 		switch failure := l.openWithin(a, ports, p.Rank); {
 		case errors.Is(failure, errNoPort): // this may be the one address that peers can reach
 			return fmt.Errorf("NEMPI_PORTS is %v, and on %v %w; it needs one for each rank of a host, in all the jobs that run at once", ports, a, failure)
-		case outOfDescriptors(failure):
+		case fdlimit.Reached(failure):
 			return fmt.Errorf("listening on %v: %w", a, failure)
 		case failure != nil && ports != job.PortRange{}:
 			err = fmt.Errorf("listening on %v, where NEMPI_PORTS is %v: %w", a, ports, failure)
