@@ -13,6 +13,7 @@ import (
 type options struct {
 	job                   launch.Config
 	program               launch.Program // the one whose flags are being read
+	flag                  string         // the one being read, with its first value, as an error names it
 	hosts                 hostOptions
 	join                  joinOptions
 	inherited             []string // the environment, without what the flags set
@@ -74,10 +75,12 @@ func (o *options) parseFlags(args []string) ([]string, error) {
 		if len(args) < n {
 			return nil, fmt.Errorf("%s must be followed by %s", written, f.values)
 		}
-		if err := f.set(o, args[:n]); err != nil && n == 0 {
-			return nil, fmt.Errorf("%s: %w", written, err)
-		} else if err != nil {
-			return nil, fmt.Errorf("%s %q: %w", written, args[0], err)
+		o.flag = written
+		if n > 0 {
+			o.flag = fmt.Sprintf("%s %q", written, args[0])
+		}
+		if err := f.set(o, args[:n]); err != nil {
+			return nil, fmt.Errorf("%s: %w", o.flag, err)
 		}
 		args = args[n:]
 	}

@@ -17,11 +17,18 @@ import (
 
 // hostOptions is what a command line says of where the ranks run.
 type hostOptions struct {
-	lists      []hostfile.List // of each program so far; nil for one that has none
-	list       hostfile.List   // of the program whose flags are being read
+	sources    []hostSource    // of each program so far
+	source     hostSource      // of the program whose flags are being read
 	written    []string        // the values of its -hosts
+	lists      []hostfile.List // the sources, once expanded; nil for a program that has none
 	allocation bool
 	policy     hostfile.Policy
+}
+
+// A hostSource is one program's hosts, as its flags give them. The zero value is none.
+type hostSource struct {
+	entries *hostfile.Entries
+	flag    string // the last of those flags, for errors
 }
 
 var errTwoSources = errors.New("give one hostfile, or else -hosts")
@@ -29,19 +36,22 @@ var errTwoSources = errors.New("give one hostfile, or else -hosts")
 // addHosts adds to the program's lists before it, as Open MPI's -host does.
 func addHosts(o *options, v []string) (err error) {
 	h := &o.hosts
-	if h.list != nil && h.written == nil {
+	if h.source.entries != nil && h.written == nil {
 		return errTwoSources
 	}
 	h.written = append(h.written, v[0])
-	h.list, err = hostfile.ParseList(strings.Join(h.written, ","))
+	h.source.flag = o.flag
+	h.source.entries, err = hostfile.Parse(strings.Join(h.written, ","))
 	return err
 }
 
 func readHostfile(o *options, v []string) (err error) {
-	if o.hosts.list != nil {
+	source := &o.hosts.source
+	if source.entries != nil {
 		return errTwoSources
 	}
-	o.hosts.list, err = hostfile.Read(v[0])
+	source.flag = o.flag
+	source.entries, err = hostfile.Read(v[0])
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err // the flag's message has the path
 	}
@@ -77,16 +87,43 @@ func setMapping(o *options, v []string) error {
 
 // endProgram keeps the hosts of the program whose flags have been read.
 func (h *hostOptions) endProgram() {
-	h.lists = append(h.lists, h.list)
-	h.list, h.written = nil, nil
+	h.sources = append(h.sources, h.source)
+	h.source, h.written = hostSource{}, nil
 }
 
 // given reports whether some flag names hosts.
-func (h *hostOptions) given() bool { return h.allocation || hostfile.Join(h.lists...) != nil }
+func (h *hostOptions) given() bool {
+	return h.allocation || slices.ContainsFunc(h.sources, func(s hostSource) bool { return s.entries != nil })
+}
+
+// expand makes the lists, unless the sources together are too large.
+func (h *hostOptions) expand() (err error) {
+	entries := make([]*hostfile.Entries, len(h.sources))
+	for i, s := range h.sources {
+		entries[i] = s.entries
+	}
+	if err := hostfile.CheckTotal(entries); err != nil {
+		return err
+	}
+	h.lists = make([]hostfile.List, len(h.sources))
+	for i, s := range h.sources {
+		if s.entries == nil {
+			continue
+		}
+		h.lists[i], err = s.entries.Expand()
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.flag, err)
+		}
+	}
+	return nil
+}
 
 // placeRanks decides how many ranks each program has, and the host of each rank.
 func (o *options) placeRanks() (err error) {
 	h := &o.hosts
+	if err := h.expand(); err != nil {
+		return err
+	}
 	all := hostfile.Join(h.lists...)
 	switch {
 	case h.allocation && all != nil:

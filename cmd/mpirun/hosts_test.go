@@ -44,6 +44,20 @@ func TestWhereRanksRun(t *testing.T) {
 	}
 }
 
+func TestTooManyHostsInAllAreRefusedUnexpanded(t *testing.T) {
+	// From number 1000 on the names are too long, which only an expansion shows.
+	ranges := func(letter string) string { return strings.Repeat(letter, 250) + "[1-600000]" }
+	for _, line := range []string{
+		"-hosts " + ranges("a") + " -hosts " + ranges("b") + " x",
+		"-hosts " + ranges("a") + " x : y : -hosts " + ranges("b") + " z",
+	} {
+		_, err := parseArgs(strings.Fields(line), nil, "")
+		require.ErrorContains(t, err, "ranges have over 1048576 slots")
+	}
+	_, err := parseArgs(strings.Fields("-H "+ranges("a")+" x"), nil, "")
+	require.Regexp(t, `^-H "a+\[1-600000\]": "a+" is not a host`, err.Error())
+}
+
 func TestAnUnusedAllocationIsNamed(t *testing.T) {
 	t.Parallel()
 	here, err := os.Hostname()

@@ -65,7 +65,7 @@ func fileWithSlotsIn(slots string) func(string, func(string) string) (List, erro
 		if err != nil || n < 1 || n > MaxSlots {
 			n = 1
 		}
-		return read(path, n)
+		return expand(read(path, n))
 	}
 }
 
@@ -79,12 +79,12 @@ func readLSF(value string, _ func(string) string) (List, error) {
 	for i := 0; i < len(words); i += 2 {
 		items = append(items, words[i]+" slots="+words[i+1])
 	}
-	return parseItems(items)
+	return expand(parseItems(items))
 }
 
 // readSlurm reads a list of nodes, and their slots from a list such as 4(x2),3.
 func readSlurm(value string, getenv func(string) string) (List, error) {
-	hosts, err := ParseList(value)
+	hosts, err := expand(Parse(value))
 	tasks := getenv("SLURM_TASKS_PER_NODE")
 	if err != nil || tasks == "" {
 		return hosts, err

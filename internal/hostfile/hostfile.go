@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -18,10 +19,10 @@ import (
 // file that was named by mistake.
 const maxFileSize = 4 << 20
 
-// Read returns the hosts of the file at path.
-func Read(path string) (List, error) { return read(path, 1) }
+// Read returns the entries of the file at path.
+func Read(path string) (*Entries, error) { return read(path, 1) }
 
-func read(path string, defaultSlots int) (List, error) {
+func read(path string, defaultSlots int) (*Entries, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -34,11 +35,11 @@ func read(path string, defaultSlots int) (List, error) {
 	if len(data) > maxFileSize {
 		return nil, fmt.Errorf("it has over %d MiB, which is too much for a hostfile", maxFileSize>>20)
 	}
-	return parse(data, defaultSlots)
+	return parseFile(data, defaultSlots)
 }
 
-// parse returns the hosts of a hostfile, which has a host or a range on each line.
-func parse(data []byte, defaultSlots int) (List, error) {
+// parseFile returns the entries of a hostfile, which has a host or a range on each line.
+func parseFile(data []byte, defaultSlots int) (*Entries, error) {
 	data, _, err := transform.Bytes(encoding.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return nil, err
@@ -46,26 +47,26 @@ func parse(data []byte, defaultSlots int) (List, error) {
 	// Names are ASCII, so UTF-16 with no byte-order mark reads the same without its zeros.
 	text := strings.ReplaceAll(string(data), "\x00", "")
 	text = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(text)
-	b := builder{defaultSlots: defaultSlots}
+	all := &Entries{defaultSlots: defaultSlots}
 	for i, line := range strings.Split(dropComments(text), "\n") {
-		if err := b.add(line, i+1); err != nil {
+		if err := all.add(line, i+1); err != nil {
 			return nil, err
 		}
 	}
-	return b.finish()
+	return all, all.checkSome()
 }
 
-// ParseList returns the hosts of a list with commas, such as a:2,n[1-4]:2.
-func ParseList(text string) (List, error) { return parseItems(splitList(text)) }
+// Parse returns the entries of a list with commas, such as a:2,n[1-4]:2.
+func Parse(text string) (*Entries, error) { return parseItems(splitList(text)) }
 
-func parseItems(items []string) (List, error) {
-	b := builder{defaultSlots: 1}
+func parseItems(items []string) (*Entries, error) {
+	all := &Entries{defaultSlots: 1}
 	for _, item := range items {
-		if err := b.add(item, 0); err != nil {
+		if err := all.add(item, 0); err != nil {
 			return nil, err
 		}
 	}
-	return b.finish()
+	return all, all.checkSome()
 }
 
 // dropComments removes what follows "#" or "//" on a line, and what is between
@@ -111,37 +112,71 @@ func words(entry string) []string {
 	return strings.Fields(strings.Join(sides, "="))
 }
 
-// A builder gathers entries, and expands no range until it has checked the size of them all.
-type builder struct {
+// Entries are a hostfile or a list, with its ranges not yet expanded. That takes seconds
+// for a million hosts, so it comes after every check of their number.
+type Entries struct {
 	defaultSlots int
 	entries      []entry
-	ranged       int // the slots of the ranges so far
+	ranged       int // the slots of the ranges
 }
 
-func (b *builder) add(text string, line int) error {
+func (es *Entries) add(text string, line int) error {
 	w := words(text)
 	if len(w) == 0 {
 		return nil
 	}
-	e, err := parseEntry(w, b.defaultSlots)
+	e, err := parseEntry(w, es.defaultSlots)
 	if err != nil {
 		return atLine(line, err)
 	}
 	if len(e.hosts.groups) > 0 {
-		b.ranged += e.hosts.size * e.slots
-		if b.ranged > MaxRanks {
+		es.ranged += e.hosts.size * e.slots
+		if es.ranged > MaxRanks {
 			return atLine(line, fmt.Errorf("with %.60q the ranges have over %d slots, the most ranks that a job may have", w[0], MaxRanks))
 		}
 	}
 	e.line = line
-	b.entries = append(b.entries, e)
+	es.entries = append(es.entries, e)
 	return nil
 }
 
-// finish leaves out entries with no slot. Those of one host add up, in the place of its first.
-func (b *builder) finish() (List, error) {
+// checkSome refuses entries that would give no host.
+func (es *Entries) checkSome() error {
+	switch {
+	case len(es.entries) == 0:
+		return errors.New("it names no host")
+	case !slices.ContainsFunc(es.entries, func(e entry) bool { return e.slots > 0 }):
+		return errors.New("it gives no host a slot")
+	}
+	return nil
+}
+
+// CheckTotal refuses the lists of one job, if their ranges together are too large. A nil list is empty.
+func CheckTotal(lists []*Entries) error {
+	ranged := 0
+	for _, l := range lists {
+		if l != nil {
+			ranged += l.ranged
+		}
+	}
+	if ranged > MaxRanks {
+		return fmt.Errorf("the programs' ranges have over %d slots in all, the most ranks that a job may have", MaxRanks)
+	}
+	return nil
+}
+
+// expand is Expand, for what a function that makes Entries has returned.
+func expand(entries *Entries, err error) (List, error) {
+	if err != nil {
+		return nil, err
+	}
+	return entries.Expand()
+}
+
+// Expand returns the hosts. It leaves out entries with no slot. Those of one host add up, in the place of its first.
+func (es *Entries) Expand() (List, error) {
 	var all union
-	for _, e := range b.entries {
+	for _, e := range es.entries {
 		if e.slots == 0 {
 			continue
 		}
@@ -155,12 +190,6 @@ func (b *builder) finish() (List, error) {
 				return nil, atLine(e.line, fmt.Errorf("the slots of %s add up to %d; a host takes at most %d", name, slots, MaxSlots))
 			}
 		}
-	}
-	switch {
-	case len(b.entries) == 0:
-		return nil, errors.New("it names no host")
-	case len(all.hosts) == 0:
-		return nil, errors.New("it gives no host a slot")
 	}
 	return all.hosts, nil
 }

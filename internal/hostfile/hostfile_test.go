@@ -59,7 +59,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestAddressesAndUsers(t *testing.T) {
-	l, err := ParseList("[FD00::1]:2, fd00:0::1,fd00::1:2,[::1],10.0.0.1:4,Ann@Node,")
+	l, err := parseList("[FD00::1]:2, fd00:0::1,fd00::1:2,[::1],10.0.0.1:4,Ann@Node,")
 	require.NoError(t, err)
 	require.Equal(t, "fd00::1 slots=3\nfd00::1:2 slots=1\n::1 slots=1\n10.0.0.1 slots=4\nAnn@node slots=1\n", show(l))
 }
@@ -118,3 +118,7 @@ func FuzzParse(f *testing.F) {
 		require.Equal(t, show(l), show(again))
 	})
 }
+
+func parse(data []byte, defaultSlots int) (List, error) { return expand(parseFile(data, defaultSlots)) }
+
+func parseList(text string) (List, error) { return expand(Parse(text)) }

@@ -7,7 +7,7 @@ import (
 )
 
 func TestPlace(t *testing.T) {
-	l, err := ParseList("a:2,b slots=1 max_slots=2")
+	l, err := parseList("a:2,b slots=1 max_slots=2")
 	require.NoError(t, err)
 	all := []int{0, 0, 1, 0, 0, 1, 0, 0}
 	for n := 1; n <= len(all); n++ {

@@ -29,7 +29,7 @@ func names(l List) string {
 
 func TestRanges(t *testing.T) {
 	for text, want := range rangesAndNames {
-		l, err := ParseList(text)
+		l, err := parseList(text)
 		require.NoError(t, err, text)
 		require.Equal(t, want, names(l))
 	}
@@ -55,7 +55,7 @@ var wrongRanges = map[string]string{
 func TestAWrongRangeIsRefusedUnexpanded(t *testing.T) {
 	for text, want := range wrongRanges {
 		var err error
-		allocations := testing.AllocsPerRun(1, func() { _, err = ParseList(text) })
+		allocations := testing.AllocsPerRun(1, func() { _, err = parseList(text) })
 		require.ErrorContains(t, err, want, text)
 		require.Less(t, allocations, 1000.0, text) // each name would take one at least
 	}
