@@ -14,6 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/require"
 
+	"github.com/nempi/nempi/internal/diag"
 	"github.com/nempi/nempi/internal/pmi"
 	"github.com/nempi/nempi/tests/jobtest"
 )
@@ -82,6 +83,12 @@ func rankMain() {
 			must(c.Barrier())
 		case "finalize":
 			must(c.Finalize())
+		case "trace":
+			var batch []byte
+			for range n {
+				batch = (&diag.Event{Kind: diag.Sent, Call: "Send"}).Append(batch)
+			}
+			c.Note(pmi.Trace, batch)
 		case "abort":
 			c.Abort(n, "called Abort("+arg+")")
 			os.Exit(n)

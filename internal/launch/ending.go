@@ -74,7 +74,13 @@ func (j *job) terminate() {
 	if j.grace == nil || !j.ending {
 		j.interrupt(syscall.SIGTERM)
 	}
+	j.losePatience()
+}
+
+// losePatience notes that the user wants an end, even if nobody reads the output or the trace.
+func (j *job) losePatience() {
 	j.impatient = true
+	j.notes.file.losePatience()
 }
 
 // interrupt asks the ranks to end, and gives them time to.

@@ -45,7 +45,7 @@ type job struct {
 	ending      bool      // start no more ranks
 	cleaningUp  bool      // the deadline ends the time that the ranks were given with a signal
 	killed      bool      // a death by SIGKILL is now our own doing
-	impatient   bool      // the user wants an end, even if nobody reads the output
+	impatient   bool      // see losePatience
 	signalled   bool      // some node has had a signal that ends the job
 	terminated  bool      // the job has timed out, and the ranks have been asked to end
 	hurried     bool      // some node has had a second signal

@@ -1,10 +1,8 @@
 package launch
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 
@@ -24,7 +22,7 @@ type notes struct {
 	mu      sync.Mutex      // guards traffic, which a node that has been given up may still add to
 	traffic []*diag.Traffic // by rank; nil without Stats
 	trace   *diag.Trace     // nil without Trace
-	file    *os.File
+	file    *traceFile      // likewise
 }
 
 func newNotes(cfg *Config, here share, others *nodes) (*notes, *Failure) {
@@ -42,7 +40,7 @@ func newNotes(cfg *Config, here share, others *nodes) (*notes, *Failure) {
 		return n, nil
 	}
 	var err error
-	n.file, err = os.Create(cfg.Trace)
+	n.file, err = createTraceFile(cfg.Trace)
 	if err != nil {
 		return nil, failf(StatusUsage, "cannot write the trace %q: %v", cfg.Trace, cause(err))
 	}
@@ -105,21 +103,4 @@ func (n *notes) summary() string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return "mpirun: traffic\n" + diag.Summary(n.traffic)
-}
-
-// close completes the trace, and returns the job's failure, if any, given what it was before.
-func (n *notes) close(f *Failure) *Failure {
-	if n.trace == nil {
-		return f
-	}
-	err := cmp.Or(n.trace.Close(), n.file.Close())
-	if err == nil {
-		return f
-	}
-	lost := failf(StatusFailed, "cannot write the trace %q: %v", n.file.Name(), cause(err))
-	if f == nil {
-		return lost
-	}
-	f.Details += "mpirun: " + lost.Message + "\n"
-	return f
 }

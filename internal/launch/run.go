@@ -99,7 +99,7 @@ func runHere(cfg *Config, n *nodes) *Failure {
 	} else if cfg.Standalone {
 		j.signals = catchSignals()
 	}
-	return n.conclude(notes.close(j.run()))
+	return n.conclude(j.finishTrace(j.run()))
 }
 
 func (j *job) openServer() {

@@ -65,7 +65,8 @@ func (j *job) onSignal(sig syscall.Signal) {
 // askToEnd acts on the job's first signal. A scheduler sends one to every node, and that is still one.
 func (j *job) askToEnd(sig syscall.Signal) {
 	if !j.signalled {
-		j.signalled, j.impatient = true, true
+		j.signalled = true
+		j.losePatience()
 		j.nodes.tell(join.Signal{Number: sig, Ends: true})
 		j.interrupt(sig)
 	}
@@ -74,7 +75,8 @@ func (j *job) askToEnd(sig syscall.Signal) {
 // hurry acts on a second signal to one node.
 func (j *job) hurry() {
 	if !j.hurried {
-		j.hurried, j.impatient = true, true
+		j.hurried = true
+		j.losePatience()
 		j.nodes.tell(join.Kill)
 		j.kill()
 	}

@@ -19,7 +19,7 @@ func TestSecondInterruptKillsAtOnce(t *testing.T) {
 	require.NoError(t, cmd.Start())
 	_, err = bufio.NewReader(ready).ReadByte()
 	require.NoError(t, err)
-	j := &job{ranks: []*rank{{pid: cmd.Process.Pid}}}
+	j := &job{notes: &notes{}, ranks: []*rank{{pid: cmd.Process.Pid}}}
 
 	j.onSignal(syscall.SIGINT)
 	require.True(t, j.ending)
