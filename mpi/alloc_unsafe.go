@@ -2,8 +2,9 @@ package mpi
 
 import "unsafe"
 
-// blockAs returns the n Ts of an arena's block. Unlike layout.Elements it keeps the
-// address of an empty block, by which Release knows it; no T need fit there.
+// blockAs returns an arena's block as n Ts. Unlike layout.Elements it keeps the address
+// of an empty block, because Release finds a block by its address. That block may be too
+// small for one T, which checkptr would object to.
 //
 //go:nocheckptr
 func blockAs[T any](mem []byte, n int) []T {

@@ -9,7 +9,9 @@ import (
 // Every point-to-point call fills in a p2p.Op on its own stack, has it checked
 // here, and hands it to the engine.
 
-// prepare gives op its context and its buffer, a slice of elem, and returns the error in its arguments, if any.
+// prepare gives op its context and its buffer, a slice of elem, and returns the error in
+// its arguments, if any. Wildcards, ProcNull and errors take the slower way, through
+// check.
 func (c *Comm) prepare(op *p2p.Op, mem []byte, elem *layout.Type) error {
 	op.Buf.SetDense(mem, elem)
 	if c.exists() && uint(op.Rank) < uint(c.channel().Size()) && uint(op.Tag) <= MaxTag && elem.Err() == nil {
@@ -27,7 +29,8 @@ func (c *Comm) prepareView(op *p2p.Op, v *View) error {
 	return c.check(op, v.err())
 }
 
-// check gives op its context, and returns the error in its arguments, if any. cause is that in its buffer.
+// check gives op its context, and returns the error in its arguments, if any. cause is
+// the error that the caller has found in op's buffer, or nil.
 func (c *Comm) check(op *p2p.Op, cause error) error {
 	if !c.exists() {
 		return c.explain(op.Call, errNoComm)

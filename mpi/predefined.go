@@ -11,10 +11,11 @@ import (
 	"github.com/nempi/nempi/internal/layout"
 )
 
-// A predefined Op never blocks, so whoever polls may run it; and -check can tell
-// when ranks pass different ones. Go cannot compare functions, so this file knows
-// them by the name of their code. One that a generic function of the program's has
-// instantiated is a closure of that function, and counts as the program's own.
+// This file recognises the package's own Ops, such as Sum. They never block, so any
+// goroutine that polls may run them, and -check can tell when ranks pass different
+// ones. Go cannot compare functions, so they are found by the name of their code.
+// Where a generic function of the program's instantiates one, it gets a closure of
+// that function, which is treated as an Op of the program's.
 
 var predefinedOps = []string{"Sum", "Prod", "Min", "Max", "And", "Or", "Xor", "All", "Any", "MinLoc", "MaxLoc"}
 

@@ -72,8 +72,9 @@ func RunContext(main func(ctx context.Context, world *Comm) error) {
 	Run(func(world *Comm) error { return main(ctx, world) })
 }
 
-// longReason is a little less than the launcher's one line has room for. A longer
-// error is also printed whole, since its root cause is usually at its end.
+// longReason is a little less than the launcher prints of a rank's reason for failing.
+// Run also prints a longer error itself, whole, since its root cause is usually at its
+// end.
 const longReason = 1000
 
 // panicStack returns the stack of a panicking goroutine from the frame that
@@ -133,7 +134,8 @@ func Finalize() error {
 	return nil
 }
 
-// claimWorld returns the world to the one caller that is to close it.
+// claimWorld returns the world to its first caller, who must finalize it, and an error
+// to any other.
 func claimWorld() (*core.World, error) {
 	process.Lock()
 	defer process.Unlock()
@@ -147,7 +149,8 @@ func claimWorld() (*core.World, error) {
 	return process.world, nil
 }
 
-// panicking reports whether the caller runs in a call that a panic deferred to.
+// panicking reports whether the caller is within a deferred call that a panic is
+// running.
 func panicking() bool {
 	callers := make([]uintptr, 64)
 	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers)])

@@ -76,7 +76,9 @@ func run(world *mpi.Comm, g graph, out io.Writer) error {
 func search(world *mpi.Comm, g graph) ([]int32, error) {
 	size := world.Size()
 	depths := slices.Repeat([]int32{unreached}, (g.vertices+size-1)/size)
-	var found []int // the handler's, except between a Quiesce and the next collective
+	// The handler appends to found. This goroutine may touch it only between a Quiesce
+	// and the next collective, when no message is on its way.
+	var found []int
 	e, err := am.Open(world, map[string]am.Handler{
 		"visit": func(_ *am.Endpoint, m am.Message) {
 			for word := range slices.Chunk(m.Payload, 4) {

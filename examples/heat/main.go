@@ -23,7 +23,8 @@ import (
 const (
 	maxSize = 8192 // rank 0 holds the whole plate at the end: 512 MiB
 
-	// The ranks vote on stopping every few milliseconds, which is long beside a vote and short for a person.
+	// The ranks vote on stopping every few milliseconds: seldom enough to cost little,
+	// and often enough that Ctrl-C seems to act at once.
 	cellsBetweenVotes, maxStepsBetweenVotes = 1 << 22, 100
 )
 

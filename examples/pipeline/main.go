@@ -53,7 +53,8 @@ func run(world *mpi.Comm, frames, side int, out io.Writer) error {
 	return err
 }
 
-// source needs no credits from the stages: Give waits once 256 MiB are unreceived.
+// source draws the frames. It cannot run far ahead of the stages, because Give waits
+// once 256 MiB are unreceived.
 func source(world *mpi.Comm, frames, side int) error {
 	for number := range frames {
 		frame, err := mpi.Alloc[byte](world, side*side)
@@ -68,7 +69,8 @@ func source(world *mpi.Comm, frames, side int) error {
 	return mpi.Send[byte](world, nil, 1, tagEnd)
 }
 
-// stage works until the stream ends. The last one gives to ProcNull, which releases.
+// stage works on frames until the stream ends. The last stage gives each to ProcNull,
+// which releases it.
 func stage(world *mpi.Comm) (frames, lit int, err error) {
 	next := world.Rank() + 1
 	if next == world.Size() {

@@ -17,9 +17,9 @@ type master struct {
 	world *mpi.Comm
 	out   io.Writer
 
-	next, limit int           // the numbers that no task has yet
-	again       []task        // those whose workers are late
-	open        map[task]bool // those that have been handed out, and not yet counted
+	next, limit int           // the numbers from next up to limit are in no task yet
+	again       []task        // tasks to hand out again, since their workers are late
+	open        map[task]bool // tasks that have been handed out, and not yet counted
 
 	holds map[int]task      // by worker, until it answers
 	due   map[int]time.Time // by worker, until it answers or is late

@@ -27,8 +27,8 @@ type target struct {
 	unflushed bool          // it is listed in Endpoint.unflushed
 }
 
-// charge adds a message to the batch, and reports whether that ends the batch.
-// A long payload is free, as it stays in the caller's slice until its turn.
+// charge adds a message to the batch, and reports whether that ends the batch. A long
+// payload does not count: it stays in the caller's slice until the target receives it.
 func (t *target) charge(headerBytes, payloadBytes int) bool {
 	t.filled += messageOverhead + headerBytes
 	if payloadBytes <= ch3.EagerLimit {

@@ -53,7 +53,8 @@ func (x collective) agree(own error) error {
 	return err
 }
 
-// confirm returns nil on every rank or on none, even if a context ends. agree may then fail on one alone.
+// confirm returns nil on every rank or on none, even if a context ends meanwhile. agree
+// cannot promise that: a context may end it on one rank alone.
 func (x collective) confirm() error { return coll.Confirm((*core.Comm)(x.Comm), x.call.String()) }
 
 // share is agree that also returns every rank's report.

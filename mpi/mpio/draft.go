@@ -223,7 +223,7 @@ func (d *draft) inherit(extra fs.FileMode) error {
 	}
 	mode, old := d.old.Mode().Perm()|extra, d.old.Sys().(*syscall.Stat_t)
 	if d.file.Chown(int(old.Uid), int(old.Gid)) != nil && d.file.Chown(-1, int(old.Gid)) != nil {
-		mode = mode&^0o070 | mode&0o007<<3 // to the old file, this group were others
+		mode = mode&^0o070 | mode&0o007<<3 // the draft's group is not the old file's, so it gets what others had
 	} else if err := d.inheritACL(); err != nil {
 		return err
 	}

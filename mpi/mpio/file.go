@@ -169,9 +169,11 @@ func (f *File) release(breakOthers bool) (err error) {
 // service is a File as Finalize sees it, so that one left open leaves no draft.
 type service File
 
-// OnFinalize need tell nobody: the other ranks learn that this one is in Finalize.
+// OnFinalize implements core.Service. It breaks nothing for the other ranks, which learn
+// by themselves that this one is in Finalize.
 func (s *service) OnFinalize() { _ = (*File)(s).abandon(false) }
 
+// RunsHandlers implements core.Service.
 func (*service) RunsHandlers() bool { return false }
 
 // explain names the call and the path in an error. It keeps nil.

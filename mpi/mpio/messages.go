@@ -22,7 +22,7 @@ func (r *rounds) byMessages() error {
 		packed = block.Bytes
 	}
 
-	// By rank: this one's bytes for that one's chunk, and that one's place in this one's.
+	// ours[r] is this rank's bytes in rank r's chunk, and theirs[r] is where rank r's lie in this rank's chunk.
 	ours, theirs := make([]mpi.View, r.Size()), make([]mpi.View, r.Size())
 	mine := &r.parts[r.Rank()]
 	for round := range r.all() {

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// chunkBytes is the length of most reads and writes. It repays a call, and is a multiple of the
-	// usual stripe of a parallel file system. Linux can cache it as one huge page, which is quick to map.
+	// chunkBytes is the length of most reads and writes. It makes a system call's cost
+	// small, and is a multiple of the usual stripe of a parallel file system. Linux can
+	// cache it as one huge page, which is quick to map.
 	chunkBytes = 2 << 20
 
 	// maxChunks bounds a round, and so a rank's memory: it may have bytes in every chunk.
@@ -45,7 +46,7 @@ type rounds struct {
 
 // run returns an error only if the ranks can no longer communicate.
 func (r *rounds) run() error {
-	// Less than a chunk does not repay allocating shared buffers.
+	// For less than a chunk, allocating shared buffers costs more than it saves.
 	if all, _ := extent(r.parts); r.way == writing && r.oneHost && all.length() >= chunkBytes {
 		if done, err := r.writeShared(); done || err != nil {
 			return err

@@ -90,9 +90,10 @@ func followLinks(path string) (dir, name string, info fs.FileInfo, err error) {
 	return "", "", nil, syscall.ELOOP
 }
 
-// checkOwner refuses another user's name in a folder such as /tmp, by the rule of Linux's
-// protected_symlinks and protected_regular, which the kernel applies to no rename. That user's
-// link would choose which file is replaced, and that user's file who owns the new one.
+// checkOwner refuses another user's file or link in a public folder such as /tmp. That
+// is the rule of Linux's protected_symlinks and protected_regular, which the kernel does
+// not apply to a rename. Without it, that user could choose which file is replaced (by a
+// link), or own the new file (which inherits the old one's owner).
 func checkOwner(dir string, entry fs.FileInfo) error {
 	const public = fs.ModeSticky | 0o002
 	folder, err := os.Stat(dir)
