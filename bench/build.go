@@ -41,13 +41,13 @@ var (
 )
 
 // build fills b.mpis. A peer that the user named must build; one that was only found may be left out.
-func (b *bench) build(ctx context.Context, dir string) error {
+func (b *bench) build(ctx context.Context) error {
 	if _, err := os.Stat("c/loops.c"); err != nil {
 		return fmt.Errorf("run `go run -C bench .` from nempi's root: %w", err)
 	}
 	for _, p := range b.prefixes {
 		bin := filepath.Join(p.dir, "bin")
-		if err := b.addPeer(ctx, dir, p.name, filepath.Join(bin, "mpicc"), filepath.Join(bin, "mpiexec")); err != nil {
+		if err := b.addPeer(ctx, p.name, filepath.Join(bin, "mpicc"), filepath.Join(bin, "mpiexec")); err != nil {
 			return fmt.Errorf("-mpi %s: %w", p.name, err)
 		}
 	}
@@ -58,7 +58,7 @@ func (b *bench) build(ctx context.Context, dir string) error {
 		if !b.search || noWrapper != nil || noLauncher != nil || b.knows(launcher) {
 			continue
 		}
-		if err := b.addPeer(ctx, dir, "", wrapper, launcher); err != nil {
+		if err := b.addPeer(ctx, "", wrapper, launcher); err != nil {
 			fmt.Fprintf(b.log, "bench: leaving out %s: %v\n", wrapper, err)
 		}
 	}
@@ -68,9 +68,9 @@ func (b *bench) build(ctx context.Context, dir string) error {
 		revision = "unknown revision"
 	}
 	b.mpis = append(b.mpis, &library{
-		name: "nempi", version: revision + ", " + runtime.Version(), launcher: filepath.Join(dir, "mpirun"), dir: dir,
+		name: "nempi", version: revision + ", " + runtime.Version(), launcher: filepath.Join(b.dir, "mpirun"), dir: b.dir,
 	})
-	_, err = tool(ctx, "go", "build", "-o", dir, "./loops", "./heat", "github.com/nempi/nempi/cmd/mpirun")
+	_, err = tool(ctx, "go", "build", "-o", b.dir, "./loops", "./heat", "github.com/nempi/nempi/cmd/mpirun")
 	return err
 }
 
@@ -82,14 +82,14 @@ func (b *bench) knows(launcher string) bool {
 	})
 }
 
-func (b *bench) addPeer(ctx context.Context, dir, name, wrapper, launcher string) (err error) {
+func (b *bench) addPeer(ctx context.Context, name, wrapper, launcher string) (err error) {
 	l := &library{name: name, launcher: launcher}
 	for _, file := range []string{wrapper, launcher} {
 		if _, err := exec.LookPath(file); err != nil {
 			return err
 		}
 	}
-	if l.dir, err = os.MkdirTemp(dir, "peer"); err != nil {
+	if l.dir, err = os.MkdirTemp(b.dir, "peer"); err != nil {
 		return err
 	}
 	for _, program := range programs {

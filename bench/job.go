@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,22 +19,65 @@ const (
 	grace       = 5 * time.Second // for a launcher to end its ranks before it is killed
 )
 
-// failed is the time of a job that did not finish, and so loses to any other.
-var failed = math.Inf(1)
+// A point is what one loop is timed at.
+type point struct {
+	kind  string
+	bytes int
+	skew  int // how far the send buffer lies past a page boundary
+}
 
 // A job is one launch of loops or heat.
 type job struct {
-	program string
-	args    []string
-	ranks   int
-	tcp     bool
-	figures int // how many times it prints; with none, the whole job is timed
+	program    string
+	ranks      int
+	tcp, alloc bool
+	points     []point // of loops; with none, the whole job is timed
+	hasty      bool    // the batches are short
+	steps      int     // of heat
 }
 
-// A result holds a job's times in nanoseconds, and the heat solver's digest.
-type result struct {
-	ns    []float64
-	field string
+func (j job) timedWhole() bool { return j.program == "loops" && len(j.points) == 0 }
+
+// timesLine is true for two ranks that have a core each.
+func (j job) timesLine() bool { return len(j.points) > 0 && j.ranks == 2 && runtime.NumCPU() >= 2 }
+
+// figures returns how many things j times.
+func (j job) figures() int {
+	if j.program == "heat" {
+		return 2
+	}
+	return max(len(j.points), 1)
+}
+
+// arguments returns those of j's program.
+func (j job) arguments(batch time.Duration, lineFile string) []string {
+	if j.program == "heat" {
+		return []string{strconv.Itoa(heatSize), strconv.Itoa(j.steps)}
+	}
+	if j.timedWhole() {
+		return nil
+	}
+	memory := "heap"
+	if j.alloc {
+		memory = "alloc"
+	}
+	if j.hasty {
+		batch /= sweepHaste
+	}
+	args := []string{strconv.FormatInt(batch.Nanoseconds(), 10), memory, lineFile}
+	for _, p := range j.points {
+		args = append(args, fmt.Sprintf("%s,%d,%d", p.kind, p.bytes, p.skew))
+	}
+	return args
+}
+
+// lineFile returns a zeroed page in which j's ranks can time a cache line, or "-".
+func (b *bench) lineFile(j job) (string, error) {
+	if !j.timesLine() {
+		return "-", nil
+	}
+	name := filepath.Join(b.dir, "line")
+	return name, os.WriteFile(name, make([]byte, os.Getpagesize()), 0o600)
 }
 
 // suits reports whether l gives a meaningful time for j. MPICH never yields, so with more
@@ -47,10 +89,10 @@ func (l *library) suits(j job, cores int) bool {
 	case j.tcp:
 		return strings.HasPrefix(l.device, "ch3")
 	}
-	return j.ranks <= cores || j.figures == 0
+	return j.ranks <= cores || j.timedWhole()
 }
 
-// command returns how to start j: the peers at their best, nempi with its defaults, and all on loopback.
+// command returns how to start j, up to its arguments: the peers at their best, nempi with its defaults, and all on loopback.
 func (l *library) command(j job, cores int) (args, env []string) {
 	bind, loopback := "core", "lo"
 	if j.ranks > cores {
@@ -82,84 +124,7 @@ func (l *library) command(j job, cores int) (args, env []string) {
 			"OMPI_MCA_btl_tcp_if_include=" + loopback, "OMPI_MCA_oob_tcp_if_include=" + loopback,
 		}
 	}
-	args = append(args, "-n", strconv.Itoa(j.ranks), filepath.Join(l.dir, j.program))
-	return append(args, j.args...), env
-}
-
-// inTurns runs j that many times with each MPI, one after another, so that a change in the machine
-// falls on all alike. It returns the runs that finished, by MPI; nil for one that does not suit j.
-// If nempi fails once, none of its runs count.
-func (b *bench) inTurns(ctx context.Context, j job, times int) ([][]result, error) {
-	runs := make([][]result, len(b.mpis))
-	failuresBefore := b.failures
-	for range times {
-		for i, l := range b.mpis {
-			if !l.suits(j, runtime.NumCPU()) {
-				continue
-			}
-			if runs[i] == nil {
-				runs[i] = []result{}
-			}
-			r, err := b.launch(ctx, l, j)
-			if ctx.Err() != nil {
-				return nil, context.Cause(ctx)
-			}
-			if err == nil {
-				runs[i] = append(runs[i], r)
-				continue
-			}
-			fmt.Fprintf(b.log, "bench: %s failed in %s %.30s: %v\n", l.name, j.program, strings.Join(j.args, " "), err)
-			if l.family == nempi {
-				b.failures++
-			}
-		}
-	}
-	if b.failures > failuresBefore {
-		runs[len(runs)-1] = []result{}
-	}
-	return runs, nil
-}
-
-// best returns each MPI's least time for one figure: NaN if it did not take part, failed if it never finished.
-func best(runs [][]result, figure int) []float64 {
-	times := make([]float64, len(runs))
-	for i, results := range runs {
-		if times[i] = failed; results == nil {
-			times[i] = math.NaN()
-		}
-		for _, r := range results {
-			times[i] = min(times[i], r.ns[figure])
-		}
-	}
-	return times
-}
-
-func (b *bench) launch(ctx context.Context, l *library, j job) (r result, err error) {
-	args, env := l.command(j, runtime.NumCPU())
-	start := time.Now()
-	output, err := execute(ctx, b.timeout, env, l.launcher, args)
-	if err != nil {
-		return r, err
-	}
-	if j.figures == 0 {
-		return result{ns: []float64{float64(time.Since(start))}}, nil
-	}
-	for line := range strings.SplitSeq(output, "\n") {
-		switch key, value, _ := strings.Cut(line, " "); key {
-		case "field":
-			r.field = value
-		case "ns":
-			ns, err := strconv.ParseFloat(value, 64)
-			if err != nil {
-				return r, err
-			}
-			r.ns = append(r.ns, ns)
-		}
-	}
-	if len(r.ns) != j.figures {
-		return r, fmt.Errorf("printed %d times, not %d", len(r.ns), j.figures)
-	}
-	return r, nil
+	return append(args, "-n", strconv.Itoa(j.ranks), filepath.Join(l.dir, j.program)), env
 }
 
 func tool(ctx context.Context, name string, args ...string) (string, error) {

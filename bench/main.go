@@ -1,6 +1,6 @@
 // Command bench times nempi beside the MPIs that are installed, and prints Markdown.
 //
-//	go run -C bench .
+//	go run -C bench . [flags] [FAMILY/RANKS/KIND/BYTES ...]
 //
 // It builds loops and heat for nempi and their twins in c for each peer, and runs them in turns.
 // README.md is the manual.
@@ -25,14 +25,14 @@ import (
 var allParts = []string{"table", "sweep", "heat"}
 
 type options struct {
-	parts                   []string
-	rows                    []row
-	prefixes                []prefix
-	search, overwrite       bool
-	rounds, passes, largest int
-	heatRanks, heatSteps    int
-	out                     string
-	timeout                 time.Duration
+	parts                []string
+	rows                 []row
+	prefixes             []prefix
+	search, overwrite    bool
+	rounds, largest      int
+	heatRanks, heatSteps int
+	out, page            string
+	batch, timeout       time.Duration
 }
 
 // A bench is one run of the command.
@@ -40,7 +40,10 @@ type bench struct {
 	options
 	mpis        []*library // the peers, then nempi
 	report, log io.Writer
-	failures    int // of nempi's jobs
+	dir         string    // holds the programs
+	setting     string    // names the machine and the MPIs
+	lines       []float64 // every timing of a bare cache line so far
+	failures    int       // of nempi's jobs
 }
 
 func main() {
@@ -56,7 +59,7 @@ func main() {
 func parse(args []string, log io.Writer) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(log)
-	parts := flags.String("parts", strings.Join(allParts, ","), "the parts to run; sweep draws the plots")
+	parts := flags.String("parts", "table", "the parts to run: any of table, sweep (which draws the plots) and heat")
 	pattern := flags.String("rows", "", "keep the table's rows whose family/ranks/kind/bytes match this `regexp`")
 	flags.Func("mpi", "add the MPI installed under a prefix, as `NAME=PREFIX`; may repeat", func(s string) error {
 		name, dir, _ := strings.Cut(s, "=")
@@ -68,9 +71,10 @@ func parse(args []string, log io.Writer) (o options, err error) {
 		return err
 	})
 	flags.BoolVar(&o.search, "search", true, "look for MPIs on PATH")
-	flags.IntVar(&o.rounds, "rounds", 5, "runs of each MPI in table and heat; the best counts")
-	flags.IntVar(&o.passes, "passes", 7, "passes of each MPI over the sweep's sizes; the best counts")
-	flags.IntVar(&o.largest, "largest", maxSweep, "the sweep's largest message, in `bytes`")
+	flags.IntVar(&o.rounds, "rounds", 3, "runs of each MPI")
+	flags.DurationVar(&o.batch, "batch", 8*time.Millisecond, "the least time of a batch")
+	flags.StringVar(&o.page, "page", "", "also write the table into this Markdown `file`, between its marks")
+	flags.IntVar(&o.largest, "largest", 16<<20, "the sweep's largest message, in `bytes`")
 	flags.IntVar(&o.heatRanks, "heat-ranks", min(max(runtime.NumCPU(), 2), 4), "ranks of the heat solver")
 	flags.IntVar(&o.heatSteps, "heat-steps", 30000, "time steps of the heat solver")
 	flags.StringVar(&o.out, "out", "", "the `folder` for the plots, relative to bench (default results/DATE-TIME)")
@@ -80,12 +84,10 @@ func parse(args []string, log io.Writer) (o options, err error) {
 		return o, err
 	}
 	switch {
-	case flags.NArg() > 0:
-		return o, fmt.Errorf("unexpected argument %q; pick rows with -rows", flags.Arg(0))
-	case min(o.rounds, o.passes, o.heatSteps) < 1 || o.timeout <= 0:
-		return o, errors.New("-rounds, -passes, -heat-steps and -timeout must be positive")
-	case o.largest < 2 || o.largest > maxSweep:
-		return o, fmt.Errorf("-largest must be 2 to %d", maxSweep)
+	case min(o.rounds, o.heatSteps) < 1 || min(o.batch, o.timeout) <= 0:
+		return o, errors.New("-rounds, -batch, -heat-steps and -timeout must be positive")
+	case o.largest < 2 || o.largest > maxBytes:
+		return o, fmt.Errorf("-largest must be 2 to %d", maxBytes)
 	case o.heatRanks < 1 || o.heatRanks > heatSize:
 		return o, fmt.Errorf("-heat-ranks must be 1 to %d", heatSize)
 	}
@@ -95,10 +97,13 @@ func parse(args []string, log io.Writer) (o options, err error) {
 			return o, fmt.Errorf("no part %q; there are %s", part, strings.Join(allParts, ", "))
 		}
 	}
+	if (o.page != "" || flags.NArg() > 0) && !slices.Contains(o.parts, "table") {
+		return o, errors.New("-page and the names of rows need the part table")
+	}
 	if o.out == "" {
 		o.out = filepath.Join("results", time.Now().Format("20060102-150405"))
 	}
-	o.rows, err = pickRows(*pattern)
+	o.rows, err = pickRows(flags.Args(), *pattern)
 	return o, err
 }
 
@@ -107,26 +112,33 @@ func run(ctx context.Context, args []string, report, log io.Writer) (err error) 
 	if b.options, err = parse(args, log); err != nil {
 		return err
 	}
-	if slices.Contains(b.parts, "sweep") {
-		if err := b.prepareFolder(); err != nil {
-			return err
-		}
-	}
-	dir, err := os.MkdirTemp("", "nempi-bench")
-	if err != nil {
+	if err := b.checkOutputs(); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if err := b.build(ctx, dir); err != nil {
+	if b.dir, err = os.MkdirTemp("", "nempi-bench"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
+	if err := b.build(ctx); err != nil {
 		return err
 	}
 
-	fmt.Fprintf(report, "%s, %d cores, %s/%s\n\n", processor(ctx), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
+	b.setting = fmt.Sprintf("%s, %d cores, %s/%s; rounds: %d.\n\n", processor(ctx), runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, b.rounds)
 	for _, l := range b.mpis {
-		fmt.Fprintf(report, "- %s: %s\n", l.name, l.version)
+		if !strings.HasPrefix(l.version, l.name) {
+			b.setting += "- " + l.name + ": " + l.version + "\n"
+		} else {
+			b.setting += "- " + l.version + "\n"
+		}
 	}
+	fmt.Fprint(report, b.setting)
 	if len(b.mpis) == 1 {
 		fmt.Fprintln(report, "\nNo other MPI was found, so nempi runs alone. Install MPICH or Open MPI, or pass -mpi NAME=PREFIX.")
+	}
+	if !slices.Equal(b.parts, []string{"heat"}) {
+		if err := b.watchLine(ctx); err != nil {
+			return err
+		}
 	}
 	parts := map[string]func(context.Context) error{"table": b.table, "sweep": b.sweep, "heat": b.heat}
 	for _, part := range b.parts {
@@ -136,6 +148,19 @@ func run(ctx context.Context, args []string, report, log io.Writer) (err error) 
 	}
 	if b.failures > 0 {
 		return fmt.Errorf("%d of nempi's jobs failed", b.failures)
+	}
+	return nil
+}
+
+// checkOutputs refuses before anything is measured.
+func (b *bench) checkOutputs() error {
+	if b.page != "" {
+		if _, _, err := splitPage(b.page); err != nil {
+			return err
+		}
+	}
+	if slices.Contains(b.parts, "sweep") {
+		return b.prepareFolder()
 	}
 	return nil
 }

@@ -3,38 +3,40 @@ package main
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 )
 
 const absent = "–"
 
-func (b *bench) printCells(cells ...string) {
-	for _, cell := range cells {
-		fmt.Fprintf(b.report, "| %s ", strings.ReplaceAll(cell, "|", `\|`))
+// cells makes a line of a table.
+func cells(all ...string) string {
+	var line string
+	for _, cell := range all {
+		line += "| " + strings.ReplaceAll(cell, "|", `\|`) + " "
 	}
-	fmt.Fprintln(b.report, "|")
+	return line + "|\n"
 }
 
-// printHead starts a table that has a column for each MPI.
-func (b *bench) printHead(first string) {
-	cells := []string{first}
+// head starts a table whose columns of words come before those of figures.
+func head(words, figures []string) string {
+	return cells(slices.Concat(words, figures)...) + "|" + strings.Repeat("---|", len(words)) + strings.Repeat("--:|", len(figures)) + "\n"
+}
+
+func (b *bench) names() (names []string) {
 	for _, l := range b.mpis {
-		cells = append(cells, l.name)
+		names = append(names, l.name)
 	}
-	b.printCells(append(cells, "ratio")...)
-	fmt.Fprintf(b.report, "|---|%s\n", strings.Repeat("--:|", len(cells)))
+	return names
 }
 
-// printTimes adds a line to that table, and returns its ratio.
-func (b *bench) printTimes(name string, times []float64) float64 {
-	cells := []string{name}
+// showTimes gives a cell for each MPI, and one for the ratio.
+func showTimes(times []float64) (shown []string) {
 	for _, ns := range times {
-		cells = append(cells, showTime(ns))
+		shown = append(shown, showTime(ns))
 	}
-	r := ratio(times)
-	b.printCells(append(cells, showRatio(r))...)
-	return r
+	return append(shown, showRatio(ratio(times)))
 }
 
 // showTime gives three digits.

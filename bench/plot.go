@@ -23,9 +23,9 @@ type chart struct {
 }
 
 var charts = []chart{
-	{"latency.svg", "pingpong", "Latency between two ranks (lower is better)", "one-way time",
+	{"latency.svg", "pingpong", "Latency between two ranks on %s cores (lower is better)", "one-way time",
 		func(_ int, ns float64) float64 { return ns }, true},
-	{"bandwidth.svg", "stream", "Bandwidth between two ranks (higher is better)", "GB/s",
+	{"bandwidth.svg", "stream", "Bandwidth between two ranks on %s cores (higher is better)", "GB/s",
 		func(bytes int, ns float64) float64 { return float64(bytes) / ns }, false},
 }
 
@@ -35,7 +35,6 @@ var (
 	peerColours = []color.RGBA{{0, 114, 178, 255}, {86, 180, 233, 255}, {0, 158, 115, 255}, {0, 0, 0, 255}, {204, 121, 167, 255}}
 )
 
-// prepareFolder refuses before anything is measured.
 func (b *bench) prepareFolder() error {
 	for _, c := range charts {
 		name := filepath.Join(b.out, c.file)
@@ -46,12 +45,13 @@ func (b *bench) prepareFolder() error {
 	return os.MkdirAll(b.out, 0o777)
 }
 
-func (b *bench) savePlots(points []point, times [][]float64) error {
+func (b *bench) savePlots(points []point, times [][]float64, in state) error {
 	mode := os.O_EXCL
 	if b.overwrite {
 		mode = os.O_TRUNC
 	}
 	for _, c := range charts {
+		c.title = fmt.Sprintf(c.title, in)
 		svg, err := c.draw(b.mpis, points, times)
 		if err != nil {
 			return err

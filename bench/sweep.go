@@ -3,20 +3,15 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 	"strings"
 )
 
 const (
-	maxSweep   = 64 << 20
 	cliffRatio = 2.5 // twice the data may take twice as long, and a little more for noise
+	// sweepHaste shortens the sweep's batches, so that its two hundred points take only seconds.
+	sweepHaste = 16
 )
-
-// A point is one size in a series, in which each has about twice the bytes of the one before.
-type point struct {
-	kind  string
-	bytes int
-	skew  int // how far the send buffer lies past a page boundary
-}
 
 // sweepPoints returns two series for each kind: powers of two in aligned buffers,
 // and odd lengths halfway between them in buffers that are one element off.
@@ -36,26 +31,41 @@ func sweepPoints(largest int) (points []point) {
 	return points
 }
 
-// sweep gives each MPI one job a pass. A size's passes then lie seconds apart, so that
-// the best of them is unlikely to fall in a slow spell of the machine.
+// sweep gives each MPI one job a round, so that a size's runs lie seconds apart, and may meet both states of the cores.
 func (b *bench) sweep(ctx context.Context) error {
 	points := sweepPoints(b.largest)
-	j := job{program: "loops", args: []string{"sweep"}, ranks: 2, figures: len(points)}
-	for _, p := range points {
-		j.args = append(j.args, fmt.Sprintf("%s,%d,%d", p.kind, p.bytes, p.skew))
-	}
-	runs, err := b.inTurns(ctx, j, b.passes)
-	if err != nil || len(runs[len(runs)-1]) == 0 {
+	t, err := b.inTurns(ctx, job{program: "loops", ranks: 2, points: points, hasty: true})
+	if err != nil || t.broken {
 		return err // run reports nempi's failure
 	}
-	times := make([][]float64, len(points))
-	for i := range points {
-		times[i] = best(runs, i)
+	line := bestLine(b.lines)
+	in := commonState(t.figures, line)
+	var times [][]float64
+	for _, s := range t.figures {
+		times = append(times, s.medians(in, line))
 	}
-	fmt.Fprintf(b.report, "\n## Cliffs\n\nWhere twice the data takes nempi more than %g times as long, from 1 to %s bytes, best of %d.\n\n",
-		cliffRatio, shortSize(b.largest), b.passes)
-	b.printCliffs(points, times, runs[len(runs)-1])
-	return b.savePlots(points, times)
+	fmt.Fprintf(b.report, "\n## Cliffs\n\nWhere twice the data takes nempi more than %g times as long, from 1 to %s bytes, on %s cores.\n\n%s",
+		cliffRatio, shortSize(b.largest), in, b.showCliffs(points, times))
+	return b.savePlots(points, times, in)
+}
+
+// commonState returns the state in which most times are known.
+func commonState(figures []samples, bestLine float64) state {
+	best, most := anyState, 0
+	for _, in := range []state{near, far} {
+		known := 0
+		for _, s := range figures {
+			for _, ns := range s.medians(in, bestLine) {
+				if ns < failed {
+					known++
+				}
+			}
+		}
+		if known > most {
+			best, most = in, known
+		}
+	}
+	return best
 }
 
 // cliffs returns each i for which the last MPI is too slow at point i, given its time at the point before.
@@ -69,25 +79,17 @@ func cliffs(points []point, times [][]float64) (found []int) {
 	return found
 }
 
-func (b *bench) printCliffs(points []point, times [][]float64, passes []result) {
-	found := cliffs(points, times)
-	if len(found) == 0 {
-		fmt.Fprintln(b.report, "None.")
-		return
+func (b *bench) showCliffs(points []point, times [][]float64) string {
+	found, last := cliffs(points, times), len(b.mpis)-1
+	text := "None.\n"
+	if len(found) > 0 {
+		text = head([]string{"kind", "buffers", "peers with the same cliff"}, []string{"bytes", "time", "factor", "ratio after it"})
 	}
-	b.printCells("kind", "buffers", "bytes", "time", "factor", "passes that show it", "peers with the same cliff", "ratio after it")
-	fmt.Fprintln(b.report, "|---|---|--:|--:|--:|--:|---|--:|")
-	last := len(b.mpis) - 1
 	for _, i := range found {
 		p, before, after := points[i], times[i-1], times[i]
-		buffers, seen, peers := "aligned", 0, absent
+		buffers, peers := "aligned", absent
 		if p.skew != 0 {
 			buffers = "unaligned"
-		}
-		for _, pass := range passes {
-			if pass.ns[i] > cliffRatio*pass.ns[i-1] {
-				seen++
-			}
 		}
 		var same []string
 		for who, l := range b.mpis[:last] {
@@ -97,11 +99,18 @@ func (b *bench) printCliffs(points []point, times [][]float64, passes []result) 
 		}
 		if same != nil {
 			peers = strings.Join(same, ", ")
-		} else if last > 0 {
-			peers = "none"
 		}
-		b.printCells(p.kind, buffers, shortSize(points[i-1].bytes)+" → "+shortSize(p.bytes),
-			showTime(before[last])+" → "+showTime(after[last]), fmt.Sprintf("%.2f", after[last]/before[last]),
-			fmt.Sprintf("%d of %d", seen, len(passes)), peers, showRatio(ratio(after)))
+		text += cells(p.kind, buffers, peers, shortSize(points[i-1].bytes)+" → "+shortSize(p.bytes),
+			showTime(before[last])+" → "+showTime(after[last]), fmt.Sprintf("%.2f", after[last]/before[last]), showRatio(ratio(after)))
 	}
+	unseen := 0
+	for _, t := range times {
+		if math.IsNaN(t[last]) {
+			unseen++
+		}
+	}
+	if unseen > 0 {
+		text += fmt.Sprintf("\nnempi did not meet such cores at %d of %d sizes; more -rounds would fill the gaps.\n", unseen, len(points))
+	}
+	return text
 }

@@ -4,127 +4,88 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
-// A row is one loop at one size. README.md says what each kind does.
-type row struct {
-	family string
-	ranks  int
-	kind   string
-	bytes  int
-}
-
-var allRows = []row{
-	{"p2p", 2, "pingpong", 8},
-	{"p2p", 2, "pingpong", 1 << 10},
-	{"p2p", 2, "pingpong", 1 << 20},
-	{"p2p", 2, "fresh", 8 << 10},
-	{"p2p", 2, "fresh", 64 << 10},
-	{"p2p", 2, "fresh", 1 << 20},
-	{"p2p", 2, "fresh", 16 << 20},
-	{"p2p", 2, "stream", 8},
-	{"p2p", 2, "stream", 64 << 10},
-	{"p2p", 2, "stream", 1 << 20},
-	{"p2p", 2, "stream", 4 << 20},
-	{"p2p", 2, "duplex", 1 << 20},
-	{"p2p", 2, "deep", 8},
-	{"p2p", 8, "ring", 8},
-	{"p2p", 2, "start", 0},
-	{"p2p", 32, "start", 0},
-	{"views", 2, "column", 1 << 20},
-	{"views", 2, "blocks", 1 << 20},
-	{"coll", 2, "barrier", 0},
-	{"coll", 2, "allreduce", 8},
-	{"coll", 2, "allreduce", 1 << 20},
-	{"coll", 2, "bcast", 1 << 20},
-	{"coll", 2, "alltoall", 64 << 10},
-	{"coll", 8, "barrier", 0},
-	{"coll", 8, "allreduce", 8},
-	{"coll", 8, "allreduce", 1 << 20},
-	{"coll", 8, "alltoall", 1 << 10},
-	{"tcp", 2, "pingpong", 8},
-	{"tcp", 2, "stream", 8},
-	{"tcp", 2, "stream", 1 << 20},
-	{"rma", 2, "put", 8},
-	{"rma", 2, "fetchadd", 8},
-}
-
-func (r row) String() string {
-	return fmt.Sprintf("%s/%d/%s/%s", r.family, r.ranks, r.kind, shortSize(r.bytes))
-}
-
-func (r row) job() job {
-	j := job{program: "loops", ranks: r.ranks, tcp: r.family == "tcp"}
-	if r.kind != "start" {
-		j.args, j.figures = []string{r.kind, strconv.Itoa(r.bytes)}, 1
-	}
-	return j
-}
-
-func pickRows(pattern string) ([]row, error) {
-	re, err := regexp.Compile(pattern)
-	if err != nil {
-		return nil, fmt.Errorf("-rows: %w", err)
-	}
-	rows := slices.DeleteFunc(slices.Clone(allRows), func(r row) bool { return !re.MatchString(r.String()) })
-	if len(rows) == 0 {
-		return nil, fmt.Errorf("-rows %q matches no row; names look like %v", pattern, allRows[0])
-	}
-	return rows, nil
-}
-
+// table times the rows, and judges them only at the end, when most is known of the line.
 func (b *bench) table(ctx context.Context) error {
-	fmt.Fprintf(b.report, "\n## Rows\n\nTime for one operation, best of %d. The ratio is nempi's time over the best peer's.\n\n", b.rounds)
-	b.printHead("family/ranks/kind/bytes")
-	var ratios []float64
-	for _, r := range b.rows {
-		runs, err := b.inTurns(ctx, r.job(), b.rounds)
+	var all []samples
+	for i, r := range b.rows {
+		fmt.Fprintf(b.log, "bench: row %d of %d, %v\n", i+1, len(b.rows), r)
+		s, err := b.timeRow(ctx, r)
 		if err != nil {
 			return err
 		}
-		ratios = append(ratios, b.printTimes(r.String(), best(runs, 0)))
+		all = append(all, s)
 	}
-	fmt.Fprint(b.report, summary(b.rows, ratios))
-	return nil
+	text := b.showTable(all)
+	fmt.Fprintf(b.report, "\n## Rows\n\n%s", text)
+	if b.page == "" || b.failures > 0 {
+		return nil
+	}
+	return writeTable(b.page, b.setting+"\n"+text)
 }
 
-// ratio returns the last time, which is nempi's, over the least of the others; NaN if no peer finished.
-func ratio(times []float64) float64 {
-	least := failed
-	for _, t := range times[:len(times)-1] {
-		if t < least {
-			least = t
+// timeRow takes up to as many rounds again, while the MPIs have met no state of the cores in common.
+func (b *bench) timeRow(ctx context.Context, r row) (samples, error) {
+	t, err := b.inTurns(ctx, r.job())
+	if err != nil {
+		return nil, err
+	}
+	s := t.figures[0]
+	for range b.rounds {
+		if !t.job.timesLine() || t.broken || s.compare(bestLine(b.lines))[0].state != anyState {
+			break
+		}
+		if err := b.round(ctx, t); err != nil {
+			return nil, err
 		}
 	}
-	if least == failed {
-		return math.NaN()
-	}
-	return times[len(times)-1] / least
+	return s, nil
 }
 
-func summary(rows []row, ratios []float64) string {
-	var logs, count float64
+// showTable gives the headline, and for each row the state in which nempi does worse.
+func (b *bench) showTable(all []samples) string {
+	line := bestLine(b.lines)
+	table := head([]string{"row", "cores"}, slices.Concat(b.names(), []string{"ratio", "other state"}))
+	var ratios []float64
+	for i, s := range all {
+		states, other := s.compare(line), absent
+		if len(states) > 1 {
+			other = showRatio(ratio(states[1].times))
+		}
+		worse := states[0]
+		table += cells(slices.Concat([]string{b.rows[i].String(), string(worse.state)}, showTimes(worse.times), []string{other})...)
+		ratios = append(ratios, ratio(worse.times))
+	}
+	if line > 0 {
+		table += fmt.Sprintf("\nA bare cache line took %s at best, and %s in the median.\n", showTime(line), showTime(median(b.lines)))
+	}
+	return headline(b.rows, ratios) + table
+}
+
+// headline leaves out the rows that no peer finished.
+func headline(rows []row, ratios []float64) string {
+	var known []float64
 	var lost []string
 	for i, r := range ratios {
 		if math.IsNaN(r) {
 			continue
 		}
-		logs += math.Log(r)
-		count++
+		known = append(known, r)
 		if r > 1 {
-			lost = append(lost, rows[i].String())
+			lost = append(lost, fmt.Sprintf("`%v` (%s)", rows[i], showRatio(r)))
 		}
 	}
-	if count == 0 {
+	if len(known) == 0 {
 		return ""
 	}
-	if lost == nil {
-		lost = []string{"none"}
+	worst := slices.Index(ratios, slices.Max(known))
+	text := fmt.Sprintf("**Median ratio %s. Rows lost: %d of %d. Worst: %s, in `%v`.**\n\n",
+		showRatio(median(known)), len(lost), len(known), showRatio(ratios[worst]), rows[worst])
+	if len(lost) > 0 {
+		text += "Lost: " + strings.Join(lost, ", ") + ".\n\n"
 	}
-	return fmt.Sprintf("\nGeometric mean of the ratios (%.0f of %d rows): %s. Rows that nempi loses: %s.\n",
-		count, len(rows), showRatio(math.Exp(logs/count)), strings.Join(lost, ", "))
+	return text
 }

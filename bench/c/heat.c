@@ -132,7 +132,7 @@ static void solve(int steps) {
   }
   double total = clock_ns() - start;
   MPI_Allreduce(&talking, &sum, 1, MPI_DOUBLE, MPI_SUM, grid);
-  if (rank == 0) printf("ns %.0f\nns %.0f\n", total, sum / size);
+  if (rank == 0) printf("ns 0 %.0f 0 0\nns 1 %.0f 0 0\n", total, sum / size);
   for (struct halo *h = halos; h < halos + 2; h++)
     for (int i = 0; i < h->count; i++) MPI_Request_free(&h->requests[i]);
   MPI_Type_free(&column);

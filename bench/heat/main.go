@@ -1,5 +1,6 @@
 // Command heat times the solver of examples/heat, of whose tile.go this folder has a copy: `heat SIZE STEPS`.
-// It prints the nanoseconds in all and in communication, then the grid's shape and a digest of the field.
+// It prints the nanoseconds in all and in communication, in the form that ../loops does, then
+// the grid's shape and a digest of the field.
 // ../c/heat.c is its twin: change both or neither.
 package main
 
@@ -62,7 +63,7 @@ func solve(grid *mpi.Cart, t *tile, steps int) error {
 	total := time.Since(start)
 	sum, err := mpi.AllreduceValue(grid.Comm, float64(talking), mpi.Sum)
 	if err == nil && grid.Rank() == 0 {
-		fmt.Printf("ns %d\nns %.0f\n", total.Nanoseconds(), sum/float64(grid.Size()))
+		fmt.Printf("ns 0 %d 0 0\nns 1 %.0f 0 0\n", total.Nanoseconds(), sum/float64(grid.Size()))
 	}
 	return err
 }

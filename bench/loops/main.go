@@ -1,48 +1,193 @@
-// Command loops is nempi's half of the comparison. It prints nanoseconds per operation.
+// Command loops is nempi's half of the comparison.
 // ../c/loops.c holds the same loops for the other MPIs: change both or neither.
 //
-//	loops                              start, pass a barrier and end
-//	loops KIND BYTES                   time one row
-//	loops sweep KIND,BYTES,SKEW...     time each point briefly
+//	loops                                              start, pass a barrier and end
+//	loops BATCH_NS MEMORY LINE KIND,BYTES,SKEW...      time each point
+//
+// MEMORY is heap or alloc. LINE is a file of one zeroed page, in which two ranks time a bare
+// cache line, or "-". A SKEW moves the two buffers off their pages, by different amounts.
+//
+// For each batch, rank 0 prints "ns", the number of the point, the nanoseconds in one
+// operation, and those of the cache line before and after the batch.
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"runtime"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nempi/nempi/mpi"
 )
 
 const (
-	maxWindow = 64    // messages in flight in stream and duplex
-	depth     = 10000 // receives posted in deep
-	control   = 30000 // a tag that no loop uses
-	batches   = 5
-	line      = 64
-	page      = 4096
-	batchNS   = 20e6
+	batches    = 9
+	controlTag = 30000 // no loop uses it
+	cacheLine  = 64
+	page       = 4096
 )
 
+// The loops share these, as their twins in C do.
 var (
 	world                   *mpi.Comm
 	rank, size, peer, bytes int
 	out, in                 []byte
-	stamp                   byte
-	window                  = maxWindow
+	stamp                   byte // changes from step to step, on all ranks alike
 )
 
-type kind struct {
-	step        func()
-	ops         int    // operations in one step
-	open, close func() // optional
+// A loop is one kind, set up for the current size.
+type loop struct {
+	step  func()
+	ops   int    // operations in one step
+	close func() // optional
 }
 
-// kinds is filled by one file for each family.
-var kinds = map[string]kind{}
+// A kind makes its loop once the buffers exist.
+type kind struct {
+	open  func() loop
+	parts int // each buffer holds so many times the size; 0 for one part a rank
+}
 
+// plain is a kind that needs no setting up.
+func plain(step func(), ops int) func() loop {
+	return func() loop { return loop{step: step, ops: ops} }
+}
+
+var kinds = map[string]kind{
+	"pingpong": {open: plain(pingpong, 2)},
+	"wildcard": {open: plain(wildcard, 2)},
+	"ssend":    {open: plain(ssend, 2)},
+	"unsized":  {open: plain(unsized, 2)},
+	"fresh":    {open: plain(fresh, 2)},
+	"give":     {open: give},
+	"halo":     {open: plain(halo, 1), parts: sides},
+	"planned":  {open: planned, parts: sides},
+	"stream":   {open: windowed(stream)},
+	"duplex":   {open: windowed(duplex)},
+	"deep":     {open: plain(deep, depth), parts: depth},
+	"waitany":  {open: plain(waitany, workers), parts: depth},
+	"ring":     {open: plain(ring, 1)},
+	"column":   {open: strided(1)},
+	"blocks":   {open: strided(8)},
+
+	"barrier":       {open: plain(barrier, 1)},
+	"allreduce":     {open: plain(allreduce, 1)},
+	"iallreduce":    {open: plain(iallreduce, 1)},
+	"bcast":         {open: plain(bcast, 1)},
+	"reduce":        {open: plain(reduce, 1)},
+	"gather":        {open: plain(gather, 1)},
+	"allgather":     {open: plain(allgather, 1)},
+	"alltoall":      {open: plain(alltoall, 1)},
+	"alltoallv":     {open: alltoallv},
+	"reducescatter": {open: plain(reducescatter, 1)},
+	"split":         {open: plain(split, 1)},
+
+	"put":        {open: put},
+	"get":        {open: get},
+	"getcreated": {open: getcreated},
+	"fetchadd":   {open: fetchadd},
+	"accumulate": {open: accumulate},
+}
+
+func main() {
+	mpi.Run(func(c *mpi.Comm) error {
+		world, rank, size, peer = c, c.Rank(), c.Size(), c.Rank()^1
+		if len(os.Args) > 1 {
+			if err := timePoints(os.Args[1:]); err != nil {
+				return err
+			}
+		}
+		return c.Barrier()
+	})
+}
+
+func timePoints(args []string) error {
+	batchNS, err := strconv.Atoi(args[0])
+	if err != nil || len(args) < 4 || args[1] != "heap" && args[1] != "alloc" {
+		return errors.New("usage: loops BATCH_NS heap|alloc LINE KIND,BYTES,SKEW [KIND,BYTES,SKEW ...]")
+	}
+	if args[2] != "-" {
+		if ball, err = mapWord(args[2]); err != nil {
+			return err
+		}
+	}
+	for number, point := range args[3:] {
+		name, numbers, _ := strings.Cut(point, ",")
+		k, known := kinds[name]
+		var skew int
+		if _, err := fmt.Sscanf(numbers, "%d,%d", &bytes, &skew); err != nil || !known || bytes < 0 || skew < 0 || 3*skew > page {
+			return fmt.Errorf("bad point %q", point)
+		}
+		room := bytes*max(k.parts, size) + page
+		outPages, freeOut := buffer(room, args[1] == "alloc")
+		inPages, freeIn := buffer(room, args[1] == "alloc")
+		out, in = outPages[skew:], inPages[3*skew:]
+		runtime.GC() // or the last point's buffers would be collected during a batch
+		l := k.open()
+		measure(l, number, time.Duration(batchNS))
+		if l.close != nil {
+			l.close()
+		}
+		freeOut()
+		freeIn()
+	}
+	return nil
+}
+
+// buffer returns n bytes that start on a page, all written.
+func buffer(n int, alloc bool) (buf []byte, free func()) {
+	var whole []byte
+	if alloc {
+		whole, free = must2(mpi.Alloc[byte](world, n+page)), func() { must(mpi.Release(world, whole)) }
+	} else {
+		whole, free = make([]byte, n+page), func() {}
+	}
+	for i := range whole {
+		whole[i] = 0x3f // eight of these make a double that is not subnormal
+	}
+	return fromPageStart(whole)[:n], free
+}
+
+// measure doubles a batch until it lasts long enough, and then times several.
+func measure(l loop, number int, least time.Duration) {
+	n := 1
+	batch(l, 2)
+	// Twice, so that one stalled batch cannot end the calibration early.
+	for batch(l, n) < least || batch(l, n) < least { //nolint:staticcheck // each call times a new batch
+		n *= 2
+	}
+	times, lines := [batches]time.Duration{}, [batches + 1]float64{timeLine()}
+	for i := range times {
+		times[i] = batch(l, n)
+		lines[i+1] = timeLine()
+	}
+	for i := 0; rank == 0 && i < batches; i++ {
+		fmt.Printf("ns %d %.2f %.0f %.0f\n", number, float64(times[i])/float64(n*l.ops), lines[i], lines[i+1])
+	}
+}
+
+// batch runs n steps and returns rank 0's time for them to every rank.
+func batch(l loop, n int) time.Duration {
+	must(world.Barrier())
+	start := time.Now()
+	for range n {
+		l.step()
+	}
+	must(world.Barrier())
+	t := []time.Duration{time.Since(start)}
+	for r := 1; rank == 0 && r < size; r++ {
+		must(mpi.Send(world, t, r, controlTag))
+	}
+	if rank != 0 {
+		must2(mpi.Recv(world, t, 0, controlTag))
+	}
+	return t[0]
+}
+
+// must ends the job at an error, as the default handler does in C.
 func must(err error) {
 	if err != nil {
 		panic(err)
@@ -52,70 +197,4 @@ func must(err error) {
 func must2[T any](v T, err error) T {
 	must(err)
 	return v
-}
-
-// batch runs n steps and returns rank 0's time for them to every rank.
-func batch(k kind, n int) float64 {
-	must(world.Barrier())
-	start := time.Now()
-	for range n {
-		k.step()
-	}
-	must(world.Barrier())
-	t := []float64{float64(time.Since(start))}
-	for r := 1; rank == 0 && r < size; r++ {
-		must(mpi.Send(world, t, r, control))
-	}
-	if rank != 0 {
-		must2(mpi.Recv(world, t, 0, control))
-	}
-	return t[0]
-}
-
-func measure(k kind) float64 {
-	n := 1
-	batch(k, 2)
-	// Twice, so that one stalled batch cannot end the calibration early.
-	for batch(k, n) < batchNS || batch(k, n) < batchNS { //nolint:staticcheck // each call times a new batch
-		n *= 2
-	}
-	t := make([]float64, batches)
-	for i := range t {
-		t[i] = batch(k, n)
-	}
-	slices.Sort(t)
-	return t[batches/2] / float64(n*k.ops)
-}
-
-func main() {
-	mpi.Run(func(c *mpi.Comm) error {
-		world, rank, size, peer = c, c.Rank(), c.Size(), c.Rank()^1
-		if len(os.Args) > 1 && os.Args[1] == "sweep" {
-			return sweep(os.Args[2:])
-		}
-		if len(os.Args) != 3 {
-			return c.Barrier()
-		}
-		k, ok := kinds[os.Args[1]]
-		if !ok {
-			return fmt.Errorf("no kind %q", os.Args[1])
-		}
-		bytes = must2(strconv.Atoi(os.Args[2]))
-		room := bytes*size + page
-		if os.Args[1] == "deep" {
-			room = bytes*depth + page
-		}
-		out, in = aligned(room), aligned(room)
-		if k.open != nil {
-			k.open()
-		}
-		ns := measure(k)
-		if rank == 0 {
-			fmt.Printf("ns %.1f\n", ns)
-		}
-		if k.close != nil {
-			k.close()
-		}
-		return c.Barrier()
-	})
 }
