@@ -18,9 +18,9 @@ import (
 // for each pair. A rank asks a peer once, when it first needs that for more than a moment.
 // A failure is announced by the launcher (failed.go).
 
-// absences are what an engine knows of them.
+// absences are what an engine knows of absent ranks, itself included.
 type absences struct {
-	departed bool    // this rank has
+	departed bool    // this rank is in Finalize
 	parted   bool    // it has ended all its sending
 	failed   []*peer // in the order in which they were announced
 	news     int     // rises whenever a request may have become hopeless
@@ -36,15 +36,15 @@ type notice struct {
 
 // A presence is one peer's part of absences.
 type presence struct {
-	asked, departed, failed bool // this rank has asked it; and what it is known to have done
-	asks, owed, told        bool // it has asked this rank; which has departed, and has yet to say so; or has said so
+	asked, departed, failed bool // this rank has sent it an Ask; it is in Finalize; it has failed
+	asks, owed, told        bool // it has sent this rank an Ask; the answer is due; the answer has left
 }
 
 // A Listener is the layer above, as it hears of other ranks. Its methods run under the lock.
 type Listener interface {
 	// Noticed gives it what a rank has passed to Notify.
 	Noticed(from int, n packet.Notice)
-	// Departure says that Departed or MemberFailure may have a new answer.
+	// Departure says that another rank has departed or failed.
 	Departure()
 }
 
@@ -65,7 +65,7 @@ func (in Held) Notify(rank int, n packet.Notice) {
 	}
 }
 
-func (e *Engine) onNotice(from int, n packet.Notice) (sound bool) {
+func (e *Engine) onNotice(from int, n packet.Notice) (valid bool) {
 	if a := &e.absences; a.listener != nil {
 		a.listener.Noticed(from, n)
 	} else {
@@ -126,7 +126,7 @@ func (e *Engine) depart() {
 	}
 }
 
-func (e *Engine) onAsk(from int) (sound bool) {
+func (e *Engine) onAsk(from int) (valid bool) {
 	p := e.peer(int32(from))
 	p.asks, p.owed = true, e.absences.departed && !p.failed
 	if p.owed {
@@ -164,13 +164,13 @@ func (e *Engine) turnAway(m *unexpected.Message) {
 	}
 }
 
-func (e *Engine) onDeparted(from int) (sound bool) {
+func (e *Engine) onDeparted(from int) (valid bool) {
 	e.peer(int32(from)).departed = true
 	e.reviewAll()
 	return true
 }
 
-func (e *Engine) onRefused(from int, id packet.ID) (sound bool) {
+func (e *Engine) onRefused(from int, id packet.ID) (valid bool) {
 	r := e.named(from, uint64(id))
 	if r != nil && r.stage == stageAnnounced {
 		r.refused = true
@@ -221,8 +221,8 @@ func (e *Engine) withNearMiss(r *request, cause error) error {
 	return cause
 }
 
-// review ends a hopeless request. But while nobody needs one of the program's, a
-// departure leaves it as it is: a master may hold a receive for each worker that has finished.
+// review ends a hopeless request. A departure does not end one of the program's until a
+// goroutine waits for it alone: a master may keep a receive posted for each worker that has finished.
 func (e *Engine) review(r *request) {
 	if !r.needed && r.op.Mode&p2p.Inner == 0 && !r.namesFailed() {
 		return

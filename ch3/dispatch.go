@@ -12,41 +12,41 @@ func (e *Engine) onOther(from int, h *nemesis.Header, payload []byte) {
 		return
 	}
 	var done packet.Done
-	sound := false
+	valid := false
 	switch h.Kind {
 	case packet.KindCTS:
 		var pkt packet.CTS
-		payload, sound = packet.DecodeFirst(&pkt, payload)
-		sound = sound && e.onCTS(from, &pkt, payload)
+		payload, valid = packet.DecodeFirst(&pkt, payload)
+		valid = valid && e.onCTS(from, &pkt, payload)
 	case packet.KindDone:
-		sound = packet.Decode(&done, payload) && e.onDone(from, done)
+		valid = packet.Decode(&done, payload) && e.onDone(from, done)
 	case packet.KindRevoke:
-		sound = packet.Decode(&done, payload) && e.onRevoke(from, done.Sender)
+		valid = packet.Decode(&done, payload) && e.onRevoke(from, done.Sender)
 	case packet.KindRevoked:
-		sound = packet.Decode(&done, payload) && e.onRevoked(from, done.Sender)
+		valid = packet.Decode(&done, payload) && e.onRevoked(from, done.Sender)
 	case packet.KindRefused:
-		sound = packet.Decode(&done, payload) && e.onRefused(from, done.Sender)
+		valid = packet.Decode(&done, payload) && e.onRefused(from, done.Sender)
 	case packet.KindAsk:
-		sound = e.onAsk(from)
+		valid = e.onAsk(from)
 	case packet.KindDeparted:
-		sound = e.onDeparted(from)
+		valid = e.onDeparted(from)
 	case packet.KindNotice:
 		var pkt packet.Notice
-		sound = packet.Decode(&pkt, payload) && e.onNotice(from, pkt)
+		valid = packet.Decode(&pkt, payload) && e.onNotice(from, pkt)
 	case packet.KindData:
-		sound = e.onData(from, h.Context, payload)
+		valid = e.onData(from, h.Context, payload)
 	case packet.KindNote:
 		p := e.peer(int32(from))
 		p.note, e.noted = new(packet.Note), true
-		sound = packet.Decode(p.note, payload)
+		valid = packet.Decode(p.note, payload)
 	}
-	if !sound {
+	if !valid {
 		e.protocolError(nil, int32(from), h.Kind)
 	}
 }
 
-// protocolError ends the engine over a packet that no sound rank sends. r, unless
-// it is nil, has matched that and is in no list.
+// protocolError ends the engine over a packet that no correct rank sends. r is nil, or
+// a receive that has matched the packet and is in no list.
 func (e *Engine) protocolError(r *request, from int32, kind uint8) {
 	e.fail(errs.New(errs.Aborted, "rank %d sent a packet of kind %d that makes no sense; memory is corrupt", from, kind))
 	if r != nil {

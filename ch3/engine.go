@@ -3,11 +3,15 @@
 //
 // A message's whole path is in two files, the sender's (send.go) and the
 // receiver's (receive.go); request.go has the stages that each side goes
-// through. A block of an arena may instead change hands (gift.go). An operation ends early by its context (interrupt.go), or because the rank that it
-// needs is in Finalize or has failed (absent.go). Below it, package p2p describes each side's operation, packet is what
-// passes between them, match pairs messages with receives, unexpected keeps early ones,
-// lmt moves long ones within a host, and progress decides who polls. Above it, collectives
-// are built on generalized.go, and diagnostics see the engine only through observer.go.
+// through. A block of an arena may instead change hands (gift.go). Short
+// messages mostly need no request (fast.go). An operation ends early by its context
+// (interrupt.go), or because the rank that it needs is in Finalize (absent.go) or has
+// failed (failed.go).
+//
+// Below it, package p2p describes each side's operation, packet is what passes between
+// them, match pairs messages with receives, unexpected keeps early ones, lmt moves long
+// ones within a host, and progress decides who polls. Above it, collectives are built on
+// generalized.go, and diagnostics see the engine only through observer.go.
 //
 // The lock of a progress.Loop guards all of it. Exported methods take the lock,
 // unless they are Held's or say otherwise; the others expect it held.

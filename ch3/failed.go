@@ -10,9 +10,9 @@ import (
 
 // This file is what a failure does beyond a departure (absent.go): it also ends what has matched, and Close.
 
-// pollOut does what can be done at once, and ends though others keep sending.
+// pollOut polls until nothing moves.
 func (e *Engine) pollOut() {
-	const rounds = 1024
+	const rounds = 1024 // enough to empty every queue, and a bound in case others keep sending
 	for i := 0; i < rounds && e.loop.Poll(); i++ {
 	}
 }
@@ -81,8 +81,8 @@ func (in Held) MemberFailure(c *Channel) error {
 	return nil
 }
 
-// failureOf returns an error if op names a rank that has failed. Those after the first have
-// mostly just ended, once they had sent what they held, so their messages may still be received.
+// failureOf returns an error if op names a rank that has failed. A rank that failed after
+// the first has usually just exited after sending its results, so its messages may still be received.
 func (c *Channel) failureOf(op *p2p.Op) error {
 	e := c.engine
 	if e.absences.failed == nil || op.Rank < 0 {

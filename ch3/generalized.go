@@ -27,7 +27,7 @@ type Sink interface {
 	Ended(op *p2p.Op, status *p2p.Status, err error)
 }
 
-// Held is an Engine as one who holds its lock may use it.
+// Held has the methods of an Engine that are for a caller who holds its lock.
 type Held struct{ e *Engine }
 
 // Held returns the engine's methods that expect the lock. It does not take it.
@@ -48,7 +48,7 @@ func (in Held) Refusal(c *Channel) error {
 func (Held) Plain(c *Channel) bool { return c.plain(Blocking) }
 
 // Begin returns a new generalized request. The observer is told only of one that the program gets.
-// An expected one is Forgotten until the program asks for its end.
+// If it is expected, Forgotten lists it until the program waits for it or tests it.
 func (in Held) Begin(owner Owner, name string, m Manner, expected bool) Request {
 	e, r := in.e, in.e.newRequest()
 	r.enter(stageGeneralized)

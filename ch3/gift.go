@@ -27,8 +27,8 @@ const (
 	maxGrowth = 4 << 20
 )
 
-// Give sends a block that this rank holds, and gives that up. op's buffer starts
-// the block, and has no gaps. After an error the rank still holds it.
+// Give hands a block that this rank holds to the receiver. op's buffer is the start of
+// the block, and has no gaps. After an error this rank still holds the block.
 func (c *Channel) Give(op *p2p.Op) error {
 	e := c.engine
 	e.loop.Lock()
@@ -69,8 +69,8 @@ func (c *Channel) Give(op *p2p.Op) error {
 	return err
 }
 
-// mayGive reports whether the rank is within its bound. To another host a gift is a
-// send that nobody waits for, so there those before it must also have left.
+// mayGive reports whether the rank is within its bound. A gift to another host is a
+// send that nobody waits for, so the earlier sends to that peer must also have left.
 func (e *Engine) mayGive(p *peer) bool {
 	return e.mover.MayGive() && (p.streamer == nil || p.backlog.Empty())
 }
@@ -85,7 +85,7 @@ func (c *Channel) awaitAllowance(op *p2p.Op) error {
 	if e.mayGive(p) {
 		return nil
 	}
-	// A failed rank may hold the allowance for ever, so the bound yields to that.
+	// Gifts to a failed rank are never received, so the bound is lifted if there are any.
 	unbound := func() bool {
 		return slices.ContainsFunc(e.absences.failed, func(p *peer) bool { return p.sent[lmt.Given].Bytes > 0 })
 	}
@@ -172,8 +172,8 @@ func (c *Channel) Take(op *p2p.Op, status *p2p.Status) (block []byte, err error)
 	return nil, err
 }
 
-// claimForTake ends a Take's first half: it leaves a message that needs many pages
-// for its own goroutine to make room for, and to receive.
+// claimForTake completes a Take's request by claiming a message that needs many new pages.
+// Take's own goroutine then allocates them without the lock, and receives the message.
 func (e *Engine) claimForTake(r *request, env *packet.Envelope, payload []byte) {
 	m, room := e.unexpected.Keep(env, len(payload))
 	copy(room, payload)

@@ -28,7 +28,8 @@ type bindings struct {
 	sweepAt int // how many there may be before the idle ones are dropped
 }
 
-// idleBindings may be kept beyond twice those in use, for contexts that nobody ever cancels.
+// idleBindings is the slack in the number of bindings: idle ones are swept once there are twice
+// as many as were in use, plus this. Otherwise contexts that nobody cancels would pile up.
 const idleBindings = 64
 
 // Bind has the Owner of a pending generalized request told when ctx ends. ctx may be nil.
@@ -150,8 +151,8 @@ func (e *Engine) withdraw(r *request) {
 
 // revoke takes back a send whose receiver has its envelope, and has not been heard to match it.
 //
-// The receiver may be reading the buffer, so lmt is told before the program gets that
-// back. Answers may be on their way, so a stand-in keeps the id until the last has come.
+// The receiver may be reading the buffer, so lmt is told before the program gets the buffer
+// back. A CTS or Done may be on its way, so a placeholder keeps the id until the Revoked comes.
 func (e *Engine) revoke(r *request) {
 	p := r.peer
 	if p.large != nil {
@@ -170,7 +171,7 @@ func (e *Engine) sendAbout(p *peer, kind uint8, sender packet.ID) {
 
 // onRevoke drops a message that its sender has taken back, or ends the receive that
 // has matched it. One whose bytes have all left the sender is received as if nothing had happened.
-func (e *Engine) onRevoke(from int, id packet.ID) (sound bool) {
+func (e *Engine) onRevoke(from int, id packet.ID) (valid bool) {
 	p := e.peer(int32(from))
 	e.mover.DrainAll((*driver)(e)) // the id may also be that of an earlier message, whose sender has finished
 	if m := e.unexpected.Named(from, id); m != nil {
@@ -238,10 +239,10 @@ func (e *Engine) revoked(from int, id packet.ID) bool {
 	return r != nil && r.stage == stageRevoked
 }
 
-func (e *Engine) onRevoked(from int, id packet.ID) (sound bool) {
-	sound = e.revoked(from, id)
-	if sound {
+func (e *Engine) onRevoked(from int, id packet.ID) (valid bool) {
+	valid = e.revoked(from, id)
+	if valid {
 		e.transfers.Remove(id)
 	}
-	return sound
+	return valid
 }

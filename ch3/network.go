@@ -9,8 +9,8 @@ import (
 	"github.com/nempi/nempi/nemesis"
 )
 
-// leaveFlushed is leave after a wait. It writes the packets that are held back,
-// as the program may now stay away.
+// leaveFlushed is leave after a wait. It first writes the packets that the network holds
+// back, as the program may not call again for a long time.
 func (e *Engine) leaveFlushed() {
 	if e.network != nil && e.failure == nil {
 		e.network.Flush()
@@ -28,7 +28,7 @@ func (r *request) mayGoLong() bool {
 		return false
 	case r.channel.engine.place.Settings.Grace: // a survivor may exit while the link still holds its tail
 		return false
-	case op.Call == "": // a service counts on the wait, to bound what its target keeps
+	case op.Call == "": // a window or an endpoint relies on the rendezvous to bound what its target keeps
 		return false
 	case p.lastAsked != lmt.Packets || p.departed:
 		// The peer has never asked for such a message, or never will again. A program that

@@ -127,7 +127,7 @@ func TestPacketsThatAreWrongInOneField(t *testing.T) {
 		return payload(bytesOf(c))
 	}
 	for name, test := range map[string]struct {
-		sound  frame
+		valid  frame
 		faults faults
 	}{
 		"eager": {frame{1, envelopeOf(packet.KindEager, 1), noise[:8]}, envelope(faults{"count": manyItems, "too long": payload(noise[:EagerLimit+1])})},
@@ -160,10 +160,10 @@ func TestPacketsThatAreWrongInOneField(t *testing.T) {
 		"note": {frame{1, nemesis.Header{Kind: packet.KindNote}, bytesOf(packet.Note{})}, faults{"short": payload(nil)}},
 	} {
 		h := newHub()
-		h.deliver(test.sound)
+		h.deliver(test.valid)
 		require.NoError(t, h.end(t), name)
 		for fault, spoil := range test.faults {
-			h, p := newHub(), test.sound
+			h, p := newHub(), test.valid
 			spoil(&p)
 			h.deliver(p)
 			require.ErrorContains(t, h.end(t), "makes no sense", "%s: %s", name, fault)

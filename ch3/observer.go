@@ -48,7 +48,7 @@ type Follower interface {
 	// Matched gives a receive its message's note, if any, and says whether it takes all of the message.
 	Matched(note *packet.Note, whole bool)
 	Completed(p2p.Status)
-	// Reported says that the program knows that it is complete, or will without another call.
+	// Reported says that the program has learnt of its end, or will learn of it with no further call.
 	Reported()
 }
 
@@ -62,7 +62,7 @@ func (e *Engine) follow(r *request, m Manner) {
 	r.watched = r.follower != nil
 }
 
-// report notes that the program knows of r's end, or will without another call.
+// report notes that the program has learnt of r's end, or will learn of it with no further call, as from Done's channel.
 func (e *Engine) report(r *request) {
 	if r.follower != nil {
 		r.follower.Reported()

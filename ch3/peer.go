@@ -70,7 +70,7 @@ func (e *Engine) newPeer(rank int) *peer {
 	return p
 }
 
-// joinLine has a receive wait for its turn.
+// joinLine has a receive that has matched wait for its turn to send a CTS.
 func (p *peer) joinLine(r *request) {
 	p.matched.Push(&r.node)
 	if p.matchedByID != nil {

@@ -88,8 +88,8 @@ func (d *driver) Deliver(from int, h *nemesis.Header, payload []byte) bool {
 // onEnvelope reads an envelope, which has matched r unless that is nil.
 func (e *Engine) onEnvelope(r *request, from int, h *nemesis.Header, payload []byte) {
 	var env packet.Envelope
-	payload, sound := env.Decode(from, h, payload)
-	if !sound || env.Kind == packet.KindGift && e.peer(env.From).large == nil || env.HeadStart != 0 && !e.expectHeadStart(&env) {
+	payload, valid := env.Decode(from, h, payload)
+	if !valid || env.Kind == packet.KindGift && e.peer(env.From).large == nil || env.HeadStart != 0 && !e.expectHeadStart(&env) {
 		e.protocolError(r, env.From, env.Kind)
 		return
 	}
@@ -141,7 +141,7 @@ func (e *Engine) receiveUnexpected(r *request, m *unexpected.Message) {
 
 // expectHeadStart notes that an RTS has its bytes behind it. Unless a receive
 // claims them, they are thrown away.
-func (e *Engine) expectHeadStart(env *packet.Envelope) (sound bool) {
+func (e *Engine) expectHeadStart(env *packet.Envelope) (valid bool) {
 	p := e.peer(env.From)
 	if p.large == nil || p.headStart.Size > 0 || env.Size <= 0 {
 		return false
@@ -201,7 +201,7 @@ func (e *Engine) startRendezvous(r *request, env *packet.Envelope, size int, gri
 	r.id = e.transfers.Add(r)
 	r.enter(stageMatched)
 	r.peer, r.remoteID, r.Dst, r.Size = p, env.Sender, &r.op.Buf, size
-	r.source.Set(env.Address, grid) // which Decode has found sound
+	r.source.Set(env.Address, grid) // which Decode has found valid
 	if len(p.cleared) == clearedPerPeer {
 		p.joinLine(r)
 		return
@@ -210,8 +210,8 @@ func (e *Engine) startRendezvous(r *request, env *packet.Envelope, size int, gri
 	e.clearToSend(r, env.HeadStart != 0 && size == env.Size)
 }
 
-// clearToSend chooses the way for r, which is in no list, and tells the sender. If all
-// the bytes that it wants have a head start, the pipeline needs nothing more of that.
+// clearToSend chooses the way for r, which is in no list, and tells the sender. With
+// headStart all its bytes are in a copy buffer already, so unless it chooses a shared copy it just sends a Done.
 func (e *Engine) clearToSend(r *request, headStart bool) {
 	var dst lmt.End
 	p := r.peer
@@ -257,7 +257,7 @@ func (e *Engine) choose(r *request, dst *lmt.End) lmt.Way {
 	case r.pairing == 0 && p.sending > 0 && p.rank < e.place.Rank && (p.lastAsked == lmt.Pipeline || p.lastAsked == lmt.Bypass ||
 		p.lastAsked == lmt.Direct && p.large.Reachable()):
 		// When large messages flow both ways, one rank's long system calls make the
-		// other's pipeline look slow, and both would settle on direct copy. So the
+		// other's pipeline look slow, and both would end up with direct copy. So the
 		// lower rank measures for the pair, and the higher one follows.
 		return p.lastAsked
 	}
@@ -302,7 +302,7 @@ func (e *Engine) unpacking(from int, id uint64, n int) *request {
 	return nil
 }
 
-func (e *Engine) onData(from int, id uint64, data []byte) (sound bool) {
+func (e *Engine) onData(from int, id uint64, data []byte) (valid bool) {
 	r := e.unpacking(from, id, len(data))
 	if r == nil {
 		return false
@@ -322,9 +322,9 @@ func (e *Engine) startPull(r *request) (started bool) {
 	large := r.peer.large
 	var src layout.Buffer
 	if r.source.Shared() {
-		var sound bool
-		src, sound = large.Map(&r.source, r.Size)
-		if !sound {
+		var valid bool
+		src, valid = large.Map(&r.source, r.Size)
+		if !valid {
 			e.protocolError(nil, int32(r.peer.rank), packet.KindRTS)
 		}
 		if src.Size() == 0 {

@@ -44,7 +44,7 @@ const (
 	stageProbing                  // for an unexpected message; in Engine.probes
 	stageGeneralized              // for its Owner to complete it
 	stageDone                     // to be spent
-	stageRevoked                  // for a Revoked; only a stand-in for a send that is done
+	stageRevoked                  // for a Revoked; only the placeholder of a send that is done
 	stages
 )
 
@@ -80,7 +80,7 @@ func (r *request) enter(next stage) {
 type request struct {
 	slot     *slot
 	stage    stage
-	watched  bool // one of the next six is in use, so completing it is more than a flag
+	watched  bool // one of the next six fields is set, so complete must call notify
 	detached bool // nobody holds a handle
 	follower Follower
 	waiters  []*progress.Waiter
@@ -113,7 +113,7 @@ type transfer struct {
 	lmt.Inflow        // the sender has only At and Size
 	headStart    bool // the sender has given it one
 	holdsBuffer  bool // the sender owns a copy buffer
-	fromArena    bool // the sender has offered a shared copy
+	fromArena    bool // the sender's buffer lies in an arena
 	pairing      lmt.Pairing
 	source       lmt.End       // as the sender has described it
 	gift         []byte        // in stageOpening
@@ -140,6 +140,7 @@ type slot struct {
 }
 
 const (
+	// blockSize is a few windows of requests, for one allocation of about 25 KiB.
 	blockSize = 32
 	// spareRequests bounds the pool, at about 50 MiB.
 	spareRequests = 1 << 16
@@ -151,7 +152,7 @@ type requests struct {
 	pending   int                // those that are not complete, apart from generalized ones
 	completed uint64             // ever
 	expected  list.List[request] // generalized ones whose end the program has yet to ask for
-	awaited   Request            // the latest waiter needs no packet after this one's
+	awaited   Request            // once this is complete the latest waiter can return, so Deliver ends the round
 }
 
 // A Request is a handle on an operation. It is safe to copy, and goes stale

@@ -57,7 +57,7 @@ func (c *Channel) Isend(op *p2p.Op) Request {
 }
 
 // TrySend is Send if the message can leave at once, and otherwise does nothing.
-// It keeps no reference to op's buffer, which may so lie on the stack.
+// It keeps no reference to op's buffer, so that may lie on the stack.
 func (c *Channel) TrySend(op *p2p.Op) bool {
 	c.engine.loop.Lock()
 	sent := c.sendAtOnce(op, Blocking)
@@ -265,7 +265,7 @@ func (e *Engine) answered(from int, id packet.ID) *request {
 }
 
 // onCTS starts to send the bytes, in the way that the receiver has chosen.
-func (e *Engine) onCTS(from int, pkt *packet.CTS, grid []byte) (sound bool) {
+func (e *Engine) onCTS(from int, pkt *packet.CTS, grid []byte) (valid bool) {
 	if e.revoked(from, pkt.Sender) {
 		return true
 	}
@@ -304,16 +304,16 @@ func (e *Engine) onCTS(from int, pkt *packet.CTS, grid []byte) (sound bool) {
 }
 
 // startSharedPush takes the sender's part in a shared copy, which is none unless dst lies in an arena.
-func (e *Engine) startSharedPush(r *request, pkt *packet.CTS, dst *lmt.End) (sound bool) {
+func (e *Engine) startSharedPush(r *request, pkt *packet.CTS, dst *lmt.End) (valid bool) {
 	if !dst.Shared() {
 		r.enter(stagePushed)
 		return r.fromArena
 	}
-	mapped, sound := r.peer.large.Map(dst, pkt.Size)
+	mapped, valid := r.peer.large.Map(dst, pkt.Size)
 	r.enter(stagePushing)
 	r.direct = r.peer.large.StartSharedPush(mapped, &r.op.Buf, pkt.Size, pkt.Ticket)
 	e.pushing.Push(&r.node)
-	return sound
+	return valid
 }
 
 // pack moves on the oldest send that is clear to go, as far as there is room.
@@ -373,7 +373,7 @@ func (e *Engine) stopPushing(r *request) {
 	r.enter(stagePushed)
 }
 
-func (e *Engine) onDone(from int, pkt packet.Done) (sound bool) {
+func (e *Engine) onDone(from int, pkt packet.Done) (valid bool) {
 	r := e.answered(from, pkt.Sender)
 	if r != nil {
 		e.finishSend(r)

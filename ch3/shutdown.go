@@ -145,7 +145,7 @@ func (e *Engine) fail(cause error) {
 	e.heap.Close()
 }
 
-// incomplete returns the sends, receives and probes that are, the posted receives first and in order.
+// incomplete returns the sends, receives and probes that are not complete, the posted receives first and in order.
 func (e *Engine) incomplete() (all []*request) {
 	for _, entry := range slices.Concat(e.posted.All(), e.probes.All()) {
 		all = append(all, entry.Value)

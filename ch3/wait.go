@@ -44,7 +44,7 @@ func (r *request) watch(w *progress.Waiter) {
 	w.MayEnd = w.MayEnd || r.binding != nil
 }
 
-// need is watch for a goroutine that nothing but r's end can help.
+// need is watch for a goroutine that waits for r alone. It ends r if only an absent rank could complete it.
 func (e *Engine) need(r *request, w *progress.Waiter) {
 	r.watch(w)
 	r = r.proxy()
@@ -114,8 +114,8 @@ func TestAll[H Handle](requests []H) (bool, error) {
 	return true, WaitAll[H, p2p.Status](nil, requests)
 }
 
-// poll runs a round if the operation is pending, and reports whether that is over.
-// If not, it lets those run that the operation may be waiting for.
+// poll runs a round if the operation is pending, and reports whether it has completed.
+// If not, it yields to the goroutines or ranks that the operation may be waiting for.
 func (h Request) poll() (over bool) {
 	if !h.Pending() {
 		return true

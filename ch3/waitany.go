@@ -77,7 +77,7 @@ func awaitAny[H Handle](ctx context.Context, e *Engine, call string, requests []
 		if completed == e.requests.completed || w != nil && !w.Signalled() {
 			return false
 		}
-		// If this goes on, others are completing too, and counting after each would cost more than watching these.
+		// Requests outside this set may be completing. Enlisting then costs less than a count after each.
 		completed, g.Lasting = e.requests.completed, true
 		return eachPending(requests, nil) < before
 	}
@@ -91,7 +91,8 @@ func awaitAny[H Handle](ctx context.Context, e *Engine, call string, requests []
 	}
 }
 
-// endIfAllHopeless ends the first of the requests, if that many are still pending and only ranks in Finalize could end any.
+// endIfAllHopeless ends the first pending request if only absent ranks could complete any of
+// them. It does nothing unless all that were pending, whose number is given, still are.
 func endIfAllHopeless[H Handle](e *Engine, requests []H, pending int) {
 	var first *request
 	for _, request := range requests {
@@ -109,7 +110,7 @@ func endIfAllHopeless[H Handle](e *Engine, requests []H, pending int) {
 	}
 }
 
-// eachPending counts the requests that are, and calls f with each unless that is nil.
+// eachPending counts the pending requests, and calls f with each, unless f is nil.
 func eachPending[H Handle](requests []H, f func(*request)) (count int) {
 	for _, request := range requests {
 		if h := Request(request); h.Pending() {

@@ -18,10 +18,10 @@ const (
 	minTimed, sizeClasses = 16 << 10, 13
 
 	// A way's cost is the median of its last few transfers, apart from those
-	// just after a change of way, while the caches settle. A trial has both.
+	// just after a change of way, while the caches warm up. A trial has both.
 	samples, trialLength = 5, samples + 2
 
-	// From longBytes a transfer outlasts the caches' settling and most noise, and
+	// From longBytes a transfer is long beside the caches' warming up and most noise, and
 	// a trial is dear. So it is just long enough to have a median.
 	longBytes, longSamples = 4 << 20, 3
 
@@ -36,8 +36,8 @@ const (
 
 	// A shared copy leaves the sender's lines in the receiver's cache, and a sender that
 	// then rewrites them can lose more than the copy gained. That shows as a longer pause
-	// between messages. It is believed if it is clear beside the pause after the pipeline,
-	// and is at most a few transfers long.
+	// between messages. The extra pause is charged to the shared copy if it is over 1/clearShare
+	// of the pause after the pipeline, and under mostDelay transfers long.
 	clearShare, mostDelay = 8, 8
 )
 
@@ -100,13 +100,13 @@ type chooser struct {
 }
 
 type contest struct {
-	open      [rivals]bool
-	records   [rivals]record
-	best      Way
-	trial     int // transfers left in the current trial, which goes by tried
-	tried     Way
-	last      Way // of the last transfer recorded
-	unsettled int // transfers by it that are still to go uncounted
+	open    [rivals]bool
+	records [rivals]record
+	best    Way
+	trial   int // transfers left in the current trial, which goes by tried
+	tried   Way
+	last    Way // of the last transfer recorded
+	warmUp  int // transfers by it that are still to go uncounted
 }
 
 type record struct {
@@ -198,10 +198,10 @@ func (c *chooser) Record(way Way, size int, took, pause time.Duration) {
 	r := &k.records[way]
 	count, trial := sampling(size)
 	if way != k.last {
-		k.last, k.unsettled = way, trial-count
+		k.last, k.warmUp = way, trial-count
 	}
-	if k.unsettled > 0 {
-		k.unsettled--
+	if k.warmUp > 0 {
+		k.warmUp--
 		return
 	}
 	r.recent[r.next], r.pauses[r.next] = float32(took)/float32(size), float32(pause)/float32(size)

@@ -23,10 +23,11 @@ const (
 	// lets an idle side take over from a busy one.
 	maxPiece = 1 << 20
 
-	// revokeCounts keeps a sender that stops in mid-revoke from slowing many others. A count for each would not fit.
+	// Senders share revokeCounts counters of revoked sends, as one for each would not fit. A
+	// sender that stops in mid-revoke spoils direct copies only for those that share its counter.
 	revokeCounts = 64
 
-	// lead is about what the receiver copies while the sender hears of its share.
+	// lead is about what the receiver copies before the CTS reaches the sender.
 	lead = 4 << 10
 
 	nonceBytes = 16
@@ -44,7 +45,7 @@ type Copier interface {
 // into it are shared out.
 //
 //	0    pid, then the address and value of its nonce; written once, before any packet
-//	32   withdrawn   set once, by the rank, before it takes back memory that it has offered
+//	32   withdrawn   set once, by the rank, before it takes back memory that an RTS has named
 //	128  claims, 128 bytes apart
 //	2176 revoked     how many sends to this rank have been taken back, by their senders' local rank modulo revokeCounts
 type directState struct {
@@ -111,7 +112,7 @@ func (m *Mover) introduce() {
 func (m *Mover) Withdraw() { m.states[m.local].withdrawn.Store(true) } // pairs with the Load in End
 
 // Revoke comes before this rank takes back a send to the neighbour, which may be
-// reading its memory. Until that has called HeardRevoke, no direct copy from this rank is whole.
+// reading its memory. Until the neighbour has called HeardRevoke, End finds no direct copy from this rank whole.
 func (n *Neighbour) Revoke() { n.state.revoked[n.mover.local%revokeCounts].Add(1) } // pairs with the Load in End
 
 // HeardRevoke says that the caller has ended its part in a send that the neighbour has taken back.

@@ -22,7 +22,7 @@ func (m *Mover) Gave(size int) { m.given += int64(size) }
 
 // MayGive reports whether this rank is below MaxUnreceived.
 func (m *Mover) MayGive() bool {
-	if m.given-m.received >= MaxUnreceived { // so the tally mostly stays in its writer's cache
+	if m.given-m.received >= MaxUnreceived { // it is read only then, so that its line stays in the receiver's cache
 		m.received = m.tallies[m.local].received.Load()
 	}
 	return m.given-m.received < MaxUnreceived

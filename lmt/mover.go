@@ -39,7 +39,7 @@ const (
 )
 
 // A Mover is one rank's state for large messages. One goroutine at a time may
-// use it and everything that it returns, and no method blocks.
+// use it and everything that it returns, and only DirectCopy.Cancel blocks.
 type Mover struct {
 	segment *shmseg.Segment
 	local   int

@@ -37,7 +37,7 @@ func (e *End) GridBytes() []byte {
 }
 
 // Set is the reverse of taking Address and GridBytes. It reports whether they make sense together.
-func (e *End) Set(address uint64, grid []byte) (sound bool) {
+func (e *End) Set(address uint64, grid []byte) (valid bool) {
 	*e = End{Address: address}
 	return len(grid) == 0 || e.Shared() && len(grid) == len(layout.BytesOf(&e.Grid)) && copy(layout.BytesOf(&e.Grid), grid) > 0
 }
@@ -60,12 +60,12 @@ func (m *Mover) Describe(e *End, buf *layout.Buffer) {
 
 // Map returns a Shared end of at least size bytes, in this rank's memory. If that is
 // beyond the system's limits it returns an empty buffer, and the neighbour is no longer Mappable.
-func (n *Neighbour) Map(e *End, size int) (buf layout.Buffer, sound bool) {
+func (n *Neighbour) Map(e *End, size int) (buf layout.Buffer, valid bool) {
 	reach, dense := size, e.Grid.Block == 0
 	if !dense {
 		var has int
-		has, reach, sound = e.Grid.Measure()
-		if !sound || has < size {
+		has, reach, valid = e.Grid.Measure()
+		if !valid || has < size {
 			return buf, false
 		}
 	}

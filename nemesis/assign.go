@@ -32,8 +32,8 @@ const (
 	// more than start-up and a few collectives send.
 	claimEvery = 16
 
-	// The receiver reviews its rings after every reviewEvery cells. A sender that
-	// sent fewer than busyCells of them is one of too many to give each a ring.
+	// The receiver reviews its rings after every reviewEvery cells. If no sender sent
+	// busyCells of those, there are too many senders to give each a ring, and none is recalled.
 	reviewEvery, busyCells = 256, 8
 )
 
@@ -53,7 +53,7 @@ func (s *Shm) claimRing(r *route) {
 		r.writer, r.sent = newRingWriter(&r.inbox.rings[number], r.bell), 0
 		s.writers = append(s.writers, r)
 	} else {
-		number = inboxRings // the cell goes all the same: only its release wakes those who found it taken
+		number = inboxRings // no ring; the cell is still sent, as its release wakes senders that found no room
 	}
 	r.queue.cell(index).ring = uint16(number + 1)
 	s.push(r, index)

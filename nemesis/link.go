@@ -70,7 +70,7 @@ type Link interface {
 	// Throttle tells every peer how much to hold back.
 	Throttle(level Throttle)
 
-	// Throttled returns what a peer has told this rank so; 0 at first.
+	// Throttled returns the level that a peer has last set by its Throttle; 0 at first.
 	Throttled(to int) Throttle
 }
 
@@ -81,8 +81,8 @@ type Streamer interface {
 	Link
 
 	// Stream sends the start of data, which is not empty, and returns how many
-	// bytes it has finished with. The caller must go on offering the rest, even
-	// while Reserve refuses, and no other run to that peer before it. After a
+	// bytes it has finished with. The caller must call again with the rest, even while
+	// Reserve refuses, and must start no other run to that peer until this one has ended. After a
 	// return of 0 this rank's bell rings when there may be room.
 	Stream(to int, h Header, data []byte) int
 

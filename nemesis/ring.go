@@ -184,7 +184,7 @@ func (r *RingReader) release(payload []byte) {
 func (r *RingReader) returnCredit() {
 	r.credit = uint64(r.slots)<<32 | uint64(r.bytes)
 	r.ring.credit.Store(r.credit)
-	r.shm.feedStarved()
+	r.shm.wakeStarved()
 }
 
 // DeliverOne delivers the packet that is ready, and reports whether the sink wants more.

@@ -135,7 +135,7 @@ func (s *Shm) reserveCell(r *route, n int) (room []byte, ok bool) {
 func (s *Shm) askForRoom(r *route) {
 	if word, bit := &r.inbox.starved[s.local/64], uint64(1)<<(s.local%64); word.Load()&bit == 0 {
 		word.Or(bit)
-		r.inbox.anyStarved.Store(true) // pairs with the Load in feedStarved
+		r.inbox.anyStarved.Store(true) // pairs with the Load in wakeStarved
 	}
 }
 
@@ -162,8 +162,8 @@ func (s *Shm) push(r *route, index int) {
 	r.bell.Ring()
 }
 
-// Writer is for a fast path. It returns the ring that this rank holds to a peer,
-// unless that throttles; or nil. The ring may be used until the next Poll.
+// Writer is for a fast path. It returns the ring that this rank holds to a peer, or nil if it
+// holds none or the peer throttles. The ring may be used until the next Poll.
 func (s *Shm) Writer(to int) *RingWriter {
 	if r := s.routes[to]; r != nil && r.inbox.throttle.Load() == 0 {
 		return r.writer
@@ -252,15 +252,15 @@ func (s *Shm) pollQueue(sink Sink) {
 		q.release(index)
 	}
 	q.draining.Store(false) // pairs with the Load in idle
-	s.feedStarved()
+	s.wakeStarved()
 	if s.cells >= reviewEvery {
 		s.review(sink)
 	}
 }
 
-// feedStarved rings every sender that is waiting for room. The caller has just
+// wakeStarved rings every sender that is waiting for room. The caller has just
 // made some, with an atomic write.
-func (s *Shm) feedStarved() {
+func (s *Shm) wakeStarved() {
 	if !s.inbox.anyStarved.Load() {
 		return
 	}

@@ -29,8 +29,8 @@ type background struct {
 	running  sync.WaitGroup // the calls of timers, the alarm's too
 
 	// Calls set these, and each tick clears them. It reads them without the lock, so
-	// that it never delays a rank that polls for itself. tended implies busyPeriod.
-	polled, tended atomic.Bool
+	// that it never delays a rank that polls for itself. ensured implies busyPeriod.
+	polled, ensured atomic.Bool
 }
 
 func stoppedTimer(call func()) *time.Timer {
@@ -48,7 +48,7 @@ func (b *background) notePoll() {
 // EnsureProgress promises that unfinished work will be polled for, even if the
 // program never calls again.
 func (l *Loop) EnsureProgress() {
-	if !l.background.tended.Load() {
+	if !l.background.ensured.Load() {
 		l.schedule(busyPeriod)
 	}
 }
@@ -80,7 +80,7 @@ func (l *Loop) needed() bool {
 
 func (l *Loop) schedule(period time.Duration) {
 	b := &l.background
-	b.tended.Store(period == busyPeriod)
+	b.ensured.Store(period == busyPeriod)
 	if !b.stopped && b.period != period {
 		b.timer.Reset(period)
 	}
@@ -91,7 +91,7 @@ func (l *Loop) schedule(period time.Duration) {
 func (l *Loop) tick() {
 	b := &l.background
 	polled := b.polled.Swap(false)
-	if b.tended.Swap(false) && polled {
+	if b.ensured.Swap(false) && polled {
 		b.timer.Reset(busyPeriod)
 		return
 	}
@@ -99,7 +99,7 @@ func (l *Loop) tick() {
 	defer l.Unlock()
 	period := b.period
 	b.period = 0
-	b.tended.Store(false)
+	b.ensured.Store(false)
 	switch {
 	case b.stopped || l.poller != nil:
 	case polled || period != idlePeriod && !l.needed():
@@ -108,13 +108,13 @@ func (l *Loop) tick() {
 		l.handOvers, l.maxHandOvers = 0, min(2*l.maxHandOvers, mostHandOvers)
 		l.handOver()
 	default:
-		l.stand()
+		l.pollInBackground()
 	}
 }
 
-// stand polls in the program's place, until a waiter takes over or the work that
-// needed it is done. If there was none, it is there for other ranks' sake, and stays.
-func (l *Loop) stand() {
+// pollInBackground polls in the program's place, until a waiter takes over or the work that
+// needed it is done. If there was no such work, it is polling so that other ranks' sends find room, and goes on until a waiter comes.
+func (l *Loop) pollInBackground() {
 	l.background.running.Add(1)
 	defer l.background.running.Done()
 	var own *Waiter

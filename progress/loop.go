@@ -41,7 +41,7 @@ type Loop struct {
 	conditions list.List[Waiter]        // those with a Condition, in the order of their next look
 	spare      []*Waiter
 
-	// handOvers counts those since one was last of use. Past maxHandOvers, a
+	// handOvers counts the hand-overs since one last proved useful. Past maxHandOvers, a
 	// poller that leaves wakes no successor.
 	handOvers, maxHandOvers int
 

@@ -27,7 +27,7 @@ const (
 	oversubscribedSpinRounds = 150
 
 	// yieldFor is how long a waiter stays awake. Waking from a futex takes
-	// tens of microseconds on an idle core, so a wait that outlasts this
+	// tens of microseconds on an idle core, so a longer wait
 	// loses a few percent at most.
 	yieldFor = time.Millisecond
 
@@ -166,7 +166,7 @@ func (l *Loop) sleep(w *Waiter) {
 		return
 	}
 	if w.hasParked {
-		l.handOvers = 0 // it has had the job for long
+		l.handOvers = 0 // it has polled for long, so the hand-over was useful
 	}
 	l.Unlock()
 	// A sleeping thread keeps its P, and with it any goroutine just readied.

@@ -22,7 +22,7 @@ const (
 // that goroutine, and are not kept.
 type Goal struct {
 	Role Role
-	// Lasting makes the goroutine enlist without more ado. Reached may set it.
+	// Lasting makes the goroutine enlist at once. Reached may set it.
 	Lasting bool
 
 	// Reached is asked after every round.
@@ -187,7 +187,7 @@ func (l *Loop) Signal(w *Waiter) {
 	l.unpark(w)
 }
 
-// Signalled reports, to Reached, whether w has been signalled since that was last asked.
+// Signalled is for a Goal's Reached. It reports whether w has been signalled since Reached was last called.
 func (w *Waiter) Signalled() bool { return w.signalled }
 
 // SignalAll makes every waiter look at its goal again.

@@ -8,7 +8,8 @@ import (
 	"github.com/nempi/nempi/internal/hw"
 )
 
-// A waiter that is asked for its stack gets askRounds naps of askNap to answer.
+// A waiter that is asked for its stack gets askRounds naps of askNap to answer. That is
+// ample for a goroutine to be scheduled, and well within the second that mpirun waits for a report.
 const askRounds, askNap = 200, time.Millisecond
 
 // A Record is what is known of a wait that has been looked at. Waits that end
@@ -32,7 +33,7 @@ type alarm struct {
 // Watch has call run, without the lock, about once a period while anybody waits.
 // The caller holds the lock, and calls it at most once.
 func (l *Loop) Watch(period time.Duration, call func()) {
-	l.alarm = alarm{idle: true, period: period, timer: stoppedTimer(l.sound), call: call}
+	l.alarm = alarm{idle: true, period: period, timer: stoppedTimer(l.fireAlarm), call: call}
 }
 
 func (a *alarm) set() {
@@ -42,7 +43,7 @@ func (a *alarm) set() {
 	}
 }
 
-func (l *Loop) sound() {
+func (l *Loop) fireAlarm() {
 	l.Lock()
 	defer l.Unlock()
 	if l.background.stopped {

@@ -150,7 +150,7 @@ func (r *Region) Seal() {
 	}
 }
 
-// Release gives up this rank's hold on the memory. A straggler that still
+// Release gives up this rank's hold on the memory. A goroutine that still
 // touches a mapped region finds private zeros there.
 func (r *Region) Release() error {
 	r.Seal()

@@ -7,6 +7,10 @@
 // empty state of every such struct, so nothing is initialised and a page is
 // touched only when it is used.
 //
+// A rank sleeps on its Bell (bell.go), and learns of a neighbour's death through the
+// socket that brought the segment (lifeline.go). The segment's file grows by an Annex,
+// for arenas (annex.go). A window or a halo has a Region of its own (region.go).
+//
 // It is part of nempi's engine and offers programs nothing: its exports may
 // change in any release.
 package shmseg

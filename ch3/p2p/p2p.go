@@ -134,7 +134,7 @@ type Status struct {
 // NoStatus is the status of anything but a receive that matched.
 func NoStatus() Status { return Status{Source: AnySource, Tag: AnyTag} }
 
-// AllowedBy reports whether a send's bytes may go with its envelope, to a rank that throttles so.
+// AllowedBy reports whether a send may go eagerly to a rank that has set that level of throttle.
 func (op *Op) AllowedBy(level nemesis.Throttle) bool {
 	return unexpected.Allows(level, op.Buf.Size(), op.Mode&Synchronous != 0)
 }

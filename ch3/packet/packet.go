@@ -92,7 +92,7 @@ func Decode[P RTS | CTS | Done | Note | Notice | ID](p *P, payload []byte) bool 
 }
 
 // DecodeFirst is Decode for the start of a payload, and returns the rest.
-func DecodeFirst[P Long | RTS | CTS](p *P, payload []byte) (rest []byte, sound bool) {
+func DecodeFirst[P Long | RTS | CTS](p *P, payload []byte) (rest []byte, valid bool) {
 	n := copy(layout.BytesOf(p), payload)
 	return payload[n:], n == len(layout.BytesOf(p))
 }
@@ -114,25 +114,25 @@ func KeyOf(h *nemesis.Header) match.Key {
 
 // Decode reads a message's first packet, and returns the bytes of the message that came in it,
 // or for an RTS what follows that.
-func (env *Envelope) Decode(from int, h *nemesis.Header, payload []byte) (message []byte, sound bool) {
+func (env *Envelope) Decode(from int, h *nemesis.Header, payload []byte) (message []byte, valid bool) {
 	env.Key, env.Sig, env.From, env.Kind = KeyOf(h), layout.Sig(h.Sig), int32(from), h.Kind
 	env.Size, env.Count = len(payload), int(h.Count)
 	switch h.Kind {
 	case KindEager:
-		message, sound = payload, true
+		message, valid = payload, true
 	case KindSync:
 		env.Size = max(env.Size-IDBytes, 0)
-		message, sound = payload[:env.Size], Decode(&env.Sender, payload[env.Size:])
+		message, valid = payload[:env.Size], Decode(&env.Sender, payload[env.Size:])
 	case KindLong:
 		var head Long
-		message, sound = DecodeFirst(&head, payload)
+		message, valid = DecodeFirst(&head, payload)
 		env.Kind, env.Size, env.Count = KindEager, len(message), head.Count
-		sound = sound && env.Size <= LongLimit
+		valid = valid && env.Size <= LongLimit
 	case KindGift:
-		sound = Decode(&env.RTS, payload)
+		valid = Decode(&env.RTS, payload)
 	case KindRTS:
-		message, sound = DecodeFirst(&env.RTS, payload)
-		sound = sound && new(lmt.End).Set(env.Address, message)
+		message, valid = DecodeFirst(&env.RTS, payload)
+		valid = valid && new(lmt.End).Set(env.Address, message)
 	}
-	return message, sound && env.Count >= 0 && env.Count <= env.Size
+	return message, valid && env.Count >= 0 && env.Count <= env.Size
 }

@@ -80,7 +80,7 @@ type body struct {
 type Queue struct {
 	match.Messages[Kept]
 	Arrived  uint64           // ever
-	Throttle nemesis.Throttle // that its senders are to be told
+	Throttle nemesis.Throttle // the level that the senders should be told
 
 	// These are the bytes held, claimed messages included. Small messages count as short ones too.
 	small, short, medium int
@@ -101,10 +101,10 @@ type name struct {
 // From returns the sender's rank in the job.
 func (k *Kept) From() int { return int(k.from) }
 
-// AwaitsAnswer reports whether the message's sender does.
+// AwaitsAnswer reports whether the message's sender waits for a CTS or a Done.
 func (k *Kept) AwaitsAnswer() bool { return k.kind == packet.KindRTS || k.kind == packet.KindSync }
 
-// Named returns the message, claimed or not, that a rank awaits an answer to under that id, or nil.
+// Named returns the RTS or synchronous message, claimed or not, that a rank has sent under that id, or nil.
 func (q *Queue) Named(from int, sender packet.ID) *Message {
 	if q.named == nil {
 		q.named = map[name]*Message{}

@@ -35,7 +35,7 @@ func parseArgs(args, env []string, secret string) (*options, error) {
 			if err := o.addProgram(rest); err != nil {
 				return o, err
 			}
-			if err := o.settleJoin(secret); err != nil {
+			if err := o.configureJoin(secret); err != nil {
 				return o, err
 			}
 			return o, o.placeRanks()

@@ -50,8 +50,8 @@ func setNodes(o *options, v []string) error { o.join.nodes = &setting{v[0], "-no
 
 func setJoinTimeout(o *options, v []string) error { return setDuration(&o.job.JoinTimeout, v[0]) }
 
-// settleJoin makes the job one node of several, if the flags say so. It comes before the ranks are placed.
-func (o *options) settleJoin(secret string) error {
+// configureJoin makes the job one node of several, if the flags say so. It comes before the ranks are placed.
+func (o *options) configureJoin(secret string) error {
 	j := &o.join
 	switch {
 	case j.address == "" && (j.node != nil || j.nodes != nil):
@@ -139,7 +139,7 @@ func runAgent(args []string, secret string) int {
 	}
 	if f != nil {
 		report(f)
-		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // only so does Hydra end the other agents
+		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // Hydra ends the other agents only if this one dies of a signal
 	}
 	return 0
 }

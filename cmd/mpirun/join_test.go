@@ -61,8 +61,8 @@ func (c cluster) call() (conn net.Conn) {
 	return conn
 }
 
-// seated returns the one of two nodes with one number that node 0 has kept. So it is known to have joined.
-func (c cluster) seated(number int, line string) *testJob {
+// joined returns the one of two nodes with one number that node 0 has kept. So it is known to have joined.
+func (c cluster) joined(number int, line string) *testJob {
 	twins, ended := []*testJob{c.node(number, line), c.node(number, line)}, make(chan int, 2)
 	for i, twin := range twins {
 		go func() {
@@ -146,7 +146,7 @@ func TestOneCauseEndsEveryNode(t *testing.T) {
 	} {
 		t.Run(program, func(t *testing.T) {
 			c := newCluster(t, 3)
-			others := []*testJob{c.node(0, "rank init wait"), c.seated(2, "rank init wait")}
+			others := []*testJob{c.node(0, "rank init wait"), c.joined(2, "rank init wait")}
 			cause := "mpirun: " + want.cause + "\n"
 			c.node(1, program).ends(want.status, cause)
 			others[1].ends(want.status, cause)
@@ -225,8 +225,8 @@ func TestNodesThatDisagreeStartNothing(t *testing.T) {
 		t.Run(flags, func(t *testing.T) {
 			c := newCluster(t, 3)
 			started := filepath.Join(t.TempDir(), "started")
-			first, seated := c.node(0, "touch "+started), c.seated(2, "touch "+started)
-			allEnd([]*testJob{c.node(1, flags+" touch "+started), seated}, 2, "mpirun: "+cause+"\n")
+			first, joined := c.node(0, "touch "+started), c.joined(2, "touch "+started)
+			allEnd([]*testJob{c.node(1, flags+" touch "+started), joined}, 2, "mpirun: "+cause+"\n")
 			require.True(t, strings.HasSuffix(first.wait(2), "\nmpirun: "+cause+"\n"))
 			require.NoFileExists(t, started)
 		})
@@ -238,9 +238,9 @@ func TestTheTimeoutNamesTheMissingNodes(t *testing.T) {
 	require.Regexp(t, `\Ampirun: node 0 did not join within the 50ms of -join-timeout: .*connection refused\n\z`, c.node(1, "-join-timeout 0.05 true").wait(1))
 	c.node(0, "-join-timeout 0.05 true").ends(1, "mpirun: nodes 1-5 did not join within the 50ms of -join-timeout\n")
 
-	first, seated := c.node(0, "true"), c.seated(4, "true")
+	first, joined := c.node(0, "true"), c.joined(4, "true")
 	const cause = "mpirun: nodes 2-3,5 did not join within the 2s of -join-timeout\n"
-	allEnd([]*testJob{c.node(1, "-join-timeout 2 true"), seated}, 1, cause)
+	allEnd([]*testJob{c.node(1, "-join-timeout 2 true"), joined}, 1, cause)
 	require.True(t, strings.HasSuffix(first.wait(1), cause))
 }
 
@@ -248,7 +248,7 @@ func TestASignalEndsAMeeting(t *testing.T) {
 	c := newCluster(t, 4)
 	trace := filepath.Join(t.TempDir(), "trace")
 	require.NoError(t, os.WriteFile(trace, []byte("old"), 0o600))
-	first, others := c.node(0, "-trace "+trace+" true"), []*testJob{c.seated(1, "true"), c.seated(2, "true")}
+	first, others := c.node(0, "-trace "+trace+" true"), []*testJob{c.joined(1, "true"), c.joined(2, "true")}
 	others[0].signal(syscall.SIGINT)
 	allEnd(others, 130, "mpirun: ended by SIGINT\n")
 	first.wait(130)
@@ -300,7 +300,7 @@ func TestASignalEndsAJobWhoseOutputNobodyReads(t *testing.T) {
 
 func TestNodesMayBeStartedAgainBeforeTheJobIs(t *testing.T) {
 	c := newCluster(t, 3)
-	first, second := c.node(0, "true"), c.seated(1, "true")
+	first, second := c.node(0, "true"), c.joined(1, "true")
 	first.signal(syscall.SIGKILL)
 	first.wait(-1)
 	allEnd([]*testJob{c.node(0, "true"), second, c.node(2, "true")}, 0, "")

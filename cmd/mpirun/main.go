@@ -67,6 +67,9 @@ func attach(job *launch.Config) {
 	job.Standalone, job.Version, job.OpenNetwork = true, moduleVersion(), openNetwork
 }
 
+// reportTime is ample for writing to a stderr that somebody reads.
+const reportTime = time.Second
+
 // report writes the job's one message.
 func report(f *launch.Failure) {
 	if f.Message == "" {
@@ -81,7 +84,7 @@ func report(f *launch.Failure) {
 		b.WriteString("mpirun: its last words were:\n\t" + strings.Join(f.LastWords, "\n\t") + "\n")
 	}
 	// If nobody reads stderr the write never returns, and a signal must still end us.
-	time.AfterFunc(time.Second, func() { signal.Reset() })
+	time.AfterFunc(reportTime, func() { signal.Reset() })
 	fmt.Fprint(launch.Blocking{File: os.Stderr}, b.String())
 }
 

@@ -105,14 +105,14 @@ func (s Site) at() string {
 // String returns "Recv at dir/file.go:12".
 func (s Site) String() string { return s.Call + s.at() }
 
-// maxDump bounds the stacks that OthersMayAct reads: some thousands of goroutines.
-const maxDump = 8 << 20
+// OthersMayAct first makes room for the stacks of a few dozen goroutines, and at most for some thousands.
+const firstDump, maxDump = 64 << 10, 8 << 20
 
 // OthersMayAct reports whether any goroutine of the process could still do
 // something though no message came: one that computes, sleeps, does I/O, or
 // receives from a channel, which may be a timer's.
 func OthersMayAct() bool {
-	for size := 64 << 10; size <= maxDump; size *= 4 {
+	for size := firstDump; size <= maxDump; size *= 4 {
 		dump := make([]byte, size)
 		if n := runtime.Stack(dump, true); n < size {
 			return slices.ContainsFunc(strings.Split(string(dump[:n]), "\n\n")[1:], mayAct)
@@ -127,7 +127,7 @@ var (
 
 	// passiveFrames mark a goroutine that waits in the library, or only serves it.
 	passiveFrames = []string{
-		module + "progress.(*Loop).Await(", module + "progress.(*Loop).tick", module + "progress.(*Loop).sound",
+		module + "progress.(*Loop).Await(", module + "progress.(*Loop).tick", module + "progress.(*Loop).fireAlarm",
 		module + "internal/pmi.", "os/signal.loop(", "runtime/pprof.profileWriter(",
 		// Not those that dial or answer a call: a message may be waiting for them.
 		tcpLink + "acceptAll(", tcpLink + "monitor(", tcpLink + "runWatcher(",

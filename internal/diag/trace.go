@@ -31,10 +31,13 @@ type Trace struct {
 	arrows  int64
 }
 
+// traceBuffer is what a pipe holds, and makes the cost of a write small beside that of encoding.
+const traceBuffer = 64 << 10
+
 // NewTrace starts the trace of a job of the given size.
 func NewTrace(w io.Writer, size int) *Trace {
 	t := &Trace{
-		origin: time.Now().UnixNano(), w: bufio.NewWriterSize(w, 64<<10),
+		origin: time.Now().UnixNano(), w: bufio.NewWriterSize(w, traceBuffer),
 		waiting: make([]bool, size), spans: make([]spans, size),
 	}
 	t.encoder = json.NewEncoder(&t.encoded)

@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// ProofTime is what a caller has, or only fairTime while others wait for its place. A rank or
-// a node that is turned away calls again.
+// A caller has ProofTime to prove the secret, which is ample on a busy machine. While others
+// wait for its place it has only fairTime, which is many round trips within a cluster.
+// A rank or a node that is turned away calls again.
 const ProofTime, fairTime = 10 * time.Second, 250 * time.Millisecond
 
 // A Conn is a caller's connection.
@@ -31,7 +32,7 @@ type caller struct {
 // New returns a door with so many places.
 func New(places int) *Door { return &Door{places: make(chan struct{}, places)} }
 
-// Enter waits for a place, and gives conn its deadline.
+// Enter waits for a place, and gives conn its deadline. The caller must then Leave, exactly once.
 func (d *Door) Enter(conn Conn) {
 	for entered := false; !entered; {
 		select {
@@ -67,7 +68,7 @@ func (d *Door) HurryAll() {
 	}
 }
 
-// Leave gives up a caller's place, and reports whether its deadline is lifted.
+// Leave gives up a caller's place, and lifts its deadline. It returns false if conn has been closed.
 func (d *Door) Leave(conn Conn) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()

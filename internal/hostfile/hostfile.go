@@ -173,7 +173,8 @@ func expand(entries *Entries, err error) (List, error) {
 	return entries.Expand()
 }
 
-// Expand returns the hosts. It leaves out entries with no slot. Those of one host add up, in the place of its first.
+// Expand returns the hosts. It leaves out entries with no slot. The slots of a host that
+// appears again are added to its first entry's.
 func (es *Entries) Expand() (List, error) {
 	var all union
 	for _, e := range es.entries {

@@ -1,4 +1,4 @@
-// Package hw holds the few processor hints that Go has no words for, the copy
+// Package hw holds the few processor hints that Go does not provide, the copy
 // between cores, and the clock that the engine times itself by.
 package hw
 

@@ -1,5 +1,6 @@
 // Package job describes one rank's place in a job. Every part of the engine
-// is constructed from a Place, which is what keeps programs out of them.
+// is constructed from a Place, so a program, which cannot import this package, cannot
+// make one. It also reads the NEMPI_ variables (settings.go).
 package job
 
 import "slices"

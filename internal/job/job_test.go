@@ -10,7 +10,7 @@ import (
 	"github.com/nempi/nempi/internal/errs"
 )
 
-func TestSeats(t *testing.T) {
+func TestLocalRanks(t *testing.T) {
 	p := Place{Rank: 5, Size: 8, Neighbours: []int{1, 5, 6}}
 	assert.Equal(t, 1, p.OwnLocalRank())
 	local, near := p.LocalRank(6)

@@ -42,6 +42,7 @@ const (
 	SecretVariable = "NEMPI_SECRET" // mpirun reads it, and keeps it from the ranks
 )
 
+// defaultStall is longer than most correct programs wait for a rank, and short enough that a user is still watching.
 const defaultStall = time.Minute
 
 // ReadSettings finds the settings in an environment of NAME=value entries. An

@@ -48,7 +48,7 @@ func (m *Meeting) call(ctx context.Context, timeout <-chan time.Time) (*Group, *
 // attend says hello, and waits for the welcome. Its error is a *Cause, unless it is worth calling again.
 func (m *Meeting) attend(ctx context.Context, conn Conn) (*Group, error) {
 	g := m.newGroup(1)
-	g.seat(newLink(conn))
+	g.addLink(newLink(conn))
 	g.Send(hello{protocol, m.Self})
 	ended := ctx.Done()
 	var patience <-chan time.Time
@@ -59,7 +59,7 @@ func (m *Meeting) attend(ctx context.Context, conn Conn) (*Group, error) {
 				return nil, g.Withdraw(causeOf(ctx))
 			}
 			g.Send(giveUp{After: m.Timeout})
-			ended, patience = nil, time.After(LingerTime)
+			ended, patience = nil, time.After(ExplainTime)
 		case <-patience:
 			g.Close()
 			return nil, errors.New("it does not answer")

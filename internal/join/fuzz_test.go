@@ -100,12 +100,12 @@ var (
 			Waiting, Keys{map[string]string{"k": "\xff"}}, Verdict{Cause{3, "x"}, 2, 1}, Signal{15, true}, Failed{[]int{2}},
 			Severed{1, 0, "x"}, Absent{1, 2, "x"}, Note{1, "trace", []byte{0}}, RanksOver, Done{true, []string{"x"}},
 		},
-		{Abandon, Survey{1}, Signal{Number: 10}, Verdict{Cause{1, "x"}, NoRank, 0}, RanksOver, Result{}},
+		{Abandon, AskReports{1}, Signal{Number: 10}, Verdict{Cause{1, "x"}, NoRank, 0}, RanksOver, Result{}},
 	}
 	misfits = [2][]Message{
 		{
 			Event(0), Event(99), Verdict{Cause{0, "x"}, 1, 0}, Verdict{Cause{1, "x"}, 3, 0}, Signal{0, true}, Signal{Number: 10},
-			Failed{[]int{-1}}, Severed{1, 3, ""}, Survey{}, Absent{Rank: 0}, Note{Rank: 0}, Note{Rank: 3}, Result{}, ready{}, refusal{},
+			Failed{[]int{-1}}, Severed{1, 3, ""}, AskReports{}, Absent{Rank: 0}, Note{Rank: 0}, Note{Rank: 3}, Result{}, ready{}, refusal{},
 		},
 		{Note{Rank: 0}, Done{}, Result{Cause{256, "x"}}, ping{}},
 	}

@@ -55,7 +55,7 @@ func (m *Meeting) gather(ctx context.Context, timeout <-chan time.Time) (*Group,
 			return nil, g.group.Withdraw(g.ended(ctx))
 		}
 	}
-	if cause := g.settle(); cause != nil {
+	if cause := g.makeJob(); cause != nil {
 		return nil, g.group.Withdraw(cause)
 	}
 	g.group.Send(welcome{g.group.Job})
@@ -63,7 +63,7 @@ func (m *Meeting) gather(ctx context.Context, timeout <-chan time.Time) (*Group,
 	return g.group, nil
 }
 
-// greet hears a caller out, on a goroutine of the network's.
+// greet reads a caller's hello and passes it to gather, on a goroutine of the network's.
 func (g *gathering) greet(conn Conn) {
 	l := newLink(conn)
 	_ = conn.SetDeadline(time.Now().Add(replyTime)) // if it has gone, the read says so
@@ -107,7 +107,7 @@ func (g *gathering) report(peer string, why error) {
 	}
 }
 
-// admit seats a caller, or turns it away, or returns why there can be no job with it.
+// admit adds a caller to the group, or turns it away, or returns why there can be no job with it.
 func (g *gathering) admit(c caller) *Cause {
 	if g.taken(c.node.Number) {
 		g.turnAway(c)
@@ -116,7 +116,7 @@ func (g *gathering) admit(c caller) *Cause {
 	if cause := g.disagreement(c); cause != nil {
 		return cause
 	}
-	g.group.seat(c.link)
+	g.group.addLink(c.link)
 	g.present++
 	return nil
 }
@@ -175,8 +175,8 @@ func (g *gathering) turnAwayAll() {
 	}
 }
 
-// hear takes what a seated node says, and returns a Cause if that ends the meeting. A
-// node that goes without a word gives up its seat: its scheduler may start it again.
+// hear takes a message from a node that has joined, and returns a Cause if that ends the meeting.
+// A node that just hangs up may join again, as its scheduler may restart it.
 func (g *gathering) hear(a arrival) *Cause {
 	if a.from.cut {
 		return nil
@@ -221,20 +221,20 @@ func (g *gathering) missing() string {
 	return g.group.names(nodes)
 }
 
-// disband tells a disagreement to the caller that has shown it, to the nodes that are
-// seated, and for a moment to those that are still to call.
+// disband tells a disagreement to the caller that has shown it, to the nodes that have
+// joined, and for ExplainTime to those that call later.
 func (g *gathering) disband(ctx context.Context, cause *Cause, first *link) *Cause {
 	defer g.group.Close()
 	g.group.Send(refusal{*cause})
 	var telling sync.WaitGroup
 	defer telling.Wait()
 	telling.Go(func() { first.refuse(cause) })
-	linger := time.After(LingerTime)
+	explaining := time.After(ExplainTime)
 	for told := g.present + 1; told < max(g.Self.Nodes, first.node.Nodes); told++ {
 		select {
 		case c := <-g.callers:
 			telling.Go(func() { c.refuse(cause) })
-		case <-linger:
+		case <-explaining:
 			return cause
 		case <-ctx.Done():
 			return cause
@@ -243,8 +243,8 @@ func (g *gathering) disband(ctx context.Context, cause *Cause, first *link) *Cau
 	return cause
 }
 
-// settle makes the job of the nodes that have come.
-func (g *gathering) settle() *Cause {
+// makeJob makes the job of the nodes that have come.
+func (g *gathering) makeJob() *Cause {
 	j := g.Job
 	j.Nodes, j.Loopback = g.Self.Nodes, true
 	for number, l := range g.group.links {

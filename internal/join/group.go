@@ -33,8 +33,8 @@ func (m *Meeting) newGroup(links int) *Group {
 	return g
 }
 
-// seat makes l the link to its node.
-func (g *Group) seat(l *link) {
+// addLink makes l the link to its node.
+func (g *Group) addLink(l *link) {
 	g.links[l.node.Number] = l
 	l.run(g.inbox, g.open.Done())
 }
@@ -76,7 +76,7 @@ func (g *Group) Receive() (from int, m Message) {
 			switch m := a.message.(type) {
 			case taken:
 				a.from.repay(m.Cost)
-			case giveUp: // it has crossed the start
+			case giveUp: // it was sent before its node heard of the start
 			case refusal:
 				a.from.cut = true
 				return from, Lost(m)

@@ -23,16 +23,17 @@ const (
 	// MaxNodes is the most nodes in a job. Node 0 has a socket and two goroutines for each.
 	MaxNodes = 1 << 14
 
-	// MaxHandshakes is how many callers a Network lets prove the secret at once.
+	// MaxHandshakes is how many callers a Network lets prove the secret at once. Node 0
+	// keeps a descriptor in reserve for each, and further callers wait in the kernel's backlog.
 	MaxHandshakes = 128
 
 	// protocol names the messages and their meanings. Change it with either, but only ever
 	// add fields to a hello and a refusal: they are how two versions find out about each other.
-	protocol = 1
+	protocol = 2
 
-	// LingerTime is how long a node that cannot run stays to tell the others why. It is
+	// ExplainTime is how long a node that cannot run stays to tell the others why. It is
 	// several of a caller's pauses, so those that have been started all hear.
-	LingerTime = 2 * time.Second
+	ExplainTime = 2 * time.Second
 
 	// replyTime is ample for a node that is not stopped to answer, on a busy machine.
 	replyTime = 10 * time.Second

@@ -118,12 +118,12 @@ func (s Severed) fits(job *Job, _ int) bool {
 	return job.Grace.Given && job.has(s.Rank) && job.has(s.Peer)
 }
 
-// A Survey asks what the ranks wait for. A Note or an Absent answers for each.
-type Survey struct{ Round int }
+// An AskReports asks what the ranks wait for. A Note or an Absent answers for each.
+type AskReports struct{ Round int }
 
-func (Survey) fits(_ *Job, from int) bool { return from == 0 }
+func (AskReports) fits(_ *Job, from int) bool { return from == 0 }
 
-// Absent says why a rank cannot answer a Survey.
+// Absent says why a rank cannot answer an AskReports.
 type Absent struct {
 	Round, Rank int
 	Why         string
@@ -176,7 +176,7 @@ func (j *Job) fits(self *Node) bool {
 var register = sync.OnceFunc(func() {
 	for _, m := range []Message{
 		hello{}, ping{}, pong{}, clock{}, giveUp{}, welcome{}, ready{}, refusal{},
-		Event(0), Keys{}, Verdict{}, Signal{}, Failed{}, Severed{}, Survey{}, Absent{}, Note{}, taken{}, Done{}, Result{},
+		Event(0), Keys{}, Verdict{}, Signal{}, Failed{}, Severed{}, AskReports{}, Absent{}, Note{}, taken{}, Done{}, Result{},
 	} {
 		gob.RegisterName(reflect.TypeOf(m).Name(), m)
 	}

@@ -53,7 +53,7 @@ func (g *Group) awaitReady(ctx context.Context) *Cause {
 				return late(g.timeout)
 			}
 			g.Send(giveUp{g.timeout, true})
-			timeout, asked = time.After(LingerTime), true
+			timeout, asked = time.After(ExplainTime), true
 		case a := <-g.inbox:
 			if a.from.cut {
 				continue
@@ -63,7 +63,7 @@ func (g *Group) awaitReady(ctx context.Context) *Cause {
 				delete(awaited, a.from.node.Number)
 				continue
 			case giveUp:
-				if !m.Ready { // it has crossed the welcome
+				if !m.Ready { // it was sent before its node got the welcome
 					continue
 				}
 				return late(m.After)

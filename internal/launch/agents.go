@@ -202,7 +202,7 @@ func (o *orders) share(nodeOf []int, node int) []Program {
 	return o.Programs
 }
 
-// briefly is an agent's network, whose node 0 is not worth a long wait.
+// briefly is an agent's network. Its node 0 was listening before the agent started, so it calls only until a deadline.
 type briefly struct {
 	join.Network
 	until   time.Time

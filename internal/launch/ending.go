@@ -22,13 +22,14 @@ import (
 const (
 	// cleanUpTime is what ranks get to save their work after a signal, unless there is a Grace.
 	cleanUpTime = time.Second
-	// settleTime is what ranks get after another has failed, likewise. It lets through the
+	// afterFailureTime is what ranks get after another has failed, likewise. It lets through the
 	// usage text that only rank 0 prints, and is too short for a user to notice.
-	settleTime = 100 * time.Millisecond
+	afterFailureTime = 100 * time.Millisecond
 	// heedTime bounds the second step, which a rank in a debugger never ends. Writing a
 	// profile takes a fifth of it.
 	heedTime = time.Second
-	// lookTime is how often we look for the end of a process that is not our child. Nobody notices such a delay.
+	// lookTime is how often we look for what no event announces, such as the end of a process
+	// that is not our child. Nobody notices such a delay.
 	lookTime = 10 * time.Millisecond
 )
 
@@ -52,7 +53,7 @@ func (j *job) abandon() {
 	j.ending = true
 	j.nodes.tell(join.Abandon)
 	j.askForFigures()
-	j.onceHeeded(func() { j.killAfter(settleTime) })
+	j.onceHeeded(func() { j.killAfter(afterFailureTime) })
 }
 
 // askForFigures makes the ranks hand in their figures and events, as they may not live to.
@@ -98,7 +99,7 @@ func (j *job) interrupt(sig syscall.Signal) {
 	})
 }
 
-// heeding is the job's state of waiting for its ranks to heed its notices.
+// heeding is the job's state of waiting for its ranks to say that they have acted on its pmi.Notices.
 type heeding struct {
 	then     []func()
 	patience <-chan time.Time // nil unless it waits

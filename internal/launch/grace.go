@@ -13,7 +13,7 @@ import (
 // them may be why the work was not saved; a thousand would bury the first.
 const namedLater = 4
 
-// A grace is what a job with a Config.Grace has besides. Its methods take nil.
+// A grace is the extra state of a job with a Config.Grace. It is nil for any other, which its methods allow.
 type grace struct {
 	time time.Duration
 	sent []syscall.Signal // those that ask the ranks to end
@@ -42,7 +42,7 @@ func (g *grace) spoil() {
 	}
 }
 
-func (g *grace) settled() <-chan time.Time {
+func (g *grace) finishOffDue() <-chan time.Time {
 	if g == nil {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (j *job) survive(v verdict) {
 	r.failed = true
 	g.dying = append(g.dying, r)
 	if g.finishOff == nil {
-		g.finishOff = time.After(settleTime)
+		g.finishOff = time.After(afterFailureTime)
 	}
 	j.announceIfGone(r)
 }
@@ -132,7 +132,7 @@ func (j *job) finishOffFailed() {
 		}
 	}
 	if len(g.dying) > 0 {
-		g.finishOff = time.After(settleTime)
+		g.finishOff = time.After(afterFailureTime)
 	}
 }
 

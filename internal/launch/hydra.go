@@ -48,7 +48,7 @@ func versionText(path string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), versionTime)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, path, "--version")
-	cmd.WaitDelay = lingerTime
+	cmd.WaitDelay = lateOutputTime
 	version, _ := cmd.Output() // what cannot be run prints nothing
 	return string(version)
 }

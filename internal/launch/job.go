@@ -10,9 +10,9 @@ import (
 	"github.com/nempi/nempi/internal/pmi"
 )
 
-// lingerTime is how long output is awaited from what the ranks leave
+// lateOutputTime is how long output is awaited from what the ranks leave
 // running, such as a tee that is just finishing.
-const lingerTime = 100 * time.Millisecond
+const lateOutputTime = 100 * time.Millisecond
 
 // A job is the state of one Run. Only Run's goroutine touches it.
 type job struct {
@@ -58,8 +58,8 @@ type served struct {
 	err  error
 }
 
-// offer sends v unless c is full.
-func offer[T any](c chan<- T, v T) {
+// trySend sends v unless c is full.
+func trySend[T any](c chan<- T, v T) {
 	select {
 	case c <- v:
 	default:
@@ -126,7 +126,7 @@ func (j *job) watchRanks() {
 			j.stopAwaitingHeed()
 		case s := <-j.notes.severed:
 			j.onSevered(s)
-		case <-j.grace.settled():
+		case <-j.grace.finishOffDue():
 			j.finishOffFailed()
 		case <-j.barrier:
 			j.onBarrier()
@@ -160,11 +160,11 @@ func (j *job) watchRanks() {
 // wrapper started may still be cleaning up, so its open pipes hold off the kill.
 func (j *job) finishOutput() {
 	done := j.out.finished(j.notes.summary())
-	linger := time.After(lingerTime)
+	lateOutput := time.After(lateOutputTime)
 	var giveUp <-chan time.Time
 	for {
 		if j.killed && j.impatient && giveUp == nil {
-			giveUp = time.After(lingerTime)
+			giveUp = time.After(lateOutputTime)
 		}
 		select {
 		case <-done:
@@ -181,7 +181,7 @@ func (j *job) finishOutput() {
 				j.killRanks()
 			}
 			return
-		case <-linger:
+		case <-lateOutput:
 			if j.deadline == nil || j.grace != nil && !slices.ContainsFunc(j.ranks, (*rank).groupLives) {
 				j.out.drain()
 			}

@@ -17,7 +17,7 @@ import (
 // Each rank has a process group of its own, so to the terminal it is in the background,
 // and the kernel stops it when it reads the terminal or sets its modes. Then:
 //
-//   - If the job is in the foreground, we lend the terminal to that rank's group and continue it.
+//   - If the job is in the foreground, we hand the terminal to that rank's group and continue it.
 //     Ctrl-C and Ctrl-Z now go to that group alone, where a watcher hears them for us.
 //   - If the job is in the background, all of it stops. Once continued, the rank tries again.
 //   - If the job can never come to the foreground, it fails.
@@ -78,7 +78,7 @@ func (j *job) dismissWatcher(r *rank) {
 	switch sig := j.terminal.dismiss(r); {
 	case isTerminalStop(sig):
 		r.stoppedBy = cmp.Or(r.stoppedBy, sig)
-		offer[os.Signal](j.children, syscall.SIGCHLD) // in case followTerminal is not the caller
+		trySend[os.Signal](j.children, syscall.SIGCHLD) // in case followTerminal is not the caller
 	case held && isTerminalSignal(sig):
 		// It was meant for our group, which may also hold a pipeline or the script that runs us.
 		_ = syscall.Kill(0, sig) // a process may always signal itself
@@ -108,7 +108,7 @@ func (j *job) onTerminalStop(r *rank, sig syscall.Signal) {
 	t.dismiss(r) // its watcher has been stopped too
 	switch {
 	case t.isOurs():
-		if err := t.lend(r); err != nil {
+		if err := t.handTo(r); err != nil {
 			refuse("which cannot be handed to it: " + err.Error())
 			return
 		}
@@ -131,7 +131,7 @@ func (j *job) onTerminalDenied() {
 	t := &j.terminal
 	t.stopping = false
 	switch {
-	case t.isLent():
+	case t.isHandedOver():
 		j.recallTerminal()
 		_ = syscall.Kill(0, syscall.SIGCONT) // a process may always signal itself
 	case t.isOurs(): // it was sent before the job came to the foreground

@@ -88,7 +88,7 @@ func (s *sink) send(b []byte) {
 	}
 	if _, err := s.w.Write(b); err != nil {
 		s.failed = true
-		offer(s.broken, err)
+		trySend(s.broken, err)
 	}
 }
 

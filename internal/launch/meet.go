@@ -28,8 +28,8 @@ func runJoined(cfg *Config) *Failure {
 	name, waiting := fmt.Sprint("node ", cfg.Join.Node), newPrelude()
 	for _, p := range cfg.Programs {
 		if _, f := find(p.Name, p.Dir); f != nil {
-			// The others would wait for this node for minutes, so it stays to tell those that are about.
-			time.AfterFunc(join.LingerTime, func() { waiting.cancel(f.on(name)) })
+			// The others would wait for this node for minutes, so it tries for a moment to tell them why it cannot run.
+			time.AfterFunc(join.ExplainTime, func() { waiting.cancel(f.on(name)) })
 			break
 		}
 	}
@@ -99,7 +99,7 @@ func newPrelude() *prelude {
 				if sig == syscall.SIGTSTP {
 					stopSelf()
 				} else if slices.Contains(endingSignals(), sig) {
-					offer(p.signals, sig) // for the job, if that starts all the same
+					trySend(p.signals, sig) // for the job, if that starts all the same
 					p.cancel(endedBy(sig.(syscall.Signal)).cause())
 					return
 				}
@@ -136,7 +136,8 @@ func (n *nodes) adopt(cfg Config) *Config {
 	return &cfg
 }
 
-// locate is locate, for a node that may have to give up during a build, and then tells the others.
+// locate finds or builds this node's programs. It gives up if the meeting is cancelled
+// meanwhile, and tells the other nodes of any failure.
 func (n *nodes) locate(cfg *Config) (paths []string, release func(), f *Failure) {
 	if n == nil {
 		return locate(cfg.Programs, "", cfg.Stderr)

@@ -24,7 +24,7 @@ import (
 // may have had a heedTime longer. They wait twice as long for node 0, which may be waiting for a third.
 const nodeTime = heedTime + 2*time.Second
 
-// nodes is what a job on several nodes has besides. The methods that a lone host's job calls take nil.
+// nodes is the extra state of a job on several nodes. It is nil on a lone host, which the methods that such a job calls allow.
 type nodes struct {
 	*join.Group
 	name    string // this node's, in messages
@@ -38,7 +38,7 @@ type nodes struct {
 	stages   map[int]stage
 	reached  [done + 1]int
 	saidOver bool
-	lost     bool // some node has been
+	lost     bool // some node has been lost
 	begun    bool // some rank has been in a barrier, so the job uses MPI
 
 	keys      map[string]string // at node 0: of the barrier that is filling
@@ -169,10 +169,10 @@ func (j *job) onNews(from int, m join.Message) {
 		j.announceFailed(m.Ranks)
 	case join.Severed:
 		j.onSevered(m)
-	case join.Survey:
-		j.onSurvey(m.Round)
+	case join.AskReports:
+		j.onAskReports(m.Round)
 	case join.Absent:
-		offer(j.notes.answers, diag.Answer{Round: m.Round, Report: diag.Report{Rank: m.Rank, Absent: m.Why}})
+		trySend(j.notes.answers, diag.Answer{Round: m.Round, Report: diag.Report{Rank: m.Rank, Absent: m.Why}})
 	case join.Done:
 		n.advance(from, done)
 		n.unclean, n.lastWords = n.unclean || !m.Clean, append(n.lastWords, m.LastWords...)
@@ -336,7 +336,8 @@ func (j *job) awaitNodes() {
 	}
 }
 
-// boundLauncher leaves the launcher of any agents, which may still hold output, the time that our own output would have.
+// boundLauncher sets how long node 0 will wait for the launcher of its agents, which may
+// still hold output. It is as long as we would wait for the reader of our own.
 func (j *job) boundLauncher() {
 	n := j.nodes
 	n.timeout = j.timeout
@@ -350,7 +351,7 @@ func (j *job) boundLauncher() {
 	}
 }
 
-// conclude returns the job's Failure, given this node's, and hangs up.
+// conclude returns the job's Failure, given this node's, and closes the connections to the other nodes.
 func (n *nodes) conclude(f *Failure) *Failure {
 	if n == nil {
 		return f

@@ -53,13 +53,13 @@ func newNotes(cfg *Config, here share, others *nodes) (*notes, *Failure) {
 func (n *notes) take(rank int, topic pmi.Topic, data []byte) error {
 	switch {
 	case topic == pmi.Heeded:
-		offer(n.heeded, struct{}{})
+		trySend(n.heeded, struct{}{})
 	case topic == pmi.Severed:
 		s, err := pmi.DecodeSeverance(data)
 		if err != nil {
 			return err
 		}
-		offer(n.severed, join.Severed{Rank: rank, Peer: s.Peer, Reason: s.Reason})
+		trySend(n.severed, join.Severed{Rank: rank, Peer: s.Peer, Reason: s.Reason})
 	case n.leader != nil:
 		n.leader.SendNote(join.Note{Rank: rank, Topic: string(topic), Data: slices.Clone(data)})
 	default:
@@ -72,16 +72,16 @@ func (n *notes) take(rank int, topic pmi.Topic, data []byte) error {
 func (n *notes) collect(rank int, topic pmi.Topic, data []byte) error {
 	switch {
 	case topic == pmi.Overdue:
-		offer(n.overdue, struct{}{})
+		trySend(n.overdue, struct{}{})
 	case topic == pmi.Suspect:
-		offer(n.suspect, struct{}{})
+		trySend(n.suspect, struct{}{})
 	case topic == pmi.Report:
 		var a diag.Answer
 		if err := json.Unmarshal(data, &a); err != nil {
 			return err
 		}
 		a.Report.Rank = rank
-		offer(n.answers, a)
+		trySend(n.answers, a)
 	case topic == pmi.Traffic && n.traffic != nil:
 		n.mu.Lock()
 		defer n.mu.Unlock()

@@ -56,7 +56,7 @@ func (j *job) askForReports() {
 			awaited[id], reports[id].Absent = true, "does not answer; it may be stopped, or in a debugger"
 		}
 	}
-	j.nodes.tell(join.Survey{Round: s.number})
+	j.nodes.tell(join.AskReports{Round: s.number})
 	go func(number int, confirming bool) {
 		collect(reports, number, awaited, j.notes.answers)
 		if !confirming && reports.NeedsConfirming() {
@@ -66,8 +66,8 @@ func (j *job) askForReports() {
 	}(s.number, s.earlier != nil)
 }
 
-// onSurvey asks this node's ranks for node 0. Their reports go there as notes.
-func (j *job) onSurvey(round int) {
+// onAskReports asks this node's ranks for node 0. Their reports go there as notes.
+func (j *job) onAskReports(round int) {
 	for _, id := range j.ids {
 		if why := j.ask(id, round); why != "" {
 			j.nodes.tell(join.Absent{Round: round, Rank: id, Why: why})

@@ -104,7 +104,7 @@ func runHere(cfg *Config, n *nodes) *Failure {
 
 func (j *job) openServer() {
 	// MPICH names files after the PMI space, so no two jobs may share its name.
-	j.server = pmi.NewServer(j.cfg.ID, j.spawner.apps, func() { offer(j.barrier, struct{}{}) })
+	j.server = pmi.NewServer(j.cfg.ID, j.spawner.apps, func() { trySend(j.barrier, struct{}{}) })
 	options := pmi.Options{Check: j.cfg.Check, Stats: j.cfg.Stats, Trace: j.traces(), Spans: j.traces()}
 	if j.nodes != nil {
 		j.server.Share(j.nodes.NodeOf, j.nodes.Self)

@@ -79,9 +79,9 @@ func (t *terminal) foreground() int {
 
 func (t *terminal) isOurs() bool { return t.foreground() == syscall.Getpgrp() }
 
-// isLent reports whether the holder still has the terminal, or a group that has died since
+// isHandedOver reports whether the holder still has the terminal, or a group that has died since
 // it took it from the holder. A shell takes it back by itself if this process is stopped.
-func (t *terminal) isLent() bool {
+func (t *terminal) isHandedOver() bool {
 	if t.holder == nil {
 		return false
 	}
@@ -101,8 +101,8 @@ func (t *terminal) setForeground(group int) (err error) {
 	return err
 }
 
-// lend puts r's group in the foreground, in place of ours. The caller must continue it.
-func (t *terminal) lend(r *rank) error {
+// handTo puts r's group in the foreground, in place of ours. The caller must continue it.
+func (t *terminal) handTo(r *rank) error {
 	t.saveModes() // the job may have started in the background
 	holdStill(r)
 	// An image may have no shell for a watcher. Ctrl-C then reaches only r, whose death ends the job.
@@ -125,7 +125,7 @@ func (t *terminal) watch(r *rank) error {
 // dismiss takes the terminal back if r has it, and ends r's watcher. It returns the signal that this had heard, or 0.
 func (t *terminal) dismiss(r *rank) syscall.Signal {
 	if r != nil && r == t.holder {
-		if t.isLent() {
+		if t.isHandedOver() {
 			_ = t.setForeground(syscall.Getpgrp()) // a terminal that refuses has gone
 		}
 		t.holder = nil

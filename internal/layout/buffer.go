@@ -172,7 +172,7 @@ func (b *Buffer) Drain(src []byte, at int) {
 	}
 }
 
-// drainBytes are still in the first-level cache after they have been unpacked.
+// drainBytes is small enough that a piece is still in the first-level cache when it is vacated.
 const drainBytes = 8 << 10
 
 // Pieces yields the first n packed bytes, in order: in place if they have no

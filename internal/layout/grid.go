@@ -29,7 +29,7 @@ func (b *Buffer) Grid() (g Grid, ok bool) {
 }
 
 // Measure returns the grid's packed size, and the length of the memory that it lies in.
-// A grid from anywhere may be measured, and is sound if ok.
+// A grid from anywhere may be measured, and is valid if ok.
 func (g *Grid) Measure() (size, reach int, ok bool) {
 	var c checked
 	size, reach = g.Block, g.Block
@@ -44,7 +44,7 @@ func (g *Grid) Measure() (size, reach int, ok bool) {
 	return size, reach, g.Block > 0 && !c.overflow
 }
 
-// Over returns the buffer of bytes that a sound grid makes of mem, which is as long as Measure says.
+// Over returns the buffer of bytes that a valid grid makes of mem, which is as long as Measure says.
 func (g *Grid) Over(mem []byte) Buffer {
 	shape := blocks(max(g.Loops[0].Count, 1), g.Block, g.Loops[0].Stride)
 	for _, loop := range g.Loops[1:] {

@@ -30,8 +30,8 @@ func TestGridPacksAsItsBufferDoes(t *testing.T) {
 			return
 		}
 		grids++
-		size, reach, sound := grid.Measure()
-		require.True(t, sound)
+		size, reach, valid := grid.Measure()
+		require.True(t, valid)
 		require.Equal(t, [2]int{buf.Size(), len(buf.Span())}, [2]int{size, reach})
 		twin, want, got := grid.Over(buf.Span()), make([]byte, size), make([]byte, size)
 		buf.Pack(want, 0)

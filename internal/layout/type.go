@@ -52,7 +52,7 @@ func (t *Type) Err() error { return t.err }
 // Size returns the packed length of one item, in bytes.
 func (t *Type) Size() int { return t.size }
 
-// Count returns how many whole items there are in n bytes; n if they have no size.
+// Count returns how many whole items there are in n bytes. If they have no size, it returns n.
 func (t *Type) Count(n int) int {
 	if t.size&(t.size-1) == 0 && t.size > 0 { // spares the division
 		return n >> (-t.whole.rotate & 63)

@@ -127,7 +127,7 @@ func (c *Client) listen() {
 			c.cause = errFinalized
 		case err != nil:
 			c.cause = errors.New("the launcher has gone")
-		case m.cmd() == "survey" && c.onWaitReport.Load() != nil:
+		case m.cmd() == askForReport && c.onWaitReport.Load() != nil:
 			number, _ := strconv.Atoi(m.get("number")) // the launcher ignores a wrong one
 			go (*c.onWaitReport.Load())(number)
 		case m.cmd() == "notice" && c.onNotice.Load() != nil:

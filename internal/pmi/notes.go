@@ -141,7 +141,7 @@ func (s *Server) AskForReport(rank, round int) (asked bool) {
 	if conn := p.listener; !p.beingAsked {
 		p.beingAsked = true
 		go func() {
-			_, _ = fmt.Fprintf(conn, "cmd=survey number=%d\n", round) // a rank that has died does not answer
+			_, _ = fmt.Fprintf(conn, "cmd=%s number=%d\n", askForReport, round) // a rank that has died does not answer
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			p.beingAsked = false

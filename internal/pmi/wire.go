@@ -29,6 +29,9 @@ const (
 	// maxReply holds a mapping that places each of a million ranks by itself.
 	maxReply = 16 << 20
 
+	// askForReport is the server's command by which it asks a rank what it waits for.
+	askForReport = "survey"
+
 	launcherName = "nempi"
 	mappingKey   = "PMI_process_mapping"
 )

@@ -1,4 +1,4 @@
-// Package scratch lends short-lived memory, so that a call which needs some
+// Package scratch pools short-lived memory, so that a call which needs some
 // allocates nothing once warm.
 package scratch
 

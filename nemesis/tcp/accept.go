@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	// maxCallers is how many may be proving the secret at once.
+	// maxCallers is how many may be proving the secret at once. It bounds the descriptors
+	// that strangers can hold, and further callers wait in the kernel's backlog.
 	maxCallers = 64
 
 	// acceptPause follows a failed accept, which would fail again at once.
@@ -65,8 +66,8 @@ func (l *Link) admit(file *os.File, from netip.AddrPort, d *door.Door) {
 		leave() // the cipher has proven the secret, and has used the one round trip that a full door allows
 	}
 	if rank, err := l.answer(c, hello); err == nil && leave() {
-		defer l.beginSettling(rank)()
-		_ = l.settle(c, rank, from, false)
+		defer l.beginFinishing(rank)()
+		_ = l.finishHandshake(c, rank, from, false)
 	}
 }
 

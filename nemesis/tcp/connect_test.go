@@ -79,8 +79,8 @@ func (j *testJob) greet(t *testing.T, bothDial bool) {
 	}
 	ranks.Wait()
 	require.Empty(t, j.losses)
-	require.Len(t, j.links[0].settledSockets(), 1)
-	require.Len(t, j.links[1].settledSockets(), 1)
+	require.Len(t, j.links[0].establishedSockets(), 1)
+	require.Len(t, j.links[1].establishedSockets(), 1)
 }
 
 func TestAPairThatRacesGetsOneConnection(t *testing.T) {
@@ -175,7 +175,7 @@ func TestARankOfAnotherJobIsRefused(t *testing.T) {
 			j.cards[1] = other.cards[1]
 			j.links[0].Connect(1)
 			require.ErrorIs(t, <-j.losses, errStranger)
-			require.Empty(t, other.links[1].settledSockets())
+			require.Empty(t, other.links[1].establishedSockets())
 		})
 	})
 }
@@ -188,7 +188,7 @@ func TestWrongAddressesDoNotHideTheRightOne(t *testing.T) {
 		defer silent.Close()
 		j.cards[1] = strings.Join([]string{silent.Card(), j.cards[0], j.cards[2], j.cards[1]}, ",")
 		j.greet(t, false)
-		require.Empty(t, j.links[2].settledSockets())
+		require.Empty(t, j.links[2].establishedSockets())
 	})
 }
 

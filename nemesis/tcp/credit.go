@@ -5,7 +5,7 @@ import "github.com/nempi/nempi/nemesis"
 // A request to throttle queues behind whatever the kernel holds, and a rank that
 // only sends would never read it. So packets also spend credit, which their
 // receiver grants as it delivers them; each grant says whether to throttle. That
-// bounds what is on its way, as the size of a ring does in shared memory. Runs
+// bounds what is on its way, as the size of a ring does in shared memory. The runs of Stream
 // are free, since their receiver has asked for them.
 const (
 	// allWindows is shared among a rank's connections. It fits in the room that
@@ -16,8 +16,12 @@ const (
 	minWindow = 128 << 10
 )
 
-// cost is no less than what a packet of n bytes takes while it waits for its receive.
-func cost(n int) uint64 { return 272 + 2*uint64(n) }
+// packetOverhead covers the record of an unexpected message, and the least room for its payload.
+const packetOverhead = 272
+
+// cost is no less than what a packet of n bytes takes while it waits for its receive,
+// where its payload is rounded up to a power of two.
+func cost(n int) uint64 { return packetOverhead + 2*uint64(n) }
 
 // window is c's fair share of allWindows, as far as the others have left it.
 func (l *Link) window(c *conn) uint64 {

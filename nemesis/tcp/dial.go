@@ -19,8 +19,8 @@ const (
 	// trips of a cluster's network, so a good first choice is the only one tried.
 	stagger = 100 * time.Millisecond
 
-	// A listener that hangs up in mid-handshake may only be oversubscribed, or have tired
-	// of a caller that was stopped. It gets so many more calls, so far apart.
+	// A listener that hangs up in mid-handshake may only have had too many callers, or have
+	// timed out a caller that was stopped. It is called redials more times, redialPause apart.
 	redials, redialPause = 40, 250 * time.Millisecond
 )
 
@@ -127,11 +127,11 @@ func (l *Link) tryOnce(ctx context.Context, rank int, address netip.AddrPort) er
 	if spared := spare(); err != nil || !spared {
 		return errors.Join(err, ctx.Err())
 	}
-	defer l.beginSettling(rank)()
+	defer l.beginFinishing(rank)()
 	if _, err := c.exchange(proof, 1); err != nil {
 		return err
 	}
-	return l.settle(c, rank, address, true)
+	return l.finishHandshake(c, rank, address, true)
 }
 
 // connected waits for the outcome of a connect.

@@ -24,7 +24,7 @@ import (
 //	listener    a byte: the caller is past the door
 //	lower rank  a byte: whether this is the pair's connection
 //
-// The lower rank keeps the first connection that gets so far. That settles both a
+// The lower rank keeps the first connection that gets so far. That decides both a
 // race between the two ranks and one between a rank's addresses.
 //
 // With a Cipher, its own handshake comes first, and these steps are encrypted.
@@ -119,9 +119,9 @@ func (l *Link) answer(c call, hello []byte) (int, error) {
 	return rank, nil
 }
 
-// settle ends the handshake of a proven connection, and hands it over if it is
-// the pair's. A nil result means that the pair has one, or is about to.
-func (l *Link) settle(c call, rank int, address netip.AddrPort, called bool) error {
+// finishHandshake ends the handshake of a proven connection, and hands it to the
+// poller if it is the pair's. A nil result means that the pair has one, or is about to.
+func (l *Link) finishHandshake(c call, rank int, address netip.AddrPort, called bool) error {
 	if !called {
 		if err := c.say(keep); err != nil {
 			return err
@@ -160,23 +160,23 @@ func (l *Link) settle(c call, rank int, address netip.AddrPort, called bool) err
 	return nil
 }
 
-// beginSettling comes before this end writes what may complete the peer's half of a handshake.
-func (l *Link) beginSettling(rank int) (end func()) {
+// beginFinishing comes before this end writes what may complete the peer's half of a handshake.
+func (l *Link) beginFinishing(rank int) (end func()) {
 	add := func(n int) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.settling[rank] += n
+		l.finishing[rank] += n
 	}
 	add(1)
 	return func() { add(-1) }
 }
 
-// Settled reports whether all that a dead peer has sent is on a connection that
-// Poll reads, and none on one that a handshake still holds. Any goroutine may call it.
-func (l *Link) Settled(rank int) bool {
+// HandedOver reports whether no handshake still holds a connection on which a dead peer may
+// have sent something, so that Poll can read all of it. Any goroutine may call it.
+func (l *Link) HandedOver(rank int) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.settling[rank] == 0
+	return l.finishing[rank] == 0
 }
 
 // choose reports whether the pair had no connection until this call.

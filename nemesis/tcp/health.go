@@ -93,7 +93,7 @@ func (l *Link) monitor() {
 }
 
 func (l *Link) check() {
-	for _, s := range l.settledSockets() {
+	for _, s := range l.establishedSockets() {
 		// No peer finishes before this rank has begun to. After that the poller is
 		// at work, and can tell whether a goodbye came first.
 		if hungUp(s.fd) && !l.parting.Load() {

@@ -54,7 +54,7 @@ type Config struct {
 	PeerLost func(rank int, loss error)
 }
 
-// A Link is one rank's connections. It is a nemesis.Streamer.
+// A Link is one rank's connections. It is a nemesis.Network.
 type Link struct {
 	config     Config
 	rank, size int
@@ -80,18 +80,18 @@ type Link struct {
 
 	watcher watcher
 
-	mu       sync.Mutex
-	chosen   map[int]bool // ranks whose connection is decided
-	settling map[int]int  // by rank: handshakes so far on that the peer may have begun to send
-	lost     map[int]bool // those that PeerLost has been told of
-	sockets  []socket     // every settled one; the first len(open) are adopted
-	settled  atomic.Int32 // len(sockets)
-	parting  atomic.Bool  // peers may hang up, and the poller judges how
-	losses   chan error   // holds the first
-	stopping context.Context
-	stop     context.CancelFunc
-	workers  sync.WaitGroup
-	stopped  sync.Once
+	mu          sync.Mutex
+	chosen      map[int]bool // ranks whose connection is decided
+	finishing   map[int]int  // by rank: handshakes that the peer may already take for complete
+	lost        map[int]bool // those that PeerLost has been told of
+	sockets     []socket     // every established one; the first len(open) are adopted
+	established atomic.Int32 // len(sockets)
+	parting     atomic.Bool  // peers may hang up, and the poller judges how
+	losses      chan error   // holds the first
+	stopping    context.Context
+	stop        context.CancelFunc
+	workers     sync.WaitGroup
+	stopped     sync.Once
 }
 
 // A socket is a connection whose handshake is over.
@@ -106,14 +106,14 @@ type conn struct {
 	socket // fd is -1 until the handshake is over
 	sender
 	receiver
-	broken bool // it is no longer read
+	broken bool // it has failed, and is no longer read
 }
 
 // New returns the link of the rank at p, which rings bell. The caller must Stop it.
 func New(p *job.Place, bell shmseg.Bell, config Config) *Link {
 	l := &Link{
 		config: config, rank: p.Rank, size: p.Size, bell: bell, shared: len(p.Neighbours) > 1,
-		conns: map[int]*conn{}, chosen: map[int]bool{}, settling: map[int]int{}, lost: map[int]bool{}, losses: make(chan error, 1),
+		conns: map[int]*conn{}, chosen: map[int]bool{}, finishing: map[int]int{}, lost: map[int]bool{}, losses: make(chan error, 1),
 	}
 	l.stopping, l.stop = context.WithCancel(context.Background())
 	callers := door.New(maxCallers)
@@ -152,13 +152,13 @@ func (l *Link) newConn(rank int) *conn {
 func (l *Link) handOver(s socket) {
 	l.mu.Lock()
 	l.sockets = append(l.sockets, s)
-	l.settled.Add(1) // pairs with the Load in adopt
+	l.established.Add(1) // pairs with the Load in adopt
 	l.mu.Unlock()
 	l.bell.Ring()
 }
 
-// settledSockets may be called by any goroutine.
-func (l *Link) settledSockets() []socket {
+// establishedSockets may be called by any goroutine.
+func (l *Link) establishedSockets() []socket {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.sockets
@@ -166,10 +166,10 @@ func (l *Link) settledSockets() []socket {
 
 // adopt takes the sockets that have been handed over, and reports whether there were any.
 func (l *Link) adopt() bool {
-	if int(l.settled.Load()) == len(l.open) {
+	if int(l.established.Load()) == len(l.open) {
 		return false
 	}
-	for _, s := range l.settledSockets()[len(l.open):] {
+	for _, s := range l.establishedSockets()[len(l.open):] {
 		c := l.conns[s.rank]
 		if c == nil {
 			c = l.newConn(s.rank)

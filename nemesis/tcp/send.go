@@ -27,7 +27,7 @@ type sender struct {
 	out      []byte // frames that the kernel has not taken
 	reserved int    // the payload between Reserve and Commit
 	listed   bool   // in Link.unwritten
-	full     bool   // the kernel took less than the last write offered
+	full     bool   // the kernel took only part of the last write
 
 	// While a piece is half written, the rest of it lies in the caller's memory,
 	// and belongs after the first ahead bytes of out.
@@ -141,7 +141,7 @@ func (l *Link) Stream(to int, h nemesis.Header, data []byte) int {
 	return owed - c.owed
 }
 
-// write offers the kernel all that may go now, and reports whether it took any.
+// write gives the kernel all that may go now, and reports whether it took any.
 // piece is what is owed, or nil.
 func (l *Link) write(c *conn, piece []byte) bool {
 	if c.forgotten {

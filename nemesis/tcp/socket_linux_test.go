@@ -20,7 +20,7 @@ func TestOnlyAHostThatIgnoresRepeatedTriesIsSilent(t *testing.T) {
 func TestTheLookForSilenceAllocatesNothing(t *testing.T) {
 	j := newJob(t, 2, job.Settings{})
 	j.greet(t, false)
-	fd := j.links[0].settledSockets()[0].fd
+	fd := j.links[0].establishedSockets()[0].fd
 	var info unix.TCPInfo
 	require.True(t, readInfo(fd, &info))
 	require.EqualValues(t, unix.BPF_TCP_ESTABLISHED, info.State)

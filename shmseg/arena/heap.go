@@ -117,7 +117,7 @@ func (h *Heap) reserve(size int) (b *block, missing int, err error) {
 		}
 		if asked {
 			err = h.grow(roomFor(size))
-		} else { // an arena is for ever, so add none for a block that cannot have pages
+		} else { // an arena is never unmapped, so first see that the block could have pages
 			h.mu.Unlock()
 			err = h.ask(size, size)
 			h.mu.Lock()

@@ -14,7 +14,7 @@ type Dialogue struct {
 	serial uint64
 }
 
-// BeginDialogue gives a Dialogue its place among c's collectives. Only -check gives that any steps.
+// BeginDialogue gives a Dialogue its place among c's collectives. It sends messages only under -check.
 func BeginDialogue(c *core.Comm, name string, root int) (Dialogue, error) {
 	x := New(c, name, spec.Exchange, layout.Byte)
 	defer x.Drop()

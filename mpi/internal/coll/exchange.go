@@ -51,7 +51,7 @@ type inbox[T any] struct {
 	parts   map[int][]T
 	err     error // the first
 
-	wanted, posting, closed bool // another receive is; one is being started; none will be
+	wanted, posting, closed bool // another receive is needed; one is being started; no more may be
 }
 
 // post starts receives until one has to wait.

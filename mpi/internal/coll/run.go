@@ -19,7 +19,7 @@ type Run struct {
 	spec.Call
 	comm        *core.Comm
 	task        task.Task
-	nonblocking bool   // and so its error goes straight to the program
+	nonblocking bool   // its error goes straight to the program, so End names the call in it
 	detail      string // what else the ranks must agree on, in words for -check; verify clears it
 	subset      bool   // it has no place in the communicator's order, and all its messages have subsetTag
 	subsetTag   int

@@ -12,8 +12,8 @@ import (
 	"github.com/nempi/nempi/mpi/internal/task"
 )
 
-// A ballot is what a rank tells the others when a communicator is split.
-type ballot struct {
+// A splitChoice is what a rank tells the others when a communicator is split.
+type splitChoice struct {
 	colour, key int
 	proposal    core.ContextProposal
 }
@@ -26,15 +26,15 @@ func Split(c *core.Comm, name string, colour, key int) (*core.Comm, error) {
 
 // SplitWith is Split for a call whose ranks must agree on more, which detail puts in words for -check.
 func SplitWith(c *core.Comm, name, detail string, colour, key int) (*core.Comm, error) {
-	world, mine := c.World(), ballot{colour: colour, key: key}
+	world, mine := c.World(), splitChoice{colour: colour, key: key}
 	if colour >= 0 {
 		mine.proposal = world.ProposeContext()
 	}
-	x, ballots := allgathering(c, name, mine)
+	x, choices := allgathering(c, name, mine)
 	x.detail, x.kept = detail, true
 	err := x.Do()
 	origin := task.Derive(task.Derive(c.Order().Key, x.task.Serial), uint64(colour))
-	if colour >= 0 && x.begun && x.task.Halted() { // the others may have all the ballots
+	if colour >= 0 && x.begun && x.task.Halted() { // the others may have all the choices
 		c.Tasks().Break(&task.Order{Channel: c.Collective(), Key: origin})
 	}
 	x.Drop()
@@ -42,22 +42,22 @@ func SplitWith(c *core.Comm, name, detail string, colour, key int) (*core.Comm, 
 		world.Withdraw(mine.proposal)
 		return nil, err
 	}
-	part := elect(c, ballots, colour)
+	part := commOfColour(c, choices, colour)
 	part.Order().Origin = origin
 	return part, nil
 }
 
-// elect makes the communicator of one colour.
-func elect(c *core.Comm, ballots []ballot, colour int) *core.Comm {
-	ranks := make([]int, 0, len(ballots))
-	for rank, b := range ballots {
+// commOfColour makes the communicator of one colour.
+func commOfColour(c *core.Comm, choices []splitChoice, colour int) *core.Comm {
+	ranks := make([]int, 0, len(choices))
+	for rank, b := range choices {
 		if b.colour == colour {
 			ranks = append(ranks, rank)
 		}
 	}
-	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(ballots[a].key, ballots[b].key) })
-	proposal := func(i int) core.ContextProposal { return ballots[ranks[i]].proposal }
-	if len(ranks) == len(ballots) && slices.IsSorted(ranks) {
+	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(choices[a].key, choices[b].key) })
+	proposal := func(i int) core.ContextProposal { return choices[ranks[i]].proposal }
+	if len(ranks) == len(choices) && slices.IsSorted(ranks) {
 		return c.NewCongruent(proposal)
 	}
 	members := make([]int32, len(ranks))

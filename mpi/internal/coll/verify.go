@@ -12,20 +12,24 @@ import (
 	"github.com/nempi/nempi/mpi/internal/spec"
 )
 
-// A claim is what a rank says of its call under -check.
-type claim struct {
+// A callSummary is what a rank says of its call under -check.
+type callSummary struct {
 	name, op    word // op is empty unless it is predefined
-	detail      [96]byte
+	detail      [detailBytes]byte
 	detailSum   uint32 // as detail may be cut short
 	root, bytes int    // bytes is negative where ranks may differ
 }
 
+// detailBytes is about a line of a message. A longer detail is cut, and still compared by its checksum.
+const detailBytes = 96
+
+// A word holds the longest name of a call or of a predefined Op.
 type word [24]byte
 
 func text(b []byte) string { return string(bytes.TrimRight(b, "\x00")) }
 
-func claimOf(call *spec.Call, detail string) claim {
-	c := claim{root: call.Root, detailSum: crc32.ChecksumIEEE([]byte(detail))}
+func summaryOf(call *spec.Call, detail string) callSummary {
+	c := callSummary{root: call.Root, detailSum: crc32.ChecksumIEEE([]byte(detail))}
 	copy(c.name[:], call.Name)
 	copy(c.detail[:], detail)
 	if call.Op != nil {
@@ -43,7 +47,7 @@ func claimOf(call *spec.Call, detail string) claim {
 }
 
 // form returns the name that the calls which may meet this one share.
-func (c *claim) form() string {
+func (c *callSummary) form() string {
 	name, view := strings.CutSuffix(strings.TrimSuffix(text(c.name[:]), "Value"), "View")
 	if view && c.bytes < 0 {
 		return name + "v"
@@ -51,11 +55,11 @@ func (c *claim) form() string {
 	return name
 }
 
-func (c *claim) meets(other *claim) bool {
+func (c *callSummary) meets(other *callSummary) bool {
 	return c.form() == other.form() && c.root == other.root && c.bytes == other.bytes && c.detailSum == other.detailSum
 }
 
-func (c *claim) String() string {
+func (c *callSummary) String() string {
 	var with []string
 	if c.root != spec.Everyone {
 		with = append(with, fmt.Sprint("root ", c.root))
@@ -77,25 +81,25 @@ func disagree(format string, args ...any) error {
 func (x *Run) verify() {
 	r := x.round()
 	r.elem, r.kind = layout.Byte, spec.Check
-	claims := share(&r, claimOf(&x.Call, x.detail))
+	summaries := share(&r, summaryOf(&x.Call, x.detail))
 	x.detail = ""
-	r.then(func(*Run, *step) { x.task.Fail(compare(claims)) }, nil, 0)
+	r.then(func(*Run, *step) { x.task.Fail(compare(summaries)) }, nil, 0)
 	if x.Varied {
 		x.verifyParts(&r)
 	}
 }
 
-func compare(claims []claim) error {
-	for rank := range claims {
-		if c := &claims[rank]; !c.meets(&claims[0]) {
-			return disagree("rank 0 called %v, and rank %d called %v", &claims[0], rank, c)
+func compare(summaries []callSummary) error {
+	for rank := range summaries {
+		if c := &summaries[rank]; !c.meets(&summaries[0]) {
+			return disagree("rank 0 called %v, and rank %d called %v", &summaries[0], rank, c)
 		}
 	}
 	// An Op of the program's own may mean any of the predefined.
-	first := slices.IndexFunc(claims, func(c claim) bool { return c.op != word{} })
-	for rank, c := range claims {
-		if c.op != (word{}) && c.op != claims[first].op {
-			return disagree("rank %d passed the Op %s, and rank %d passed %s", first, text(claims[first].op[:]), rank, text(c.op[:]))
+	first := slices.IndexFunc(summaries, func(c callSummary) bool { return c.op != word{} })
+	for rank, c := range summaries {
+		if c.op != (word{}) && c.op != summaries[first].op {
+			return disagree("rank %d passed the Op %s, and rank %d passed %s", first, text(summaries[first].op[:]), rank, text(c.op[:]))
 		}
 	}
 	return nil
@@ -103,14 +107,14 @@ func compare(claims []claim) error {
 
 // verifyParts compares what each rank has for each other with what that expects.
 func (x *Run) verifyParts(r *round) {
-	offered, expected, coming := make([]int, r.size), make([]int, r.size), make([]int, r.size)
-	for peer := range offered {
-		offered[peer], expected[peer] = x.between(r.me, peer, &x.Src), x.between(peer, r.me, &x.Dst)
+	outgoing, expected, coming := make([]int, r.size), make([]int, r.size), make([]int, r.size)
+	for peer := range outgoing {
+		outgoing[peer], expected[peer] = x.between(r.me, peer, &x.Src), x.between(peer, r.me, &x.Dst)
 	}
 	parts := func(s []int) *spec.Parts {
 		return &spec.Parts{Mem: layout.Bytes(s), Elem: layout.Byte, Block: layout.Elem[int]().Size()}
 	}
-	r.alltoall(parts(coming), parts(offered))
+	r.alltoall(parts(coming), parts(outgoing))
 	type complaint struct{ from, has, expected int }
 	var complaints []complaint
 	r.then(func(*Run, *step) {

@@ -62,7 +62,7 @@ func (w *World) NewComm(rank int, members []int32, proposal func(member int) Con
 	return w.newComm(rank, members, w.hostsOf(members), proposal)
 }
 
-// NewCongruent is NewComm for the members of c, in their order. It takes no memory for each.
+// NewCongruent is NewComm for the members of c, in their order. It shares c's lists of them.
 func (c *Comm) NewCongruent(proposal func(member int) ContextProposal) *Comm {
 	return c.world.newComm(c.collective.Rank(), c.members, c.hosts, proposal)
 }
@@ -146,11 +146,11 @@ func (c *Comm) Hosts() *Hosts { return c.hosts }
 // Group returns the communicator's shared memory. It is nil on every member or on none.
 func (c *Comm) Group() *shmcoll.Group { return c.group }
 
-// Order returns that of the communicator's collectives.
+// Order returns the order of the communicator's collectives.
 func (c *Comm) Order() *task.Order { return &c.order }
 
-// TakeSpare returns the task that KeepSpare has kept, or nil. Both cost
-// a quarter of what a sync.Pool does.
+// TakeSpare returns the task that KeepSpare has kept, or nil. The two
+// together cost a quarter of what a sync.Pool does.
 func (c *Comm) TakeSpare() *task.Task {
 	return c.spare.Swap(nil)
 }

@@ -54,8 +54,8 @@ func (h *hostCores) count() (cores int) {
 	return min(cores, int(h.quota.Load()))
 }
 
-// settle sets p.Cores and GOMAXPROCS, once every neighbour has declared.
-func (h *hostCores) settle(p *job.Place) {
+// apply sets p.Cores and GOMAXPROCS, once every neighbour has called declareCores.
+func (h *hostCores) apply(p *job.Place) {
 	p.Cores = h.count()
 	chosen := runtime.GOMAXPROCS(0)
 	runtime.SetDefaultGOMAXPROCS()

@@ -85,7 +85,7 @@ func (h *process) handInLast() {
 	h.endProfile()
 }
 
-// startProfile starts that of -cpuprofile, if it is wanted.
+// startProfile starts the CPU profile, under -cpuprofile.
 func (h *process) startProfile(rank int) (err error) {
 	if h.options.ProfileDir == "" {
 		return nil

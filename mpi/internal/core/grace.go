@@ -44,14 +44,14 @@ func (h *process) heedFailure(w *World, rank int) {
 	}
 	h.peerFailed.Store(true)
 	if _, neighbour := w.place.LocalRank(rank); !neighbour {
-		awaitLink(func() bool { return h.link.Settled(rank) }) // so that MarkFailed takes in its last messages
+		awaitLink(func() bool { return h.link.HandedOver(rank) }) // so that MarkFailed takes in its last messages
 		w.engine.Locked(func(ch3.Held) { h.link.Forget(rank) })
 	}
 	w.engine.MarkFailed(rank)
 }
 
-// reportSeverance tells mpirun of a lost connection, once that has had time to see the
-// peer's death itself. If it has not, it announces the peer as failed.
+// reportSeverance tells mpirun of a lost connection, after a delay in which mpirun may see the
+// peer's death itself. If it has seen none, mpirun then announces the peer as failed.
 func (h *process) reportSeverance(peer int, loss error) {
 	time.AfterFunc(lossDelay, func() { h.client.Note(pmi.Severed, pmi.Severance{Peer: peer, Reason: loss.Error()}.Encode()) })
 }
@@ -86,8 +86,8 @@ func awaitLink(done func() bool) {
 	}
 }
 
-// ExitIfPeerFailed ends the process without a word, if err says only that another rank
-// has failed, or that the signal which follows has come. mpirun names that rank.
+// ExitIfPeerFailed ends the process with no message, if err says only that another
+// rank has failed, or that the signal which follows a failure has come. mpirun names that rank.
 func (w *World) ExitIfPeerFailed(err error) {
 	h, ok := w.host.(*process)
 	if !ok || !h.peerFailed.Load() {

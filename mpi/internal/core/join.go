@@ -123,7 +123,7 @@ func (h *process) join() (w *World, err error) {
 			return nil, err
 		}
 	}
-	cores.settle(p)
+	cores.apply(p)
 	if err := h.tryDirectCopy(p); err != nil {
 		return nil, err
 	}
@@ -158,14 +158,14 @@ func (h *process) share(ctx context.Context, p *job.Place) (*shmseg.Segment, err
 			return nil, err
 		}
 	}
-	obtain := h.fetch
+	obtain := h.fetchSegment
 	if p.Neighbours[0] == p.Rank {
-		obtain = h.offer
+		obtain = h.createSegment
 	}
 	return obtain(ctx, p)
 }
 
-func (h *process) offer(ctx context.Context, p *job.Place) (*shmseg.Segment, error) {
+func (h *process) createSegment(ctx context.Context, p *job.Place) (*shmseg.Segment, error) {
 	segment, err := shmseg.Create(p)
 	if err != nil {
 		return nil, err
@@ -187,7 +187,7 @@ func (h *process) offer(ctx context.Context, p *job.Place) (*shmseg.Segment, err
 	return segment, offer.Serve(ctx)
 }
 
-func (h *process) fetch(ctx context.Context, p *job.Place) (*shmseg.Segment, error) {
+func (h *process) fetchSegment(ctx context.Context, p *job.Place) (*shmseg.Segment, error) {
 	if err := h.agree(p); err != nil {
 		return nil, err
 	}

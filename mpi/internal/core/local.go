@@ -48,7 +48,7 @@ func (l Local) Run(main func(*Comm) error) error {
 		return errs.New(errs.Arg, "a job of %d ranks cannot have hosts for %d", l.Size, len(l.Hosts))
 	}
 	h := &goroutines{}
-	places, segments := l.lay()
+	places, segments := l.layOut()
 	links, err := h.connect(places, segments)
 	if err != nil {
 		return err
@@ -74,8 +74,8 @@ func (l Local) Run(main func(*Comm) error) error {
 	return h.failure
 }
 
-// lay returns each rank's place, and its handle on its host's segment.
-func (l Local) lay() ([]job.Place, []*shmseg.Segment) {
+// layOut returns each rank's place, and its handle on its host's segment.
+func (l Local) layOut() ([]job.Place, []*shmseg.Segment) {
 	places, segments := make([]job.Place, l.Size), make([]*shmseg.Segment, l.Size)
 	for rank := range places {
 		if segments[rank] != nil {

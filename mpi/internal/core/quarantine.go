@@ -10,8 +10,8 @@ import (
 	"github.com/nempi/nempi/shmseg/arena"
 )
 
-// A write after Release or Give is found if it comes before the rank has let go of
-// this much more. The newest block is kept whatever its size.
+// A write after Release or Give is found if it comes before the rank has released or given
+// this many more bytes or blocks. They bound the memory that -check costs. The newest block is kept whatever its size.
 const quarantineBytes, quarantineBlocks = 64 << 20, 4096
 
 // A quarantine keeps, under -check, the blocks that the program has released or

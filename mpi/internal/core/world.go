@@ -2,7 +2,11 @@
 //
 // Join makes this process a rank of the job that started it. Local.Run makes a
 // whole job out of goroutines, with the same engine on heap memory. Either way
-// a rank is a World, whose first Comm holds everyone.
+// a rank is a World, whose first Comm holds everyone (comm.go).
+//
+// A process finds its neighbours (hosts.go), shares their segment (join.go), opens its
+// port (network.go), and connects to mpirun's diagnostics (diagnose.go) and to its notices
+// of failure (grace.go). World.Close ends the rank, after its windows and endpoints (services.go).
 package core
 
 import (

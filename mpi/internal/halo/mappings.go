@@ -30,9 +30,9 @@ const (
 	advanceBytes = 1 << 20
 )
 
-// A ledger counts the regions of plans that have not been collected. The collector
+// A budget counts the regions of plans that have not been collected. The collector
 // sees only a plan's few bytes of heap, so by itself it would let them pile up.
-type ledger struct {
+type budget struct {
 	mu      sync.Mutex
 	regions int
 	charged int // for all of those
@@ -40,11 +40,11 @@ type ledger struct {
 	covered int // what is left of advanceBytes
 }
 
-// mappings is the ledger of this process.
-var mappings ledger
+// mappings is the budget of this process.
+var mappings budget
 
 // admit reports whether the process can afford another region of size bytes.
-func (l *ledger) admit(size int) bool {
+func (l *budget) admit(size int) bool {
 	if l.collectionDue() {
 		runtime.GC()
 	}
@@ -64,7 +64,7 @@ func (l *ledger) admit(size int) bool {
 }
 
 // collectionDue is true once each time that the total has doubled, as with the heap.
-func (l *ledger) collectionDue() bool {
+func (l *budget) collectionDue() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	due := l.recent >= max(collectAfter, l.charged-l.recent)
@@ -84,7 +84,7 @@ func fits(size int, limits memlimit.Limits) bool {
 }
 
 // add counts a region of size bytes until it is collected.
-func (l *ledger) add(region *shmseg.Region, size int) {
+func (l *budget) add(region *shmseg.Region, size int) {
 	charge := max(size, leastCharge)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -92,7 +92,7 @@ func (l *ledger) add(region *shmseg.Region, size int) {
 	runtime.AddCleanup(region, l.remove, charge)
 }
 
-func (l *ledger) remove(charge int) {
+func (l *budget) remove(charge int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.regions, l.charged = l.regions-1, l.charged-charge

@@ -34,8 +34,8 @@ type audit struct {
 	span   int64        // of a task, in the trace
 
 	completed, reported bool
-	footing             *footprint // of a receive, in Observer.receiving
-	loan                *loan
+	footprint           *footprint // of a receive, in Observer.receiving
+	flight              *flight
 }
 
 func (o *Observer) newAudit(r ch3.Request, c *ch3.Channel, op *p2p.Op, m ch3.Manner) *audit {
@@ -73,13 +73,13 @@ func (o *Observer) Started(r ch3.Request, c *ch3.Channel, op *p2p.Op, m ch3.Mann
 		}
 	case programs && op.Grower == nil && op.Buf.Size() > 0:
 		var other *audit
-		a.footing, other = o.receiving.add(a, &op.Buf)
+		a.footprint, other = o.receiving.add(a, &op.Buf)
 		if other != nil {
 			o.misused("started %s, whose buffer overlaps that of %s, which it has not waited for", a.origin(), other.origin())
 		}
 	}
 	if programs && m == ch3.ByHandle && op.Grower == nil {
-		a.loan = o.lend(op)
+		a.flight = o.beginFlight(op)
 	}
 	return a
 }
@@ -146,11 +146,11 @@ func (a *audit) Reported() {
 // release gives the buffer back to the program.
 func (a *audit) release() {
 	op := a.op
-	if a.loan != nil {
-		a.repay(a.loan, op, a.bytes)
+	if a.flight != nil {
+		a.endFlight(a.flight, op, a.bytes)
 	}
-	if a.footing != nil {
-		a.receiving.remove(a.footing)
+	if a.footprint != nil {
+		a.receiving.remove(a.footprint)
 	}
 	if a.checking() && a.note != nil && op.Mode&p2p.Receive == 0 && op.FromProgram() && a.manner != ch3.Detached &&
 		checksum(&op.Buf, op.Buf.Size()) != a.note.Checksum {

@@ -4,8 +4,8 @@ package observe
 
 import "github.com/nempi/nempi/ch3/p2p"
 
-// A loan exists only under the race detector.
-type loan struct{}
+// A flight exists only under the race detector.
+type flight struct{}
 
-func (*Observer) lend(*p2p.Op) *loan        { return nil }
-func (*Observer) repay(*loan, *p2p.Op, int) {}
+func (*Observer) beginFlight(*p2p.Op) *flight     { return nil }
+func (*Observer) endFlight(*flight, *p2p.Op, int) {}

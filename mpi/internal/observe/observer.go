@@ -73,7 +73,7 @@ type Observer struct {
 	audits    map[*audit]struct{} // those that have not been released
 	sequence  uint64
 	receiving footprints
-	loans     int //nolint:unused // only under the race detector
+	flights   int //nolint:unused // only under the race detector
 }
 
 // New returns the observer of the rank at p, which has not started any operation.

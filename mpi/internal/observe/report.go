@@ -25,10 +25,10 @@ const (
 	// suspectAfter is when -check starts to look for a deadlock, and how often.
 	suspectAfter = 500 * time.Millisecond
 
-	// These bound a report.
+	// These bound a report, so that those of a large job can all be sent to mpirun, and read.
 	maxWaits, maxOps, maxPending, maxNearMisses = 64, 64, 3, 3
 
-	// reportPolls takes in what has arrived, and ends though messages keep coming.
+	// reportPolls is enough to take in what has arrived, and a bound in case messages keep coming.
 	reportPolls = 64
 )
 
@@ -122,7 +122,7 @@ func (o *Observer) fill(report *diag.Report, in ch3.Held) {
 	report.Waits = append(report.Waits, background...)
 }
 
-// A need describes something that would end a wait. Few of many thousands are ever asked to.
+// A need describes something that would end a wait. It is a function since, of many thousands, only a few are described.
 type need func() diag.Op
 
 func (o *Observer) describeWait(w *progress.Waiter, ops []need) diag.Wait {

@@ -4,11 +4,12 @@ import "github.com/nempi/nempi/mpi/internal/task"
 
 // This file ends a wait for a member that has freed the communicator, or is in Finalize.
 
-// looksPerInquiry keeps brief waits from asking, and still reaches a rank that is too busy to sleep.
+// A wait asks whether its members are absent once in looksPerInquiry looks, and before it sleeps.
+// So a brief wait never asks, and a rank that is too busy to sleep still does.
 const looksPerInquiry = 256
 
 func (g *Group) hasLeft(m *member) bool {
-	return g.status(m).left.Load() > m.offered // pairs with the Store in Table.leave
+	return g.status(m).left.Load() > m.proposed // pairs with the Store in Table.leave
 }
 
 func (g *Group) othersHaveLeft() bool {
@@ -20,7 +21,8 @@ func (g *Group) othersHaveLeft() bool {
 	return true
 }
 
-// waitHasLasted follows a look that has found some members not done, and reports whether to await them.
+// waitHasLasted follows a look that has found some members not done. It reports whether it is
+// time to ask whether they are absent.
 func (g *Group) waitHasLasted() bool {
 	g.looks++
 	return g.looks%looksPerInquiry == 0 || g.bell.Armed()

@@ -91,7 +91,7 @@ func (g *Group) TryShort(ctx context.Context, s *Short, order *task.Order) Outco
 	} else {
 		for reader := range g.members {
 			if reader != g.rank {
-				hw.Copy(area[seat(g.rank, reader)*stride:], s.Src[reader*n:][:n])
+				hw.Copy(area[partIndex(g.rank, reader)*stride:], s.Src[reader*n:][:n])
 			}
 		}
 	}
@@ -122,7 +122,7 @@ func (g *Group) takeShort(s *Short, sources *ranks, bytes, stride int) {
 	}
 	for i := sources.first; i < sources.first+sources.count; i++ {
 		if i != g.rank {
-			hw.Copy(s.Dst[i*spacing:], g.area(i, bytes)[seat(i, g.rank)*stride:][:n])
+			hw.Copy(s.Dst[i*spacing:], g.area(i, bytes)[partIndex(i, g.rank)*stride:][:n])
 		}
 	}
 	switch {

@@ -18,8 +18,9 @@ import (
 // the lender's call does not end. One that fails cannot wait for that, and recalls its loan. So a reader
 // looks for a recall after it has read, and before it publishes or returns anything that depends on that.
 
-// A loan saves a copy, and costs its lender a wait. Its lines also stay in the readers'
-// caches, and on a Zen the program then rewrites them far more slowly than a slot's, which their only reader vacates.
+// A loan saves a copy, and costs its lender a wait. It also leaves the slice's lines in the
+// readers' caches, where on a Zen the program is slow to rewrite them. A slot's lines do not
+// have that cost if they have only one reader, which vacates them.
 const (
 	// leastCommonLoan is for a slice that several members read all of, so that a slot has no such advantage.
 	leastCommonLoan = 128 << 10
@@ -28,7 +29,7 @@ const (
 	leastLoan = 512 << 10
 )
 
-// lends is set in the at of a flag that has an offer.
+// lends is set in the at of a flag that has a loan.
 const lends = 1 << 31
 
 // A loan is a member's slice, as a reader has it. Without data it is none.
@@ -37,22 +38,22 @@ type loan struct {
 	heading heading // of the first step
 }
 
-// offerIfLong lends mem, if it has at least so many bytes and lies in an arena.
-func (x *Run) offerIfLong(mem []byte, least int) {
+// lendIfLong lends mem, if it has at least so many bytes and lies in an arena.
+func (x *Run) lendIfLong(mem []byte, least int) {
 	if len(mem) >= least {
-		x.offer, x.offerBytes = x.group.heap.Locate(mem), len(mem)
+		x.loan, x.loanBytes = x.group.heap.Locate(mem), len(mem)
 	}
 }
 
-// offerOperand lends a reduction's src, unless dst overwrites what others read: all but the bytes from lo up to hi.
-func (x *Run) offerOperand(least, lo, hi int) {
+// lendOperand lends a reduction's src, unless dst overwrites what others read: all but the bytes from lo up to hi.
+func (x *Run) lendOperand(least, lo, hi int) {
 	if dst, src := x.call.Dst.Mem, x.call.Src.Mem; len(src) >= least && !layout.Overlap(dst, src[:lo]) && !layout.Overlap(dst, src[hi:]) {
-		x.offerIfLong(src, least)
+		x.lendIfLong(src, least)
 	}
 }
 
-// weighOffer follows the first plan, and withholds the offer while the program has run faster without.
-func (x *Run) weighOffer() {
+// weighLoan comes after the first step is planned. It withholds the loan if the program has lately run faster without one.
+func (x *Run) weighLoan() {
 	g := x.group
 	follows := len(g.members) == 2 && x.exchanges && g.rank == 1 // in answers, either's choice holds for both
 	if x.readers.count == 0 || follows {
@@ -64,24 +65,24 @@ func (x *Run) weighOffer() {
 	if g.choosers[x.call.Kind] == nil {
 		g.choosers[x.call.Kind] = new(lmt.LoanChooser)
 	}
-	if !g.choosers[x.call.Kind].InPlace(x.offerBytes, hw.Now()) {
-		x.offer = 0
+	if !g.choosers[x.call.Kind].InPlace(x.loanBytes, hw.Now()) {
+		x.loan = 0
 	}
 }
 
-// lend puts the offer in the flag of the first step, if anybody reads that, and returns its marks.
-func (x *Run) lend(f *flag) (marks uint32) {
+// nameLoan puts the loan in the flag of the first step, if anybody reads that, and returns its marks.
+func (x *Run) nameLoan(f *flag) (marks uint32) {
 	if x.index > 0 || x.readers.count == 0 {
 		return 0
 	}
-	x.lends, f.offer = true, x.offer
+	x.lends, f.loan = true, x.loan
 	return lends
 }
 
-// borrow takes up a source's offer.
+// borrow takes up a source's loan.
 func (x *Run) borrow(source int, f *flag) error {
 	g := x.group
-	data, err := g.heap.Resolve(f.offer, x.algorithm.lentBytes(x, source))
+	data, err := g.heap.Resolve(f.loan, x.algorithm.lentBytes(x, source))
 	if err != nil {
 		return fmt.Errorf("cannot read the slice of rank %d: %w", source, err)
 	}
@@ -118,11 +119,11 @@ func unseenCopy(piece []byte) []byte {
 	return copied
 }
 
-// settle ends a step of a collective that lends or borrows. It returns Again once the collective may go on.
-func (x *Run) settle() task.Next {
+// endLoanStep ends a step of a collective that lends or borrows. It returns Again once the collective may go on.
+func (x *Run) endLoanStep() task.Next {
 	g := x.group
 	if x.phase != phaseCopying {
-		x.phase = phaseSettling
+		x.phase = phaseReturning
 	}
 	if lender := x.recaller(); lender >= 0 {
 		if g.tasks.ExpectsNotice() { // which says why
@@ -141,13 +142,13 @@ func (x *Run) settle() task.Next {
 	done := func(m *member) bool {
 		return g.status(m).returned.Load() >= x.first || g.flag(m, g.step+1).step.Load() > g.step // pairs with the Store in giveBack
 	}
-	for ; x.lends && x.settled < x.readers.count; x.settled++ {
-		reader := x.readers.at(x.settled)
+	for ; x.lends && x.returnedBy < x.readers.count; x.returnedBy++ {
+		reader := x.readers.at(x.returnedBy)
 		if m := &g.members[reader]; reader != g.rank && !done(m) && (!g.wantsWaking(m) || !done(m)) {
 			if !g.waitHasLasted() {
 				return task.Watch
 			}
-			return x.await(x.readers.from(x.settled), done)
+			return x.await(x.readers.from(x.returnedBy), done)
 		}
 	}
 	return task.Again

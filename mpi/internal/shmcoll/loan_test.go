@@ -25,7 +25,7 @@ func allocate[T any](c *mpi.Comm, like []T) []T {
 	return s
 }
 
-func TestAnOfferFromAnotherRankIsChecked(t *testing.T) {
+func TestALoanFromAnotherRankIsChecked(t *testing.T) {
 	colltest.Run(t, core.Local{Size: 3}, func(world *core.Comm) {
 		c := (*mpi.Comm)(world)
 		for _, by := range []arena.Ref{1 << 32, 1 << 50, 1 << 63} {
@@ -33,7 +33,7 @@ func TestAnOfferFromAnotherRankIsChecked(t *testing.T) {
 			if c.Rank() == 0 {
 				buf[0] = 1
 				sent := mpi.Ibcast(c, buf, 0)
-				world.Group().SpoilOffer(func(ref arena.Ref) arena.Ref { return ref + by })
+				world.Group().SpoilLoan(func(ref arena.Ref) arena.Ref { return ref + by })
 				must.NoError(errors.Join(mpi.Send[byte](c, nil, 1, 0), mpi.Send[byte](c, nil, 2, 0)))
 				must.NoError(mpi.WaitAll(sent))
 				continue

@@ -44,15 +44,15 @@ func (x *Run) chooseMove() bool {
 	}
 	x.agreeOn(bytes)
 	if bytes*len(g.members) >= leastCommonLoan {
-		x.offerParts()
+		x.lendParts()
 	}
 	return x.inPieces(bytes, piece)
 }
 
-func (x *Run) offerParts() {
+func (x *Run) lendParts() {
 	kind, least := x.call.Kind, leastLoan
 	if kind == spec.Scatter || kind == spec.Alltoall {
-		x.offerIfLong(x.call.Src.Mem, least)
+		x.lendIfLong(x.call.Src.Mem, least)
 		return
 	}
 	if kind != spec.Gather && len(x.group.members) > 2 {
@@ -60,7 +60,7 @@ func (x *Run) offerParts() {
 	}
 	part := x.commonPart().Buffer(0)
 	if mem, dense := part.Contiguous(); dense {
-		x.offerIfLong(mem, least)
+		x.lendIfLong(mem, least)
 	}
 }
 
@@ -93,8 +93,8 @@ func strideFor(n int) int {
 	return wholeLines(n)
 }
 
-// seat returns the place of a reader's part in a writer's area, which has none for the writer.
-func seat(writer, reader int) int {
+// partIndex returns the place of a reader's part in a writer's area, which has none for the writer.
+func partIndex(writer, reader int) int {
 	if reader > writer {
 		return reader - 1
 	}
@@ -256,7 +256,7 @@ func (x *Run) deal(area []byte) {
 	g, src, stride := x.group, &x.call.Src, strideFor(x.length)
 	for reader := 0; reader < len(g.members) && len(area) > 0; reader++ {
 		if reader != g.rank {
-			hw.Copy(area[seat(g.rank, reader)*stride:], cut(src.Part(reader), x.at, x.length))
+			hw.Copy(area[partIndex(g.rank, reader)*stride:], cut(src.Part(reader), x.at, x.length))
 		}
 	}
 }
@@ -266,13 +266,13 @@ func (*dealt) hear(x *Run, source int, h heading) error {
 	if data := x.loanOf(source); data != nil {
 		return x.take(source, lent(data[g.rank*x.call.Dst.Block+x.at:][:x.length]), h.sig, false)
 	}
-	piece := g.area(source, stride*(len(g.members)-1))[seat(source, g.rank)*stride:][:x.length]
+	piece := g.area(source, stride*(len(g.members)-1))[partIndex(source, g.rank)*stride:][:x.length]
 	return x.take(source, piece, h.sig, true)
 }
 
 func (*dealt) lentBytes(x *Run, _ int) int { return x.call.Dst.Block * len(x.group.members) }
 
-// labelled is dealt for the v forms. Each part has a label at the end of its seat, and the flag's size says how far apart the seats are.
+// labelled is dealt for the v forms. Each part has a label at the end of its room, and the flag's size says how far apart the parts are.
 type labelled struct{ moving }
 
 type label struct {
@@ -284,7 +284,7 @@ const labelBytes = 16
 
 func labelOf(place []byte) *label { return &layout.Elements[label](place[len(place)-labelBytes:])[0] }
 
-// lentBytes is none, as its parts are short.
+// lentBytes is 0: these parts are too short to be lent.
 func (*labelled) lentBytes(*Run, int) int { return 0 }
 
 func (*labelled) plan(x *Run) {
@@ -308,7 +308,7 @@ func (*labelled) write(x *Run, area []byte) {
 		if reader == g.rank {
 			continue
 		}
-		place, size := area[seat(g.rank, reader)*x.size:][:x.size], src.Size(reader)
+		place, size := area[partIndex(g.rank, reader)*x.size:][:x.size], src.Size(reader)
 		src.Pack(reader, place[:x.pieceOf(size)], 0)
 		*labelOf(place) = label{size, src.Item(reader).Sig()}
 	}
@@ -320,7 +320,7 @@ func (*labelled) hear(x *Run, source int, h heading) error {
 	if stride < labelBytes+n || bytes > g.room {
 		return task.Disagreement(source)
 	}
-	place := g.area(source, bytes)[seat(source, g.rank)*stride:][:stride]
+	place := g.area(source, bytes)[partIndex(source, g.rank)*stride:][:stride]
 	l := *labelOf(place)
 	if l.size != size {
 		return task.Disagreement(source)

@@ -2,7 +2,7 @@ package shmcoll
 
 import "github.com/nempi/nempi/internal/hw"
 
-// answers is shares for an Allreduce of two. Each writes its result over the share
+// answers takes the place of shares in an Allreduce of two members. Each writes its result over the share
 // that it has just read, in the other's area. So each writes only lines that are
 // already in its cache, and half as many cross between the cores.
 //

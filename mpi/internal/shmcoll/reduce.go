@@ -46,7 +46,7 @@ func (x *Run) chooseReduction() bool {
 		return true
 	case c.Root != spec.Everyone && (size == 2 || bytes*size <= rootedBytes):
 		x.algorithm = new(whole)
-		x.offerOperand(leastLoan, 0, 0)
+		x.lendOperand(leastLoan, 0, 0)
 		return x.inPieces(bytes, g.room)
 	}
 	x.algorithm, x.width = new(shares), min(size, g.room/leastShare)
@@ -62,9 +62,9 @@ func (x *Run) chooseReduction() bool {
 	x.piece, x.steps = ceilDiv(bytes, x.width*rounds*unit)*unit, rounds+1
 	x.exchanges = true
 	if size > 2 {
-		x.offerOperand(leastLoan, 0, 0)
+		x.lendOperand(leastLoan, 0, 0)
 	} else if c.Predefined != "" { // the program's own Op may cost too much to run on both shares
-		x.offerOperand(leastCommonLoan, 0, 0)
+		x.lendOperand(leastCommonLoan, 0, 0)
 	}
 	return true
 }
@@ -202,7 +202,7 @@ func (*shares) plan(x *Run) {
 
 func (*shares) write(x *Run, area []byte) {
 	for i := range x.width {
-		if i != x.group.rank && x.offer == 0 {
+		if i != x.group.rank && x.loan == 0 {
 			hw.Copy(area[i*x.length:], x.shareOf(x.call.Src.Mem, x.index, i))
 		} else if i == x.group.rank && x.index > 0 {
 			hw.Copy(area[i*x.length:], x.result(x.index-1))
@@ -228,7 +228,7 @@ func (*shares) combine(x *Run) {
 func (x *Run) chooseReduceScatter() bool {
 	x.algorithm, x.longestPart = new(scattered), x.longest(&x.call.Src)
 	x.agreeOn(x.longestPart)
-	x.offerOperand(leastLoan, x.call.Src.Offset(x.group.rank), x.call.Src.Offset(x.group.rank+1))
+	x.lendOperand(leastLoan, x.call.Src.Offset(x.group.rank), x.call.Src.Offset(x.group.rank+1))
 	return x.inPieces(x.longestPart, x.group.share)
 }
 

@@ -39,7 +39,7 @@ type step struct {
 	combines         bool
 	relayed          bool // the sources have heard everyone else in the step before
 	heard, others    int  // how many sources have been gone through, and how many of those were not this member
-	settled          int  // how many readers are known to have finished with this member's loan
+	returnedBy       int  // how many readers are known to have finished with this member's loan
 	at, length       int  // which bytes of the data it is about
 }
 
@@ -53,7 +53,7 @@ const (
 	phaseListening              // its sources
 	phaseCopying                // the readers of its loan, once its operands have been copied out of the group
 	phaseWorking                // the program's Op
-	phaseSettling               // the readers of its loan
+	phaseReturning              // the readers of its loan
 	phaseDetached               // the program's Op, on the copies
 )
 
@@ -73,8 +73,8 @@ type Run struct {
 	what uint64 // a hash of all that the members must agree on
 	sig  layout.Sig
 
-	offer                    arena.Ref // of the slice that it would lend, or 0
-	offerBytes               int
+	loan                     arena.Ref // of the slice that it would lend, or 0
+	loanBytes                int
 	first                    uint64 // the number of its first step
 	lends, borrows, returned bool
 	exchanges                bool // its members pass on results, so even a lender's steps are waited for
@@ -117,7 +117,7 @@ func (x *Run) Choose(g *Group, call *spec.Call) bool {
 		return false
 	}
 	x.group, x.call, x.sig, x.steps, x.leavesOut = g, call, call.Elem().Sig(), 1, false
-	x.offer, x.lends, x.returned, x.exchanges = 0, false, false, false
+	x.loan, x.lends, x.returned, x.exchanges = 0, false, false, false
 	x.step, x.what = &g.current, identity(call.Kind, call.Root)
 	switch call.Kind {
 	case spec.Barrier, spec.Exchange, spec.Reduce, spec.Allreduce:
@@ -180,13 +180,13 @@ func (x *Run) Advance() task.Next {
 	case phasePlanning:
 		*x.step, x.phase = step{}, phaseWriting
 		x.algorithm.plan(x)
-		if x.offer != 0 && x.index == 0 {
-			x.weighOffer()
+		if x.loan != 0 && x.index == 0 {
+			x.weighLoan()
 		}
 		fallthrough
 	case phaseWriting:
 		bytes, marks := x.bytes, uint32(0)
-		if x.offer != 0 && !x.exchanges {
+		if x.loan != 0 && !x.exchanges {
 			bytes = 0
 		}
 		f, area := g.reserve(bytes)
@@ -199,8 +199,8 @@ func (x *Run) Advance() task.Next {
 		if bytes > 0 {
 			x.algorithm.write(x, area)
 		}
-		if x.offer != 0 {
-			marks = x.lend(f)
+		if x.loan != 0 {
+			marks = x.nameLoan(f)
 		}
 		g.publish(f, x.what, uint64(x.sig), x.size, marks, &x.readers)
 		x.phase = phaseListening
@@ -226,7 +226,7 @@ func (x *Run) Advance() task.Next {
 		return task.End
 	}
 	if x.lends || x.borrows {
-		if next := x.settle(); next != task.Again {
+		if next := x.endLoanStep(); next != task.Again {
 			return next
 		}
 	}

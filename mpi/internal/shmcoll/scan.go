@@ -33,7 +33,7 @@ func (x *Run) chooseScan() bool {
 	}
 	x.steps *= x.levels
 	if x.levels == 1 {
-		x.offerOperand(leastLoan, 0, 0)
+		x.lendOperand(leastLoan, 0, 0)
 	}
 	return true
 }

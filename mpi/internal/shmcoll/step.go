@@ -67,7 +67,7 @@ type workspace struct {
 type member struct {
 	data      []byte
 	seen      uint64 // a step that it is known to have published
-	offered   uint64 // the Step of its SlotProposal
+	proposed  uint64 // the Step of its SlotProposal
 	depth     uint32 // a power of two
 	local     int32
 	firstFlag int32

@@ -51,17 +51,17 @@ const (
 //	0   step     the last step published here; it only rises, across communicators too
 //	8   what     the collective, its root and length, mixed with the step and the serial
 //	16  sig      the kinds of the data
-//	24  at       where the data is in the slot, unless it is inline; its top bit says that there is an offer
+//	24  at       where the data is in the slot, unless it is inline; its top bit says that there is a loan
 //	28  size     a length that only the writer knows, in a v form
 //	32  inline   the data, if it is this short
-//	64  offer    what the member lends, in a collective's first step
+//	64  loan     what the member lends, in a collective's first step
 //	72  status   in a slot's first flag, what holds for the whole slot
 type flag struct {
 	step      atomic.Uint64
 	what, sig uint64
 	at, size  uint32
 	inline    [inlineBytes]byte
-	offer     arena.Ref
+	loan      arena.Ref
 	status
 }
 
@@ -84,9 +84,9 @@ type status struct {
 	_        [hw.Apart - hw.Line - 32]byte
 }
 
-// A shelf is the data of one rank's slots, each in two halves. Only that rank
+// A slotData is the data of one rank's slots, each in two halves. Only that rank
 // publishes there, but a reader that is the only one may write over what it has read.
-type shelf struct {
+type slotData struct {
 	world  [2 * worldBytes]byte
 	wide   [wideSlots][2 * wideBytes]byte
 	narrow [narrowSlots][2 * narrowBytes]byte
@@ -131,7 +131,7 @@ type Table struct {
 	local     int
 	segment   *shmseg.Segment
 	tasks     *task.Scheduler
-	shelves   shmseg.Table[shelf]
+	slotData  shmseg.Table[slotData]
 	flags     []flag
 	wakeLists shmseg.Table[wakeList]
 
@@ -147,7 +147,7 @@ type Table struct {
 
 // NewTable carves the slots out of the segment.
 func NewTable(p *job.Place, segment *shmseg.Segment, tasks *task.Scheduler) *Table {
-	t := &Table{place: p, local: p.OwnLocalRank(), segment: segment, tasks: tasks, shelves: shmseg.Carve[shelf](segment)}
+	t := &Table{place: p, local: p.OwnLocalRank(), segment: segment, tasks: tasks, slotData: shmseg.Carve[slotData](segment)}
 	t.flags = layout.Elements[flag](layout.Bytes(shmseg.Carve[flagRow](segment)))
 	t.wakeLists = shmseg.Carve[wakeList](segment)
 	tasks.CountNotices(p.Rank, func(rank int) *atomic.Uint32 {
@@ -163,7 +163,7 @@ func NewTable(p *job.Place, segment *shmseg.Segment, tasks *task.Scheduler) *Tab
 func (t *Table) Bell(local int) shmseg.Bell { return t.segment.Bell(local) }
 
 func (t *Table) member(local, slot int) member {
-	m, s := member{local: int32(local)}, &t.shelves[local]
+	m, s := member{local: int32(local)}, &t.slotData[local]
 	var before int // flags of each rank, in the earlier slots
 	switch wide, narrow := slot-1, slot-1-wideSlots; {
 	case slot == 0:
@@ -173,7 +173,7 @@ func (t *Table) member(local, slot int) member {
 	default:
 		m.data, m.depth, before = s.narrow[narrow][:], narrowDepth, worldDepth+wideSlots*wideDepth+narrow*narrowDepth
 	}
-	m.firstFlag = int32(before*len(t.shelves) + local)
+	m.firstFlag = int32(before*len(t.slotData) + local)
 	return m
 }
 
@@ -201,7 +201,7 @@ func (t *Table) Propose() SlotProposal {
 	return SlotProposal{Slot: int64(slot + 1), Step: t.lastSteps[slot]}
 }
 
-// Withdraw frees the slot of an offer that this rank will not use. A member that has made
+// Withdraw frees the slot of a proposal that this rank will not use. A member that has made
 // the communicator all the same finds that this one has left it, and reads none of its data.
 func (t *Table) Withdraw(o SlotProposal) {
 	if o.Slot != 0 {
@@ -222,25 +222,25 @@ func (t *Table) leave(slot int, own *member, last uint64) {
 	}
 }
 
-// Open returns the group of a channel, whose member i made offer(i). Where there
-// can be none, it withdraws this rank's offer and returns nil, on every member alike.
-func (t *Table) Open(channel *ch3.Channel, offer func(member int) SlotProposal) *Group {
-	own, members := offer(channel.Rank()), channel.Members()
+// Open returns the group of a channel, whose member i made proposal(i). Where there
+// can be none, it withdraws this rank's proposal and returns nil, on every member alike.
+func (t *Table) Open(channel *ch3.Channel, proposal func(member int) SlotProposal) *Group {
+	own, members := proposal(channel.Rank()), channel.Members()
 	for i, rank := range members {
-		if _, near := t.place.LocalRank(int(rank)); len(members) < 2 || !near || offer(i).Slot == 0 {
+		if _, near := t.place.LocalRank(int(rank)); len(members) < 2 || !near || proposal(i).Slot == 0 {
 			t.Withdraw(own)
 			return nil
 		}
 	}
 	g := &Group{
-		table: t, flags: t.flags, locals: len(t.shelves), channel: channel, bell: t.Bell(t.local), wakeList: &t.wakeLists[t.local],
+		table: t, flags: t.flags, locals: len(t.slotData), channel: channel, bell: t.Bell(t.local), wakeList: &t.wakeLists[t.local],
 		heap: channel.Engine().Heap(), tasks: t.tasks, rank: channel.Rank(), slot: int(own.Slot - 1), room: worldBytes, members: make([]member, len(members)),
 	}
 	for i, rank := range members {
-		o := offer(i)
+		o := proposal(i)
 		local, _ := t.place.LocalRank(int(rank))
 		g.members[i] = t.member(local, int(o.Slot-1))
-		g.members[i].offered = o.Step
+		g.members[i].proposed = o.Step
 		g.room = min(g.room, len(g.members[i].data)/2)
 		g.step = max(g.step, o.Step)
 	}

@@ -12,10 +12,10 @@ func TestSharedLayout(t *testing.T) {
 	var f *flag
 	assert.Equal(t, []uintptr{0, 8, 16, 24, 28, 32, 64, 72, 128}, []uintptr{
 		unsafe.Offsetof(f.step), unsafe.Offsetof(f.what), unsafe.Offsetof(f.sig), unsafe.Offsetof(f.at), unsafe.Offsetof(f.size), unsafe.Offsetof(f.inline),
-		unsafe.Offsetof(f.offer), unsafe.Offsetof(f.status), unsafe.Sizeof(*f),
+		unsafe.Offsetof(f.loan), unsafe.Offsetof(f.status), unsafe.Sizeof(*f),
 	})
 	assert.Equal(t, []uintptr{72, 80, 88}, []uintptr{unsafe.Offsetof(f.left), unsafe.Offsetof(f.returned), unsafe.Offsetof(f.recalled)})
-	var s *shelf
+	var s *slotData
 	var row *flagRow
 	assert.Equal(t, []uintptr{128 << 10, 256 << 10, 364 << 10, 415 << 10}, []uintptr{
 		unsafe.Offsetof(s.wide), unsafe.Offsetof(s.narrow), unsafe.Sizeof(*s), unsafe.Sizeof(*s) + unsafe.Sizeof(*row),

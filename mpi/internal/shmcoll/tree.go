@@ -15,7 +15,7 @@ type tree struct {
 	op      spec.Op
 	own     []byte // this member's operand, which need not be in its area
 
-	// Each area has that many bytes, and the operand is at that offset. In one that is dealt, seats lie that far apart.
+	// Each area has that many bytes, and the operand is at that offset. In one that is dealt, parts lie that far apart.
 	bytes, offset, stride int
 
 	scans, onlyReader bool
@@ -134,7 +134,7 @@ func (t *tree) operand(i, n int) (mem []byte, vacate bool) {
 	if t.loans != nil && t.loans[source].data != nil {
 		return lent(t.loans[source].data[t.lentAt:][:n]), false
 	}
-	at := t.offset + seat(source, g.rank)*t.stride
+	at := t.offset + partIndex(source, g.rank)*t.stride
 	return g.area(source, t.bytes)[at : at+n], t.onlyReader && n > vacateBytes
 }
 

@@ -4,7 +4,8 @@ import "github.com/nempi/nempi/progress"
 
 // This file is for a fast path that watches shared memory, and becomes a Task only if that takes long.
 
-// spinsPerPoll has Spin's caller look at its memory more often, and delays a packet by a tenth of a microsecond.
+// Spin polls only once in spinsPerPoll calls. So its caller looks at shared memory more often,
+// and a packet is delayed by only a tenth of a microsecond.
 const spinsPerPoll = 4
 
 // LockIfPlain takes the lock, and keeps it if o's next collective may start, and needs no observer.

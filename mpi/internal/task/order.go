@@ -36,7 +36,7 @@ func (o *Order) Next() uint64 {
 	return o.begun
 }
 
-// Derive returns a key that is no context, and by all odds not that of other numbers.
+// Derive hashes a key and a number into a new key. Its top bit is set, so it is never a context.
 func Derive(key, number uint64) uint64 {
 	const odd, derived = 0xd6e8feb86659fd93, 1 << 63
 	key *= odd
@@ -84,7 +84,7 @@ func (b breach) notice(key uint64) packet.Notice {
 	return packet.Notice{Context: key, A: b.from, B: uint64(b.rank)<<rankShift | uint64(b.reason)}
 }
 
-// breaches are what a Scheduler knows of them.
+// breaches are those that a Scheduler has heard of.
 type breaches struct {
 	earliest map[uint64]breach // by key
 	troubled bool              // there is one, or some rank is absent
@@ -98,8 +98,9 @@ type breaches struct {
 	heard     uint32
 }
 
-// partingNotices is how many of the latest a rank passes on from Finalize. Mostly it is there
-// because of one, which may be slower to reach those that wait for it than the news of that.
+// partingNotices is how many of its latest notices a rank repeats when it says that it is in
+// Finalize. A breach is often why it has gone there, and the ranks that wait for it should
+// name that breach, even if the original notice has not reached them yet.
 const partingNotices = 8
 
 // CountNotices gives the scheduler of a rank of the job each neighbour's counter. It comes before any task.
@@ -107,14 +108,14 @@ func (s *Scheduler) CountNotices(rank int, counterOf func(rank int) *atomic.Uint
 	s.counterOf, s.counted = counterOf, counterOf(rank)
 }
 
-// ExpectsNotice reports whether a neighbour's is on its way. It may explain what
-// that rank has done since. After a failure it may never come.
+// ExpectsNotice reports whether a neighbour's notice is on its way, which may explain why that
+// rank has left. Once a rank has failed it returns false, as the notice may never come.
 func (s *Scheduler) ExpectsNotice() bool { return s.counted.Load() != s.heard && !s.impaired() }
 
 // untroubled reports that no Order can be broken.
 func (s *Scheduler) untroubled() bool { return !s.troubled && s.counted.Load() == s.heard }
 
-// pollsForNotice reach one that is behind a full queue, and end though others keep sending.
+// pollsForNotice is enough to reach a notice behind a full queue, and a bound in case others keep sending.
 const pollsForNotice = 1024
 
 func (s *Scheduler) hearNotices() {
@@ -164,7 +165,8 @@ func (t *Task) halt(cause error) {
 	t.Stop(cause)
 }
 
-// breakOff halts a collective with cause, and then on every member for what one of them has done.
+// breakOff halts a collective here with cause. It then tells every member to halt it too,
+// naming the member that is to blame, and why.
 func (t *Task) breakOff(cause error, member int, why reason) {
 	s, o := t.scheduler, t.Order
 	s.review(t)
@@ -174,7 +176,8 @@ func (t *Task) breakOff(cause error, member int, why reason) {
 	}
 }
 
-// HaltForAbsent halts a collective that needs a member which has freed the communicator, or else has Departed.
+// HaltForAbsent halts a collective that needs a member which has freed the
+// communicator, or else is in Finalize.
 func (t *Task) HaltForAbsent(member int, hasFreed bool) {
 	b := breach{rank: t.channel.Members()[member], reason: finalized}
 	if hasFreed {
@@ -218,8 +221,8 @@ func (s *Scheduler) notify(n packet.Notice, groups ...[]int32) {
 	}
 }
 
-// forward comes before a halted collective takes back its send to a member, who may
-// not have heard yet, and would blame this rank.
+// forward sends a member the notice of o's breach, before a halted collective takes back its
+// send to that member. If that had not heard yet, it would blame this rank.
 func (s *Scheduler) forward(o *Order, member int) {
 	if b, known := s.earliest[o.Key]; known && member != o.Channel.Rank() && s.engine.Refusal(nil) == nil {
 		s.notify(b.notice(o.Key), o.Channel.Members()[member:][:1])

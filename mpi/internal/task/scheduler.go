@@ -30,7 +30,7 @@ type Scheduler struct {
 	workerSoon bool // one has been started, and has not yet had the lock
 }
 
-// NewScheduler returns the one that e may have.
+// NewScheduler returns e's scheduler. An engine may have only one.
 func NewScheduler(e *ch3.Engine) *Scheduler {
 	s := &Scheduler{engine: e.Held(), loop: e.Held().Loop()}
 	s.poller, s.impaired, s.worker = s.poll, e.Impaired, s.workOff
@@ -206,7 +206,7 @@ func (s *Scheduler) provide(t *Task, next Next) (active bool) {
 		return true
 	case next == Work && t.err == nil:
 		t.state = stateDue
-		s.offerWork(t)
+		s.assignWork(t)
 	case t.transfers > 0 || next == Park && t.err == nil:
 		t.state = stateParked
 	default:
@@ -215,7 +215,7 @@ func (s *Scheduler) provide(t *Task, next Next) (active bool) {
 	return false
 }
 
-// stopTransfers is not part of Stop, which the engine may call from the end of one of them.
+// stopTransfers interrupts t's transfers. Stop cannot do that itself, as it may be called while one is completing.
 func (s *Scheduler) stopTransfers(t *Task) {
 	t.stopping = false
 	for _, started := range t.started {

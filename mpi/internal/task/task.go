@@ -43,7 +43,7 @@ type Task struct {
 	halted    bool // see Halted
 
 	transfers int        // those that are not complete
-	started   []transfer // since there last were none
+	started   []transfer // those started since transfers was last 0
 	latest    ch3.Request
 	status    p2p.Status // of the last one to complete
 	err       error      // the first; the task ends with it, once no transfer is left

@@ -27,9 +27,9 @@ func (s *Scheduler) await(t *Task, h ch3.Request) {
 	}
 }
 
-// offerWork wakes the goroutine that has claimed t. Without one, the next poll
+// assignWork wakes the goroutine that has claimed t. Without one, the next poll
 // starts a worker: the program may be just about to wait.
-func (s *Scheduler) offerWork(t *Task) {
+func (s *Scheduler) assignWork(t *Task) {
 	if !t.claimed {
 		t.inDue.Owner = t
 		s.due.Push(&t.inDue)
@@ -40,7 +40,7 @@ func (s *Scheduler) offerWork(t *Task) {
 	}
 }
 
-// needWorker starts one, if Work is due. Those that there are may all be blocked in some.
+// needWorker starts a worker if Work is due, since the existing ones may all be blocked in the program's code.
 func (s *Scheduler) needWorker() {
 	if !s.due.Empty() && !s.workerSoon {
 		s.workerSoon = true

@@ -23,8 +23,8 @@ func (w *Window) near(rank int) *part {
 	return nil
 }
 
-// settled ends a fast path, which counts only if Free has not begun.
-func (w *Window) settled(call string, rank int) error {
+// endFast ends a fast path. The access counts only if Free had not begun by now.
+func (w *Window) endFast(call string, rank int) error {
 	if w.live.Load() != nil {
 		return nil
 	}
@@ -77,13 +77,13 @@ func (w *Window) Put(src []byte, n, rank, at int) error {
 	at *= p.width
 	*(*[8]byte)(p.mem[at : at+8]) = [8]byte(src)
 	p.mark()
-	return w.settled("Put", rank)
+	return w.endFast("Put", rank)
 }
 
 //go:noinline
 func (w *Window) putBytes(p *part, src []byte, rank, at int) error {
 	p.put(src, at)
-	return w.settled("Put", rank)
+	return w.endFast("Put", rank)
 }
 
 // putSlow keeps its request out of Put's frame.
@@ -106,7 +106,7 @@ func (w *Window) Get(dst []byte, n, rank, at int) error {
 		return w.getSlow(dst, n, rank, at)
 	}
 	p.get(dst, at)
-	return w.settled("Get", rank)
+	return w.endFast("Get", rank)
 }
 
 func (w *Window) getSlow(dst []byte, n, rank, at int) error {

@@ -55,7 +55,7 @@ func (w *Window) Accumulate(src []byte, width int, class Class, op, rank, at int
 	if p := w.near(rank); p != nil && p.holds(at, n) {
 		src = p.window.tryAccumulate(p, &r, src)
 		if len(src) == 0 {
-			return w.settled(call, rank)
+			return w.endFast(call, rank)
 		}
 	}
 	return w.reach(call, rank, at, n, func(s *state, p *part) error {

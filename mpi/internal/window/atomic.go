@@ -12,7 +12,7 @@ func (w *Window) FetchAdd(width int, delta uint64, rank, at int) (old uint64, er
 		old = c.add(delta)
 	}
 	p.end()
-	return old, w.settled("FetchAdd", rank)
+	return old, w.endFast("FetchAdd", rank)
 }
 
 // CompareAndSwap sets an integer of width bytes to next if it is old.
@@ -24,7 +24,7 @@ func (w *Window) CompareAndSwap(width int, old, next uint64, rank, at int) (bool
 	}
 	swapped := cellAt(p.from(at), width).compareAndSwap(old, next)
 	p.end()
-	return swapped, w.settled("CompareAndSwap", rank)
+	return swapped, w.endFast("CompareAndSwap", rank)
 }
 
 // fetch is the slow path of both: it applies r to one element.

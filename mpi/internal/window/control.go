@@ -69,7 +69,8 @@ func (s *state) wake(p *part) {
 	}
 }
 
-// unreported is how long a wait for another goroutine stays out of stall reports, which saves nearly all the cost.
+// unreported is how long a wait for another goroutine stays out of stall reports. Making it
+// visible takes a goroutine and a request, and nearly every such wait ends sooner.
 const unreported = 10 * time.Millisecond
 
 // block receives from c, in a way that a stall report can see.
@@ -81,8 +82,8 @@ func (s *state) block(c <-chan struct{}) {
 	}
 }
 
-// forfeit is for a ticket whose holder has left the window, as none can be
-// withdrawn: a goroutine waits for its turn, and then calls pass.
+// forfeit disposes of a ticket whose holder has left the window. A ticket cannot be withdrawn,
+// so a goroutine waits for its turn, and then calls pass.
 func (s *state) forfeit(p *part, ready func() bool, pass func()) {
 	s.helpers.Go(func() {
 		if s.await(p, ready, s.ended) == nil {
@@ -112,7 +113,7 @@ func (s *state) left(rank int) error {
 // lost returns an error if any rank of the window has failed.
 func (s *state) lost() error { return s.engine.Held().MemberFailure(s.channel) }
 
-// failure returns an error if that one has.
+// failure returns an error if the given rank has failed.
 func (s *state) failure(rank int) error {
 	if s.lost() != nil && rank != s.handle.rank {
 		if err := s.engine.Held().Departed(int(s.handle.members[rank])); errors.Is(err, errs.Aborted) {

@@ -12,7 +12,7 @@ const (
 	// without sharing a cache line. Further ranks share.
 	guardLines = 32
 
-	// guardSpins is some microseconds, which outlasts a holder's piece or another's stretch.
+	// guardSpins is some microseconds, which is longer than Accumulate takes for a heldPiece or a stretch.
 	guardSpins = 256
 )
 

@@ -32,8 +32,8 @@ type Spec struct {
 	Mem      []byte // the caller's own, unless Allocate is set
 }
 
-// A ballot is a Spec as the other ranks see it.
-type ballot struct {
+// A peerSpec is a Spec as the other ranks see it.
+type peerSpec struct {
 	length, width      int
 	sig                layout.Sig
 	allocate, pointers bool
@@ -42,7 +42,7 @@ type ballot struct {
 	address            uint64    // of the same, in its process
 }
 
-func (b *ballot) bytes() int { return b.length * b.width }
+func (b *peerSpec) bytes() int { return b.length * b.width }
 
 // page aligns each part's data, as Go does a long slice. Where dst lies a little further into
 // its page than src, loads wait for unrelated stores, and Accumulate takes a quarter longer.
@@ -53,8 +53,8 @@ func wholePages(bytes int) int { return (bytes + page - 1) &^ (page - 1) }
 // headBytes is the room for a control block and the tickets of that many ranks.
 func headBytes(ranks int) int { return wholePages(controlBytes + 4*ranks) }
 
-// span is what the ballot's rank takes of its host's region, in a window of that many ranks.
-func (b *ballot) span(ranks int) int {
+// span is what the peerSpec's rank takes of its host's region, in a window of that many ranks.
+func (b *peerSpec) span(ranks int) int {
 	if b.allocate {
 		return headBytes(ranks) + wholePages(b.bytes())
 	}
@@ -62,7 +62,7 @@ func (b *ballot) span(ranks int) int {
 }
 
 // mappable reports whether the rank's neighbours can reach its data in place, given a region.
-func (b *ballot) mappable() bool { return b.allocate || b.ref != 0 || b.bytes() == 0 }
+func (b *peerSpec) mappable() bool { return b.allocate || b.ref != 0 || b.bytes() == 0 }
 
 // Open makes a window, which takes over own, a new duplicate of parent. It is collective,
 // and succeeds on every rank or on none. Its steps are collectives of parent's, so
@@ -89,7 +89,7 @@ func Open(parent, own *core.Comm, spec Spec) (*Window, error) {
 }
 
 func (s *state) build(parent *core.Comm, spec *Spec) error {
-	mine := ballot{length: spec.Length, allocate: spec.Allocate, pointers: spec.Elem == nil}
+	mine := peerSpec{length: spec.Length, allocate: spec.Allocate, pointers: spec.Elem == nil}
 	if spec.Elem != nil {
 		mine.width, mine.sig = spec.Elem.Size(), spec.Elem.Sig()
 	}
@@ -98,27 +98,27 @@ func (s *state) build(parent *core.Comm, spec *Spec) error {
 	} else if len(spec.Mem) > 0 {
 		mine.ref, mine.address = s.comm.World().Heap().Locate(spec.Mem), lmt.Address(spec.Mem)
 	}
-	ballots, err := coll.AllgatherValue(parent, spec.Call, mine)
+	peerSpecs, err := coll.AllgatherValue(parent, spec.Call, mine)
 	if err = cmp.Or(err, spec.Pointers); err == nil {
-		err = judge(ballots)
+		err = judge(peerSpecs)
 	}
 	if err != nil {
 		return err
 	}
-	sharers := s.lay(ballots)
+	sharers := s.makeParts(peerSpecs)
 	s.own.mem = spec.Mem
 	var failure error
-	if slices.ContainsFunc(ballots, func(b ballot) bool { return b.allocate || b.ref != 0 }) {
+	if slices.ContainsFunc(peerSpecs, func(b peerSpec) bool { return b.allocate || b.ref != 0 }) {
 		withdraw := func() {}
 		defer func() { s.seal(withdraw) }()
-		if failure, err = s.share(parent, spec.Call, sharers, ballots, &withdraw); err != nil {
+		if failure, err = s.share(parent, spec.Call, sharers, peerSpecs, &withdraw); err != nil {
 			return err
 		}
 	}
 	if s.own.control == nil {
 		s.adopt(s.own, new(control), make([]atomic.Int32, len(s.parts)), 0)
 	}
-	s.connect(ballots)
+	s.connect(peerSpecs)
 	// Listed before any rank can return, and name the window in an active message.
 	s.comm.World().Services().Add(s.handle.id, s)
 	if !spec.Allocate {
@@ -130,13 +130,13 @@ func (s *state) build(parent *core.Comm, spec *Spec) error {
 	return coll.Confirm(parent, spec.Call)
 }
 
-// lay makes the parts. It returns the ranks of this host if they are to share a region, as some can be reached in place.
-func (s *state) lay(ballots []ballot) (sharers []int) {
-	s.parts = make([]part, len(ballots))
+// makeParts makes the parts. It returns the ranks of this host if they are to share a region, as some can be reached in place.
+func (s *state) makeParts(peerSpecs []peerSpec) (sharers []int) {
+	s.parts = make([]part, len(peerSpecs))
 	s.own = &s.parts[s.handle.rank]
 	world, shared := s.comm.World(), false
 	for rank, member := range s.handle.members {
-		p, b := &s.parts[rank], &ballots[rank]
+		p, b := &s.parts[rank], &peerSpecs[rank]
 		p.window, p.length, p.width = s, b.length, b.width
 		if _, neighbour := world.Place().LocalRank(int(member)); neighbour {
 			p.bell, p.address = world.Bell(int(member)), b.address
@@ -156,9 +156,9 @@ func (s *state) adopt(p *part, c *control, tickets []atomic.Int32, index int) {
 }
 
 // connect decides how each part is reached.
-func (s *state) connect(ballots []ballot) {
+func (s *state) connect(peerSpecs []peerSpec) {
 	for rank := range s.parts {
-		switch p, b := &s.parts[rank], &ballots[rank]; {
+		switch p, b := &s.parts[rank], &peerSpecs[rank]; {
 		case p == s.own:
 			p.fast, s.ownIsFar = true, len(s.parts) > 1 && !b.mappable()
 		case p.control != nil && b.mappable():
@@ -170,9 +170,9 @@ func (s *state) connect(ballots []ballot) {
 }
 
 // judge returns what is wrong with the ranks' arguments. Every rank gets the same answer.
-func judge(ballots []ballot) error {
-	for rank, b := range ballots {
-		switch first := &ballots[0]; {
+func judge(peerSpecs []peerSpec) error {
+	for rank, b := range peerSpecs {
+		switch first := &peerSpecs[0]; {
 		case b.pointers:
 			return errs.New(errs.PointerType, "rank %d's element type holds pointers", rank)
 		case b.allocate != first.allocate:
@@ -186,19 +186,19 @@ func judge(ballots []ballot) error {
 			return errs.New(errs.Arg, "rank %d's %d elements of %d bytes are more than any memory holds", rank, b.length, b.width)
 		}
 	}
-	return fit(ballots)
+	return fit(peerSpecs)
 }
 
 // fit checks the ranks that draw on each pool of memory against what it has left.
-func fit(ballots []ballot) error {
+func fit(peerSpecs []peerSpec) error {
 	drawn := map[uint64]int{}
-	for rank := range ballots {
-		b := &ballots[rank]
+	for rank := range peerSpecs {
+		b := &peerSpecs[rank]
 		for kind, limit := range b.limits {
 			if limit.Pool == 0 {
 				continue
 			}
-			drawn[limit.Pool] += b.span(len(ballots))
+			drawn[limit.Pool] += b.span(len(peerSpecs))
 			if drawn[limit.Pool] > limit.Free {
 				return errs.New(errs.Arg, "the window needs at least %d bytes of rank %d's %v, which has %d bytes of memory left",
 					drawn[limit.Pool], rank, memlimit.Kind(kind), limit.Free)
@@ -221,10 +221,10 @@ func (w *word) String() string { return string(bytes.TrimRight(w[:], "\x00")) }
 // share lays the sharers' control blocks and allocated data in one region, which the
 // first of them makes and offers until *withdraw is called. Whatever fails here, it takes
 // part in the exchange. Only if that fails does it return err.
-func (s *state) share(parent *core.Comm, call string, sharers []int, ballots []ballot, withdraw *func()) (failure, err error) {
+func (s *state) share(parent *core.Comm, call string, sharers []int, peerSpecs []peerSpec, withdraw *func()) (failure, err error) {
 	w, size, ticket := s.handle, 0, ""
 	for _, rank := range sharers {
-		size += ballots[rank].span(len(ballots))
+		size += peerSpecs[rank].span(len(peerSpecs))
 	}
 	first := len(sharers) > 0 && sharers[0] == w.rank
 	if first {
@@ -251,16 +251,16 @@ func (s *state) share(parent *core.Comm, call string, sharers []int, ballots []b
 			return failure, nil
 		}
 	}
-	return s.place(ctx, sharers, ballots), nil
+	return s.place(ctx, sharers, peerSpecs), nil
 }
 
 // place finds the sharers' parts in the region and the arenas.
-func (s *state) place(ctx context.Context, sharers []int, ballots []ballot) (err error) {
-	region, head, index, at := s.handle.region, headBytes(len(ballots)), slices.Index(sharers, s.handle.rank), 0
+func (s *state) place(ctx context.Context, sharers []int, peerSpecs []peerSpec) (err error) {
+	region, head, index, at := s.handle.region, headBytes(len(peerSpecs)), slices.Index(sharers, s.handle.rank), 0
 	for _, rank := range sharers {
-		p, b := &s.parts[rank], &ballots[rank]
-		mem := region.Bytes()[at:][:b.span(len(ballots))]
-		s.adopt(p, &layout.Elements[control](mem[:controlBytes])[0], layout.Elements[atomic.Int32](mem[controlBytes:][:4*len(ballots)]), index)
+		p, b := &s.parts[rank], &peerSpecs[rank]
+		mem := region.Bytes()[at:][:b.span(len(peerSpecs))]
+		s.adopt(p, &layout.Elements[control](mem[:controlBytes])[0], layout.Elements[atomic.Int32](mem[controlBytes:][:4*len(peerSpecs)]), index)
 		if b.allocate {
 			p.mem = mem[head:][:b.bytes():b.bytes()]
 		}

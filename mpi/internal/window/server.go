@@ -63,7 +63,7 @@ func (v *server) Ended(_ *p2p.Op, status *p2p.Status, err error) {
 	switch {
 	case err != nil && !errors.Is(err, errs.Truncated) && !errors.Is(err, errs.TypeMismatch):
 		v.listen()
-	case err != nil || size < 0 || !r.sound(size, v.own.width) || r.verb == verbUnlock && v.own.tickets[from].Load() <= 0:
+	case err != nil || size < 0 || !r.valid(size, v.own.width) || r.verb == verbUnlock && v.own.tickets[from].Load() <= 0:
 		cause := errs.New(errs.Aborted, "rank %d sent a window a request that makes no sense; memory is corrupt", v.handle.members[from])
 		v.helpers.Go(func() { v.engine.Fail(cause) })
 	case v.apply(from, r, v.buf[requestBytes:][:size]):

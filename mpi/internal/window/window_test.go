@@ -48,11 +48,11 @@ func TestLockGrantsInOrderAsItsCountsWrap(t *testing.T) {
 }
 
 func TestRanksThatShareAPoolAddUp(t *testing.T) {
-	drawing := func(pool uint64) ballot {
-		return ballot{length: 600 << 20, width: 1, allocate: true, limits: memlimit.Limits{memlimit.Cgroup: {Pool: pool, Free: 1 << 30}}}
+	drawing := func(pool uint64) peerSpec {
+		return peerSpec{length: 600 << 20, width: 1, allocate: true, limits: memlimit.Limits{memlimit.Cgroup: {Pool: pool, Free: 1 << 30}}}
 	}
-	require.NoError(t, judge([]ballot{drawing(1), drawing(2), drawing(0), drawing(0)}))
-	require.ErrorContains(t, judge([]ballot{drawing(1), drawing(2), drawing(1)}), "rank 2's cgroup, which has 1073741824 bytes")
+	require.NoError(t, judge([]peerSpec{drawing(1), drawing(2), drawing(0), drawing(0)}))
+	require.ErrorContains(t, judge([]peerSpec{drawing(1), drawing(2), drawing(1)}), "rank 2's cgroup, which has 1073741824 bytes")
 }
 
 func duplicate(c *core.Comm) *core.Comm {

@@ -35,9 +35,9 @@ type request struct {
 	a, b  uint64
 }
 
-// sound reports whether an origin could have sent r with size bytes of data, to a
+// valid reports whether an origin could have sent r with size bytes of data, to a
 // part whose elements have that width. It does not check r against the part's length.
-func (r *request) sound(size, width int) bool {
+func (r *request) valid(size, width int) bool {
 	whole := func(bytes uint64) bool { return bytes == 0 || width > 0 && bytes%uint64(width) == 0 }
 	number := width == 8 || width == 4 || (width == 2 || width == 1) && r.class != Float
 	if r.verb >= verbs || r.op > Replace || r.class > Float || r.mode >= lockModes || r.verb > verbAccumulate && r.tag <= 0 {
@@ -119,5 +119,8 @@ func pieceFor(width int) int {
 	return writePiece - writePiece%width
 }
 
+// messageOverhead is about what the engine takes to keep a request, apart from its data.
+const messageOverhead = 320
+
 // costOf returns about the memory that the engine needs to keep a message with that data.
-func costOf(data []byte) uint64 { return 320 + uint64(len(data)) }
+func costOf(data []byte) uint64 { return messageOverhead + uint64(len(data)) }
