@@ -31,8 +31,8 @@
 //
 // [Send] sends a slice to one rank, with a tag. [Recv] receives by sender and tag,
 // or with [AnySource] and [AnyTag]. Of one sender's messages that match a receive,
-// it gets the first. [Sendrecv] does both at once. [Ssend] always waits for its
-// receive, and [Bsend] never does. [Comm.Probe] looks at a message without
+// it gets the first. [Sendrecv] sends and receives at once. [Ssend] always waits
+// for its receive, and [Bsend] never does. [Comm.Probe] looks at a message without
 // receiving it.
 //
 // # The forms of a call
