@@ -113,21 +113,35 @@ func (c *Claim) Receive(op *p2p.Op) (status p2p.Status, err error) {
 	e := c.channel.engine
 	e.loop.Lock()
 	defer e.leaveFlushed()
-	fresh := c.m != nil && c.m.Value.Generation == c.generation
-	if fresh && c.channel.plain(Blocking) && c.channel.takeKept(op, &status, c.m) {
+	if c.fresh() && c.channel.plain(Blocking) && c.channel.takeKept(op, &status, c.m) {
 		return status, nil
 	}
-	channel := c.channel
+	return e.finish(c.start(op, Blocking))
+}
+
+// Ireceive starts a Receive.
+func (c *Claim) Ireceive(op *p2p.Op) Request {
+	e := c.channel.engine
+	e.loop.Lock()
+	defer e.leave()
+	return c.start(op, ByHandle)
+}
+
+// fresh reports whether the claimed message has yet to be received.
+func (c *Claim) fresh() bool { return c.m != nil && c.m.Value.Generation == c.generation }
+
+func (c *Claim) start(op *p2p.Op, m Manner) Request {
+	e, channel := c.channel.engine, c.channel
 	if channel.closed {
 		channel = new(e.Channel(channel.context, channel.Rank(), channel.members))
 	}
-	r := channel.newRequest(op, Blocking)
+	r := channel.newRequest(op, m)
 	switch {
 	case r.stage == stageDone:
-	case !fresh:
+	case !c.fresh():
 		e.abandon(r, errs.New(errs.Arg, "the message has been received already"))
 	default:
 		e.receiveUnexpected(r, c.m)
 	}
-	return e.finish(r.handle())
+	return r.handle()
 }

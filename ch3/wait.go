@@ -162,6 +162,22 @@ func (h Request) Done() <-chan struct{} {
 	return r.closes
 }
 
+// Detach lets a send or a receive end by itself. Nobody may ask for its outcome.
+func (h Request) Detach() {
+	if h.Spent() {
+		return
+	}
+	r, e := h.request(), h.engine()
+	e.loop.Lock()
+	defer e.leave()
+	if h.complete() {
+		_ = e.spend(r)
+	} else if h.Pending() {
+		e.report(r)
+		r.detached, r.watched = true, true
+	}
+}
+
 // Cancel ends a receive that has not matched, or a send that has not left, with
 // context.Canceled, and reports whether it did.
 func (h Request) Cancel() bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/grid"
 )
 
 // A Cart is a communicator whose ranks lie on a grid, in row-major order: the
@@ -27,7 +28,7 @@ func (c *Comm) Cart(dims []int, periodic []bool) (*Cart, error) {
 	if periodic != nil && len(periodic) != len(dims) {
 		return nil, c.explain("Cart", errs.New(ErrArg, "dims has %d entries, and periodic %d", len(dims), len(periodic)))
 	}
-	chosen, err := chooseDims(dims, c.Size())
+	chosen, err := grid.ChooseDims(dims, c.Size())
 	if err != nil {
 		return nil, c.explain("Cart", err)
 	}
@@ -38,50 +39,6 @@ func (c *Comm) Cart(dims []int, periodic []bool) (*Cart, error) {
 		return nil, err
 	}
 	return g, nil
-}
-
-func chooseDims(dims []int, size int) ([]int, error) {
-	rest, free := size, 0
-	for i, d := range dims {
-		switch {
-		case d < 0:
-			return nil, errs.New(ErrArg, "dims[%d] is %d, and may not be negative", i, d)
-		case d == 0:
-			free++
-		case rest%d != 0:
-			return nil, errs.New(ErrArg, "no grid with dims %v has %d ranks", dims, size)
-		default:
-			rest /= d
-		}
-	}
-	factors, found := factorise(rest, free, rest)
-	if !found {
-		return nil, errs.New(ErrArg, "a grid with dims %v has %d ranks, and the communicator %d", dims, size/rest, size)
-	}
-	chosen := slices.Clone(dims)
-	for i, d := range chosen {
-		if d == 0 {
-			chosen[i], factors = factors[0], factors[1:]
-		}
-	}
-	return chosen, nil
-}
-
-// factorise returns count factors of n in descending order, none above limit,
-// and each the least that it can be.
-func factorise(n, count, limit int) ([]int, bool) {
-	if n == 1 {
-		return slices.Repeat([]int{1}, count), true
-	}
-	for first := 2; first <= min(n, limit) && count > 0; first++ {
-		if n%first != 0 {
-			continue
-		}
-		if rest, found := factorise(n/first, count-1, first); found {
-			return append([]int{first}, rest...), true
-		}
-	}
-	return nil, false
 }
 
 // Dims returns the grid's length in each dimension (MPI_Cart_get).

@@ -151,7 +151,7 @@ func tryFastPath[T any](c *Comm, name string, kind spec.Kind, dst, src []T, n in
 	s.Kind, s.Root, s.Dst, s.Src, s.Elem = kind, root, layout.Bytes(dst), layout.Bytes(src), layout.Elem[T]()
 	s.Block = n * s.Elem.Size()
 	if op != nil {
-		s.Op = onBytes[T](op)
+		s.Op = spec.OpOn[T](op)
 	}
 	outcome := comm.Group().TryShort(comm.Context(), &s, comm.Order())
 	if outcome == shmcoll.Published {

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-
-	"github.com/nempi/nempi/internal/layout"
 )
 
 // This file recognises the package's own Ops, such as Sum. They never block, so any
@@ -55,8 +53,3 @@ func nameOp(code uintptr) *opName {
 	everyOp.Store(code, known)
 	return known
 }
-
-// onBytes is an Op as a spec.Op.
-type onBytes[T any] Op[T]
-
-func (op onBytes[T]) Apply(dst, src []byte) { op(layout.Elements[T](dst), layout.Elements[T](src)) }

@@ -1,11 +1,6 @@
 package mpi
 
-import (
-	"reflect"
-
-	"github.com/nempi/nempi/internal/kernel"
-	"github.com/nempi/nempi/mpi/internal/spec"
-)
+import "github.com/nempi/nempi/mpi/internal/spec"
 
 // Reduce combines every rank's src in rank order, into the root's dst
 // (MPI_Reduce). dst may be src, and is ignored on the other ranks.
@@ -82,14 +77,9 @@ func beginReduction[T any](c *Comm, name string, kind spec.Kind, dst, src []T, o
 	if op == nil {
 		x.refuse("the Op is nil")
 	} else {
-		x.Op, x.Predefined = onBytes[T](op), predefined(op)
+		x.Op, x.Predefined = spec.OpOn[T](op), predefined(op)
 	}
 	return x
-}
-
-// SumInto implements spec.Summer.
-func (onBytes[T]) SumInto(dst, a, b []byte) int {
-	return kernel.SumInto(reflect.TypeFor[T]().Kind(), dst, a, b)
 }
 
 // checkResult checks a dst that takes a result as long as src.

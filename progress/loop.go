@@ -12,6 +12,7 @@ package progress
 
 import (
 	"runtime"
+	"sync/atomic"
 
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/list"
@@ -52,6 +53,9 @@ type Loop struct {
 	sharesProcs bool
 	inProcess   bool
 	maxSpins    int
+	// foreignThreads is set when the callers are threads of a C program. They stay
+	// on their cores; and each is locked to its goroutine, so a Gosched would cost two wake-ups.
+	foreignThreads atomic.Bool
 
 	background background
 	placement  placement
@@ -70,6 +74,9 @@ func (l *Loop) Start(p *job.Place, segment *shmseg.Segment, source Source) {
 	l.background.timer, l.background.hasPeers = stoppedTimer(l.tick), p.Size > 1
 	l.leaveVacant()
 }
+
+// ServeForeignThreads says that the rank's calls come from threads that Go did not start. It needs no lock.
+func (l *Loop) ServeForeignThreads() { l.foreignThreads.Store(true) }
 
 // Poll runs one round for a caller that will not wait, and reports whether anything moved.
 func (l *Loop) Poll() bool {

@@ -49,8 +49,8 @@ func (m *placement) start(p *job.Place, segment *shmseg.Segment) {
 }
 
 // yielding notes in the rank's bell which core it is about to yield. Now and
-// then it first moves the thread to an emptier one.
-func (m *placement) yielding(bell *shmseg.Bell) {
+// then it first moves the thread to an emptier one, if it may.
+func (m *placement) yielding(bell *shmseg.Bell, mayMove bool) {
 	core, known := currentCore()
 	if !known {
 		return
@@ -62,7 +62,7 @@ func (m *placement) yielding(bell *shmseg.Bell) {
 	}
 	hw.Release(last, uint32(m.local+1))
 	turns := m.turns.Load() + 1
-	if turns >= uint32(m.ranks*turnsPerRank)<<m.moves.Load() {
+	if mayMove && turns >= uint32(m.ranks*turnsPerRank)<<m.moves.Load() {
 		turns = 0
 		m.rebalance(bell, core)
 	}

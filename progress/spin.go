@@ -117,7 +117,7 @@ func (l *Loop) rest(p *Pace, w *Waiter) {
 			*p = Pace{}
 			return
 		}
-		if now-p.scheduled > goschedEvery {
+		if now-p.scheduled > goschedEvery && !l.foreignThreads.Load() {
 			p.scheduled, gosched = now, true
 		}
 	}
@@ -140,7 +140,7 @@ func (l *Loop) yield(gosched, place bool) {
 		return
 	}
 	if place {
-		l.placement.yielding(&l.bell)
+		l.placement.yielding(&l.bell, !l.foreignThreads.Load())
 	}
 	yieldCore()
 }

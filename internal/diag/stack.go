@@ -13,6 +13,9 @@ const (
 	module  = "github.com/nempi/nempi/"
 	tcpLink = module + "nemesis/tcp.(*Link)."
 
+	// cExport is followed by the standard's name, in a function that C calls.
+	cExport = "mpi/libmpi.nempi_"
+
 	// stackDepth reaches the program from the deepest wait of a collective.
 	stackDepth = 48
 )
@@ -61,6 +64,9 @@ func (s Stack) Site() (site Site) {
 	for frames, more := runtime.CallersFrames(s), len(s) > 0; more; {
 		var f runtime.Frame
 		f, more = frames.Next()
+		if _, export, fromC := strings.Cut(f.Function, cExport); fromC {
+			return Site{Call: "MPI_" + export} // Go cannot see the frames of C
+		}
 		if !isLibrary(&f) {
 			if !strings.HasPrefix(f.Function, "runtime.") && !strings.HasPrefix(f.Function, "sync.") {
 				site.Line = path.Join(path.Base(path.Dir(f.File)), path.Base(f.File)) + ":" + strconv.Itoa(f.Line)

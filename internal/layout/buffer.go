@@ -73,27 +73,37 @@ func Strided(mem []byte, elem *Type, count, block, stride int) (Buffer, error) {
 
 // Typed returns the buffer of count items of t, whose offset 0 is mem's start.
 func Typed(mem []byte, count int, t *Type) (Buffer, error) {
-	if err := t.check(); err != nil {
-		return Buffer{}, err
-	}
-	if count < 0 {
-		return Buffer{}, errs.New(errs.Arg, "count %d is negative", count)
-	}
-	if count == 0 || t.size == 0 {
-		return Buffer{item: t, typed: true}, nil
-	}
-	var c checked
-	extent := t.bounds.length()
-	size, touched := c.mul(count, t.size), c.sweep(t.touched, count, extent)
-	if c.overflow {
-		return Buffer{}, errs.New(errs.Arg, "%d items of size %d and extent %d overflow int", count, t.size, extent)
+	b, touched, err := t.items(count)
+	if err != nil || b.size == 0 {
+		return b, err
 	}
 	if touched.lo < 0 || touched.hi > len(mem) {
 		return Buffer{}, errs.New(errs.Arg, "with count %d the datatype touches bytes %d to %d, but the slice has %d bytes",
 			count, touched.lo, touched.hi-1, len(mem))
 	}
+	b.mem = mem[touched.lo:touched.hi]
+	return b, nil
+}
+
+// items returns the buffer of count items of t, without its memory, and the offsets that it touches.
+func (t *Type) items(count int) (Buffer, interval, error) {
+	if err := t.check(); err != nil {
+		return Buffer{}, interval{}, err
+	}
+	if count < 0 {
+		return Buffer{}, interval{}, errs.New(errs.Arg, "count %d is negative", count)
+	}
+	if count == 0 || t.size == 0 {
+		return Buffer{item: t, typed: true}, interval{}, nil
+	}
+	var c checked
+	extent := t.bounds.length()
+	size, touched := c.mul(count, t.size), c.sweep(t.touched, count, extent)
+	if c.measure(touched); c.overflow {
+		return Buffer{}, interval{}, errs.New(errs.Arg, "%d items of size %d and extent %d overflow int", count, t.size, extent)
+	}
 	gaps := !t.shape.isRun() || count > 1 && extent != t.size
-	return Buffer{mem: mem[touched.lo:touched.hi], item: t, size: size, gaps: gaps, typed: true}, nil
+	return Buffer{item: t, size: size, gaps: gaps, typed: true}, touched, nil
 }
 
 // Size returns the packed length in bytes.

@@ -73,6 +73,11 @@ func (t *Type) Bounds() (lb, extent int) { return t.bounds.lo, t.bounds.length()
 // from there to the end of the highest byte that it touches.
 func (t *Type) TrueBounds() (lb, extent int) { return t.touched.lo, t.touched.length() }
 
+// Dense reports whether any number of items are simply their packed bytes, from offset 0 on.
+func (t *Type) Dense() bool {
+	return t.size == 0 || t.shape.isRun() && t.first == 0 && t.bounds.length() == t.size
+}
+
 // Accepts reports whether a message of n bytes with signature s may land in a
 // slice of t: it is empty, or its kinds match and it ends between two elements.
 func (t *Type) Accepts(s Sig, n int) bool {

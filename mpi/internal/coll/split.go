@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/core"
@@ -33,7 +34,7 @@ func SplitWith(c *core.Comm, name, detail string, colour, key int) (*core.Comm, 
 	x, choices := allgathering(c, name, mine)
 	x.detail, x.kept = detail, true
 	err := x.Do()
-	origin := task.Derive(task.Derive(c.Order().Key, x.task.Serial), uint64(colour))
+	origin := x.origin(colour)
 	if colour >= 0 && x.begun && x.task.Halted() { // the others may have all the choices
 		c.Tasks().Break(&task.Order{Channel: c.Collective(), Key: origin})
 	}
@@ -45,6 +46,30 @@ func SplitWith(c *core.Comm, name, detail string, colour, key int) (*core.Comm, 
 	part := commOfColour(c, choices, colour)
 	part.Order().Origin = origin
 	return part, nil
+}
+
+// StartDup begins a Split into one part, in c's order. Once the request has
+// ended with err, finish returns the communicator, or nil if err is not nil.
+func StartDup(c *core.Comm, name string) (request ch3.Request, finish func(err error) *core.Comm) {
+	mine := splitChoice{proposal: c.World().ProposeContext()}
+	x, choices := allgathering(c, name, mine)
+	x.kept = true
+	return x.Start(), func(err error) *core.Comm {
+		origin := x.origin(0)
+		x.Drop()
+		if err != nil {
+			c.World().Withdraw(mine.proposal)
+			return nil
+		}
+		twin := commOfColour(c, choices, 0)
+		twin.Order().Origin = origin
+		return twin
+	}
+}
+
+// origin names the communicator that x, which has ended, makes for a colour.
+func (x *Run) origin(colour int) uint64 {
+	return task.Derive(task.Derive(x.comm.Order().Key, x.task.Serial), uint64(colour))
 }
 
 // commOfColour makes the communicator of one colour.

@@ -8,6 +8,7 @@ package observe
 
 import (
 	"cmp"
+	"sync/atomic"
 	"time"
 
 	"github.com/nempi/nempi/ch3"
@@ -58,6 +59,8 @@ type Observer struct {
 	engine *ch3.Engine
 	tasks  *task.Scheduler
 	place  *job.Place
+
+	unseenThreads atomic.Bool // see AllowUnseenThreads
 
 	started, waitBegan, waited time.Duration
 	waiters                    int

@@ -64,10 +64,14 @@ func (o *Observer) watchWaits() {
 	o.engine.Locked(func(in ch3.Held) { in.Loop().Watch(period, look) })
 }
 
+// AllowUnseenThreads says that threads which are no goroutines may start calls at any
+// time, so that no wait of the rank's is certain to last. It needs no lock.
+func (o *Observer) AllowUnseenThreads() { o.unseenThreads.Store(true) }
+
 // WaitReport says what the rank is waiting for. It takes the lock.
 func (o *Observer) WaitReport() diag.Report {
 	// The goroutines come first: one that sends and then ends shows in one or the other.
-	report := diag.Report{Rank: o.place.Rank, Busy: diag.OthersMayAct()}
+	report := diag.Report{Rank: o.place.Rank, Busy: o.unseenThreads.Load() || diag.OthersMayAct()}
 	o.engine.Locked(func(in ch3.Held) {
 		in.Loop().AskStacks()
 		for i := 0; i < reportPolls && in.Loop().Poll(); i++ {

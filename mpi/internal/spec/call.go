@@ -3,9 +3,11 @@
 package spec
 
 import (
+	"reflect"
 	"strings"
 
 	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/kernel"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi/internal/task"
 )
@@ -75,6 +77,17 @@ type Op interface{ Apply(dst, src []byte) }
 type Summer interface {
 	// SumInto returns how many of the first bytes it has done. dst is a, or apart from both.
 	SumInto(dst, a, b []byte) (done int)
+}
+
+// OpOn is a function on slices of T as an Op and a Summer.
+type OpOn[T any] func(dst, src []T)
+
+// Apply implements Op.
+func (op OpOn[T]) Apply(dst, src []byte) { op(layout.Elements[T](dst), layout.Elements[T](src)) }
+
+// SumInto implements Summer.
+func (OpOn[T]) SumInto(dst, a, b []byte) int {
+	return kernel.SumInto(reflect.TypeFor[T]().Kind(), dst, a, b)
 }
 
 // A Call is one rank's arguments to a collective.
