@@ -74,6 +74,7 @@ type lane struct {
 
 // rank is the whole program of a rank.
 func (j job) rank(ctx context.Context, world *mpi.Comm) error {
+	defer context.AfterFunc(ctx, func() { os.Exit(1) })() // at mpirun's timeout
 	reportPid(j.PidPipe)
 	var deck []kind
 	for _, k := range kinds {
@@ -117,7 +118,6 @@ func (j job) rank(ctx context.Context, world *mpi.Comm) error {
 			w.free()
 		}
 	}
-	check(ctx.Err())
 	s := world.Stats()
 	sums := []int64{s.Eager, s.Pipelined, s.Direct, s.Shared, s.Given, s.BytesSent >> 20}
 	check(mpi.Allreduce(world, sums, sums, mpi.Sum))
