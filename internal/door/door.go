@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A caller has ProofTime to prove the secret, which is ample on a busy machine. While others
+// ProofTime is what a caller has to prove the secret, and ample on a busy machine. While others
 // wait for its place it has only fairTime, which is many round trips within a cluster.
 // A rank or a node that is turned away calls again.
 const ProofTime, fairTime = 10 * time.Second, 250 * time.Millisecond
