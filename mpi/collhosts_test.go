@@ -12,17 +12,18 @@ import (
 )
 
 func TestCollectivesAcrossHostsMatchTheModel(t *testing.T) {
+	acrossHosts(t, job.Settings{}, []int{0, 0, 1, 1}, []int{0, 1, 1, 0, 0}, []int{0, 1, 2}) // consecutive, interleaved and apart
+	acrossHosts(t, job.Settings{Check: true}, []int{0, 1, 1})
+}
+
+func acrossHosts(t *testing.T, settings job.Settings, placements ...[]int) {
 	// In elements: past an eager message, and past a broadcast in parts.
 	const long, longest = 2049, 16385
-	for i, hosts := range [][]int{
-		{0, 0, 1, 1}, {0, 1, 1}, {0, 0, 0, 0, 0, 1, 2, 2, 2}, {0, 1, 1, 2, 3, 3, 4, 5}, // consecutive
-		{0, 1, 0, 1}, {0, 1, 2, 1, 0, 0, 3, 4}, {0, 1, 1, 0, 0}, // interleaved
-		{0, 1, 2, 3, 4},
-	} {
+	for _, hosts := range placements {
 		t.Run(fmt.Sprint(hosts), func(t *testing.T) {
 			size := len(hosts)
 			model := colltest.NewOn(hosts, max(longest, size*long))
-			local := core.Local{Size: size, Hosts: hosts, Settings: job.Settings{Check: i == 1}}
+			local := core.Local{Size: size, Hosts: hosts, Settings: settings}
 			colltest.Run(t, local, func(world *core.Comm) {
 				trial := collectiveTrial{Model: model, c: ok((*mpi.Comm)(world).Dup())}
 				for way, path := range []string{"calls", "calls", "requests", "requests"} {

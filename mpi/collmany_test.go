@@ -9,17 +9,15 @@ import (
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/internal/coll/colltest"
 	"github.com/nempi/nempi/mpi/internal/core"
-	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // Past 64 ranks, those of a host work in tiers.
-func TestCollectivesOfManyRanksMatchTheModel(t *testing.T) {
+func TestCollectivesOfManyRanksMatchTheModel(t *testing.T) { collectivesOfMany(t, 65) }
+
+func collectivesOfMany(t *testing.T, sizes ...int) {
 	// In elements: past what a rank combines by itself, and past a round of shares.
 	const long, longest = 300, 8200
-	for _, size := range []int{65, 100, 130} {
-		if size > 65 && (testing.Short() || jobtest.Race()) {
-			break
-		}
+	for _, size := range sizes {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			model := colltest.New(size, longest)
 			colltest.Run(t, core.Local{Size: size}, func(world *core.Comm) {

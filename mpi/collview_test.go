@@ -8,7 +8,6 @@ import (
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/internal/coll/colltest"
-	"github.com/nempi/nempi/tests/jobtest"
 )
 
 // layOut copies data into new memory, in one of four layouts of Ts, with zeros in the gaps.
@@ -187,13 +186,12 @@ func (t *collectiveTrial) unevenParts(root int) {
 	}
 }
 
-func TestCollectivesOfUnevenPartsMatchTheModel(t *testing.T) {
+func TestCollectivesOfUnevenPartsMatchTheModel(t *testing.T) { unevenPartsOn(t, 1, 2, 3) }
+
+func unevenPartsOn(t *testing.T, sizes ...int) {
 	// In elements. From 257 on, some parts are past what a narrow group moves; from 2049, a wide one.
 	lengths := []int{0, 1, 6, 257, 2049, 8193}
-	for _, size := range []int{1, 2, 3, 6} {
-		if size > 3 && (testing.Short() || jobtest.Race()) {
-			break
-		}
+	for _, size := range sizes {
 		everyPlacement(t, size, func(hosts []int) func(*mpi.Comm, string) {
 			model := colltest.NewOn(hosts, size*slices.Max(lengths))
 			models := []*colltest.Model{model, model.By(mpi.Sum)}

@@ -44,7 +44,12 @@ var (
 	noStatus = mpi.Status{Source: mpi.AnySource, Tag: mpi.AnyTag}
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	jobtest.Main(m)
+	if err := goleak.Find(); err != nil {
+		panic(err)
+	}
+}
 
 // run calls main on n ranks, in a new world, in one whose pairs have all moved
 // to rings, in one that has only TCP, and in one of two hosts. No rank may fail, or leave a message unmatched.

@@ -65,8 +65,9 @@ func TestCommunicatorsMadeAtOnceNeverShareMessages(t *testing.T) {
 	})
 }
 
-func TestAHundredThousandDups(t *testing.T) {
-	const dups = 100_000
+func TestTenThousandDups(t *testing.T) { manyDups(t, 10_000) }
+
+func manyDups(t *testing.T, dups int) {
 	colltest.Run(t, core.Local{Size: 2}, func(comm *core.Comm) {
 		world, kept := (*mpi.Comm)(comm), make([]*mpi.Comm, 0, dups/2)
 		before := jobtest.LiveHeap()

@@ -11,7 +11,6 @@ import (
 	"github.com/nempi/nempi/datatype"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi"
-	"github.com/nempi/nempi/tests/jobtest"
 	"github.com/nempi/nempi/tests/typecases"
 )
 
@@ -58,7 +57,10 @@ func sendCase(comm *mpi.Comm, c typecases.Case, noise []byte) {
 	must.NoError(mpi.Send(comm, answer, 0, 0))
 }
 
-func TestDatatypeCases(t *testing.T) {
+func TestDatatypeCases(t *testing.T) { datatypeCases(t, 16) }
+
+// datatypeCases sends every case as it is, and one in so many as a long message too.
+func datatypeCases(t *testing.T, longEvery int) {
 	cases := typecases.Load(t)
 	require.Len(t, cases, 514)
 	// The second size is past the eager limit, and spans several pipeline slots.
@@ -73,8 +75,8 @@ func TestDatatypeCases(t *testing.T) {
 					}
 				}()
 				for i, c := range cases {
-					if size > 0 && i%16 != 0 && jobtest.Race() {
-						continue // the detector takes half a minute over all the long ones
+					if size > 0 && i%longEvery != 0 {
+						continue
 					}
 					name = c.Name
 					if c.Negative() {

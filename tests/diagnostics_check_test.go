@@ -20,6 +20,7 @@ func sendThenReceive(c *mpi.Comm, size int) error {
 }
 
 func TestCheckFindsMisuse(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		racy bool // the race detector would be first
 		main func(c *mpi.Comm) error

@@ -27,6 +27,7 @@ func diagnose(t *testing.T, j jobtest.Job, flags string, main func(c *mpi.Comm) 
 }
 
 func TestTimeoutSaysWhatEachRankWaitsFor(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		ranks int
 		main  func(c *mpi.Comm) error
@@ -138,6 +139,7 @@ func TestStallIsReportedOnceAndEndsNothing(t *testing.T) {
 }
 
 func TestAWaitThatAContextCanEndIsNoDeadlock(t *testing.T) {
+	t.Parallel()
 	for name, wait := range map[string]func(c *mpi.Comm) error{
 		"Recv":    func(c *mpi.Comm) error { _, err := mpi.Recv(c, []int{0}, 1, 0); return err },
 		"Wait":    func(c *mpi.Comm) error { _, err := mpi.Irecv(c, []int{0}, 1, 0).Wait(); return err },

@@ -13,6 +13,8 @@ import (
 
 func TestRanksWaitTenSecondsIdle(t *testing.T) { waitForASleeper(t, 10*time.Second) }
 
+func TestHundredsOfRanks(t *testing.T) { manyRanks(t, 256) }
+
 func TestAMessageOfOver2GiB(t *testing.T) {
 	const count = 2*gib/8 + 1001
 	eachLMT(t, jobtest.Job{Ranks: 2, Timeout: 3 * time.Minute}, func(c *mpi.Comm) error {

@@ -69,9 +69,13 @@ func waitForASleeper(t *testing.T, nap time.Duration) {
 	})
 }
 
-func TestWaitingRanksAreIdle(t *testing.T) { waitForASleeper(t, 2*time.Second) }
+func TestWaitingRanksAreIdle(t *testing.T) {
+	t.Parallel()
+	waitForASleeper(t, 2*time.Second)
+}
 
 func TestAGigabyteToASleepingRank(t *testing.T) {
+	t.Parallel()
 	if jobtest.Race() {
 		t.Skip("the race detector's own memory would be counted")
 	}

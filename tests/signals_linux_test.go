@@ -26,6 +26,7 @@ func keepSignalling(d time.Duration) {
 }
 
 func TestASecondSignal(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		wrap   []string
 		lasts  time.Duration

@@ -134,10 +134,14 @@ func TestMoreBusySendersThanRings(t *testing.T) {
 }
 
 func TestManyRanks(t *testing.T) {
-	ranks := 256
+	ranks := 66 // more than a word has bits
 	if jobtest.Race() {
 		ranks = 32 // the detector multiplies each process's memory
 	}
+	manyRanks(t, ranks)
+}
+
+func manyRanks(t *testing.T, ranks int) {
 	jobtest.Job{Ranks: ranks}.Run(t, func(c *mpi.Comm) error {
 		passAround(c, 8, 2)
 		passAround(c, 100*kib, 1)

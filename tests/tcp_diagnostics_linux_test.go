@@ -13,6 +13,7 @@ import (
 )
 
 func TestTCPCheckEndsADeadlock(t *testing.T) {
+	t.Parallel()
 	for name, main := range map[string]func(c *mpi.Comm) error{
 		"connected":   func(c *mpi.Comm) error { return sendThenReceive(c, kib+1) },
 		"unconnected": func(c *mpi.Comm) error { await(c, 1-c.Rank()); return nil },

@@ -41,3 +41,5 @@ func TestTCPPeerThatIsStoppedWithAFullWindowIsNotDead(t *testing.T) {
 		return nil
 	})
 }
+
+func TestTCPThrottledMessagesAreReceivedOneByOne(t *testing.T) { throttleASender(t, 1) }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -76,7 +77,10 @@ func TestTCPJobOutlivesStrangers(t *testing.T) {
 	})
 }
 
-func TestTCPSenderThatNeverReceivesIsThrottled(t *testing.T) {
+func TestTCPSenderThatNeverReceivesIsThrottled(t *testing.T) { throttleASender(t, 256) }
+
+// throttleASender posts so many receives at once. Each throttled message needs a round trip, which those share.
+func throttleASender(t *testing.T, window int) {
 	const messages = 80 * kib
 	tcpJob(2).Run(t, func(c *mpi.Comm) error {
 		message := pattern(kib, 0)
@@ -92,8 +96,16 @@ func TestTCPSenderThatNeverReceivesIsThrottled(t *testing.T) {
 		}
 		await(c, 0)
 		signal(c, 0)
-		for range messages {
-			expect(c, message, 0, 0)
+		got, receives := make([]byte, window*kib), make([]mpi.Request, window)
+		for range messages / window {
+			clear(got)
+			for i := range receives {
+				receives[i] = mpi.Irecv(c, got[i*kib:][:kib], 0, 0)
+			}
+			ok(0, mpi.WaitAll(receives...))
+			for one := range slices.Chunk(got, kib) {
+				mustMatch(message, one)
+			}
 		}
 		return nil
 	})

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -185,18 +183,6 @@ func TestAProgramWithoutTheImportIsToldOfIt(t *testing.T) {
 		require.NotZero(t, result.Status, job)
 		require.Contains(t, result.Stderr, `import _ "github.com/nempi/nempi/mpi/mpitls"`, job)
 	}
-}
-
-func TestOtherProgramsDoNotImportNet(t *testing.T) {
-	t.Parallel()
-	jobtest.SkipIfShort(t)
-	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "../../examples/heat", "../mpitest", "../rma", "../am", "../mpio", "../mpigob")
-	list.Env = append(os.Environ(), "GOOS=linux") // on macOS every program links the C library
-	output, err := list.Output()
-	require.NoError(t, err)
-	imports := strings.Fields(string(output))
-	require.Contains(t, imports, "github.com/nempi/nempi/nemesis/tcp")
-	require.NotContains(t, imports, "net")
 }
 
 // BenchmarkStream reports the ratio of an encrypted stream's speed to that of crypto/tls alone.

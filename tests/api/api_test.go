@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -21,12 +22,20 @@ import (
 
 const module = "github.com/nempi/nempi/"
 
+var (
+	publicPaths []string
+	findPublic  sync.Once
+)
+
 // list returns a line in the given format for each public package.
 func list(t *testing.T, format string, flags ...string) []string {
 	t.Helper()
-	all := goList(t, module+"mpi/...", module+"datatype/...")
-	public := slices.DeleteFunc(all, func(path string) bool { return strings.Contains(path, "/internal/") })
-	return goList(t, slices.Concat([]string{"-f", format}, flags, public)...)
+	findPublic.Do(func() {
+		all := goList(t, module+"mpi/...", module+"datatype/...")
+		publicPaths = slices.DeleteFunc(all, func(path string) bool { return strings.Contains(path, "/internal/") })
+	})
+	require.NotEmpty(t, publicPaths)
+	return goList(t, slices.Concat([]string{"-f", format}, flags, publicPaths)...)
 }
 
 func goList(t *testing.T, args ...string) []string {

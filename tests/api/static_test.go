@@ -21,17 +21,17 @@ func TestARanksProgramIsStatic(t *testing.T) {
 	jobtest.SkipIfShort(t)
 	t.Parallel()
 	public := slices.DeleteFunc(list(t, "{{.ImportPath}}"), func(path string) bool { return path == module+"mpi/mpitls" })
-	dir := t.TempDir()
-	everything := filepath.Join(dir, "everything.go")
+	everything := filepath.Join(t.TempDir(), "everything.go")
 	source := "package main\nimport _ \"" + strings.Join(public, "\"\nimport _ \"") + "\"\nfunc main() {}\n"
 	require.NoError(t, os.WriteFile(everything, []byte(source), 0o600))
 
 	for _, program := range []string{module + "examples/heat", everything} {
-		// With cgo on, the imports are those of a machine that has a C compiler, whether or not this one has.
+		// With cgo on, the imports are those of a Linux machine that has a C compiler, whatever this one is.
 		cmd := exec.CommandContext(t.Context(), "go", "list", "-deps", "-f", "{{.ImportPath}} {{.Dir}}", program)
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
+		cmd.Env = append(os.Environ(), "GOOS=linux", "CGO_ENABLED=1")
 		output, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s", output)
+		require.Contains(t, string(output), module+"nemesis/tcp ", "which has sockets without net")
 		for line := range strings.Lines(string(output)) {
 			path, folder, _ := strings.Cut(strings.TrimSpace(line), " ")
 			require.NotContains(t, []string{"net", "runtime/cgo"}, path, "%s imports it", program)
@@ -42,10 +42,7 @@ func TestARanksProgramIsStatic(t *testing.T) {
 		if runtime.GOOS != "linux" {
 			continue // no program is static on macOS
 		}
-		binary := filepath.Join(dir, "rank")
-		output, err = exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", binary, program).CombinedOutput()
-		require.NoError(t, err, "%s", output)
-		file, err := elf.Open(binary)
+		file, err := elf.Open(jobtest.Build(t, program))
 		require.NoError(t, err)
 		dynamic := slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
 		require.NoError(t, file.Close())

@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 }
 
 var build = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("go", "build", "-buildvcs=false", "-overlay", "testdata/overlay.json", "-o", bin,
+	return exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-overlay", "testdata/overlay.json", "-o", bin,
 		"../../cmd/mpirun", "../../examples/heat", "./testdata/rank").CombinedOutput()
 })
 

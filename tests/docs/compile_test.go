@@ -45,7 +45,7 @@ func TestGoCompiles(t *testing.T) {
 	}
 	scope, err := os.ReadFile("testdata/scope.go")
 	require.NoError(t, err)
-	checker, checked := types.Config{Importer: importer.ForCompiler(files, "gc", openCompiled)}, 0
+	checker, checked := types.Config{Importer: importer.ForCompiler(files, "gc", compiled(t).open)}, 0
 	for _, p := range manual(t) {
 		for _, b := range p.blocks {
 			var pkg []*ast.File
@@ -61,13 +61,35 @@ func TestGoCompiles(t *testing.T) {
 	require.NotZero(t, checked)
 }
 
-// openCompiled returns what the compiler knows of a package's exports.
-func openCompiled(path string) (io.ReadCloser, error) {
-	file, err := exec.Command("go", "list", "-export", "-f", "{{.Export}}", path).Output()
+// exportFiles holds, for each import path, the file of what the compiler knows of that package's exports.
+type exportFiles map[string]string
+
+// compiled asks for all that a fragment may import at once, since each run of go takes its time.
+func compiled(t *testing.T) exportFiles {
+	files := exportFiles{}
+	require.NoError(t, files.add(importable...))
+	return files
+}
+
+func (e exportFiles) add(paths ...string) error {
+	output, err := exec.Command("go", append([]string{"list", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}"}, paths...)...).Output()
 	if err != nil {
-		return nil, fmt.Errorf("go list %s: %w", path, err)
+		return fmt.Errorf("go list %s: %w", paths, err)
 	}
-	return os.Open(strings.TrimSpace(string(file)))
+	for line := range strings.Lines(string(output)) {
+		path, file, _ := strings.Cut(strings.TrimSpace(line), " ")
+		e[path] = file
+	}
+	return nil
+}
+
+func (e exportFiles) open(path string) (io.ReadCloser, error) {
+	if e[path] == "" {
+		if err := e.add(path); err != nil {
+			return nil, err
+		}
+	}
+	return os.Open(e[path])
 }
 
 // complete makes a file of some declarations or statements.

@@ -84,7 +84,7 @@ var qualifiers = map[string]struct{ path, typ string }{
 }
 
 func TestMPICallsNamesGoThatExists(t *testing.T) {
-	packages := importer.ForCompiler(token.NewFileSet(), "gc", openCompiled)
+	packages := importer.ForCompiler(token.NewFileSet(), "gc", compiled(t).open)
 	named := map[types.Object]bool{}
 	for _, row := range rows(t, "mpi-calls.md") {
 		for _, match := range goName.FindAllStringSubmatch(row, -1) {

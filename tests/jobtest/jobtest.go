@@ -92,13 +92,15 @@ var mpirun = sync.OnceValues(func() (string, error) {
 func Build(t *testing.T, pkg string, flags ...string) string {
 	t.Helper()
 	SkipIfShort(t)
-	path := filepath.Join(t.TempDir(), filepath.Base(pkg))
+	path := filepath.Join(t.TempDir(), strings.TrimSuffix(filepath.Base(pkg), ".go"))
 	require.NoError(t, build(path, pkg, flags...))
 	return path
 }
 
+// build uses go run, which unlike go build keeps an executable in the build cache. So
+// mpirun is linked once, and not by every package's tests. "Running" it copies it.
 func build(path, pkg string, flags ...string) error {
-	args := slices.Concat([]string{"build", "-buildvcs=false", "-o", path, "-tags", buildSetting("-tags")}, flags, []string{pkg})
+	args := slices.Concat([]string{"run", "-exec", "cp", "-buildvcs=false", "-tags", buildSetting("-tags")}, flags, []string{pkg, path})
 	if output, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w\n%s", pkg, err, output)
 	}

@@ -1,4 +1,4 @@
-package core_test
+package mpi_test
 
 import (
 	"errors"
@@ -16,14 +16,7 @@ import (
 	"github.com/nempi/nempi/tests/jobtest"
 )
 
-const kib = 1 << 10
-
-var (
-	must       = jobtest.Must
-	sourceLine = regexp.MustCompile(`core/diagnose_test\.go:\d+`)
-)
-
-func TestMain(m *testing.M) { jobtest.Main(m) }
+var sourceLine = regexp.MustCompile(`mpi/diagnose_test\.go:\d+`)
 
 func TestLocalRankReportsItsOwnStall(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
@@ -35,7 +28,7 @@ func TestLocalRankReportsItsOwnStall(t *testing.T) {
 			_, err := mpi.Recv[byte](c, nil, 1, 6)
 			return err
 		}
-		text := make([]byte, kib)
+		text := make([]byte, 1<<10)
 		n, err := warnings.Read(text)
 		must.NoError(errors.Join(err, warnings.Close()))
 		report = string(text[:n])
@@ -49,10 +42,9 @@ func TestLocalRankReportsItsOwnStall(t *testing.T) {
 
 // It has a process to itself, as any other test's goroutine might yet act.
 func TestCheckEndsALocalDeadlock(t *testing.T) {
-	t.Parallel()
 	result := jobtest.Job{Ranks: 1}.Exec(t, func() {
 		err := core.Local{Size: 2, Settings: job.Settings{Check: true}}.Run(func(c *core.Comm) error {
-			return mpi.Send((*mpi.Comm)(c), make([]byte, 2*kib), 1-c.PointToPoint().Rank(), 0)
+			return mpi.Send((*mpi.Comm)(c), make([]byte, 2<<10), 1-c.PointToPoint().Rank(), 0)
 		})
 		must.ErrorContains(err, "deadlock: rank 0 waits for rank 1, which waits for rank 0")
 	})
