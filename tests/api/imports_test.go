@@ -14,7 +14,7 @@ var layers = []string{
 	"internal", "datatype", "shmseg", "shmseg/arena", "progress", "nemesis", "nemesis/tcp", "lmt", "ch3/match", "ch3/packet", "ch3/unexpected",
 	"ch3/p2p", "ch3", "mpi/internal/task", "mpi/internal/observe", "mpi/internal/spec", "mpi/internal/shmcoll",
 	"mpi/internal/core", "mpi/internal/coll", "mpi/internal/halo", "mpi/internal/window",
-	"mpi", "mpi/rma", "mpi/am", "mpi/mpigob", "mpi/mpio", "mpi/mpitls", "mpi/mpitest", "mpi/internal/example", "cmd", "examples", "deploy", "tests",
+	"mpi", "mpi/rma", "mpi/am", "mpi/mpigob", "mpi/mpio", "mpi/mpitls", "mpi/mpitest", "mpi/libmpi", "mpi/internal/example", "cmd", "examples", "deploy", "tests",
 }
 
 // likeUsers are the folders that see only the public packages, as a user's program does.

@@ -1,0 +1,8 @@
+//go:build libmpi && libmpi_backend
+
+// Backend is libnempi.so: the Go half of the library, which libmpi.so.12 loads.
+package main
+
+import _ "github.com/nempi/nempi/mpi/libmpi"
+
+func main() {}
