@@ -5,38 +5,35 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strconv"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll/colltest"
 	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/tests/jobtest"
 )
 
 const (
-	// deadline is reached only by a hang.
-	deadline = 40 * time.Second
-
 	// warmUp is more messages than a pair sends before it moves to a ring.
 	warmUp = 40
 
 	// large is a length in bytes that goes by rendezvous, and laps the copy buffer.
 	large = 300<<10 + 8
 
-	// signalTag is for messages that only order the steps of a test.
-	signalTag = 1 << 20
+	signalTag = jobtest.SignalTag
 )
 
 var (
 	must      = jobtest.Must
 	pattern   = jobtest.Pattern
 	mustMatch = jobtest.MustMatch
+	signal    = jobtest.Signal
+	await     = jobtest.Await
 
 	// sizes has a length in bytes for each way that a message can go.
 	sizes = []int{0, 8, 1000, 16 << 10, 16<<10 + 8, large}
@@ -77,10 +74,7 @@ func runWith(t *testing.T, n int, main func(c *mpi.Comm) error, judge func(t *te
 			continue // it would be the same as another
 		}
 		t.Run(world.name, func(t *testing.T) {
-			defer time.AfterFunc(deadline, func() {
-				debug.SetTraceback("all")
-				panic(t.Name() + " hangs")
-			}).Stop()
+			defer colltest.Watchdog(t).Stop()
 			var warnings lockedBuffer
 			local := core.Local{Size: n, Hosts: world.hosts, Warnings: &warnings}
 			local.Settings.TCPOnly = world.name == "tcp"
@@ -130,9 +124,6 @@ func eachSize(t *testing.T, f func(t *testing.T, size int)) {
 		t.Run(strconv.Itoa(size), func(t *testing.T) { f(t, size) })
 	}
 }
-
-func signal(c *mpi.Comm, to int)  { must.NoError(mpi.Send[byte](c, nil, to, signalTag)) }
-func await(c *mpi.Comm, from int) { ok(mpi.Recv[byte](c, nil, from, signalTag)) }
 
 // ok returns the result of a call that must succeed.
 func ok[T any](v T, err error) T {

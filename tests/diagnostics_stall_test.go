@@ -123,12 +123,13 @@ func TestTimeoutSaysWhatEachRankWaitsFor(t *testing.T) {
 
 func TestStallIsReportedOnceAndEndsNothing(t *testing.T) {
 	t.Parallel()
-	result := diagnose(t, jobtest.Job{Ranks: 2, Env: []string{"NEMPI_STALL=50ms"}}, "", func(c *mpi.Comm) error {
+	result := diagnose(t, jobtest.Job{Ranks: 2, Env: []string{"NEMPI_STALL=50ms"}, Cue: "rank 0: in Recv"}, "", func(c *mpi.Comm) error {
 		if c.Rank() == 0 {
 			ok(mpi.Recv[byte](c, nil, 1, 6))
 			return nil
 		}
-		time.Sleep(2 * time.Second) // forty times the limit
+		jobtest.AwaitCue()
+		time.Sleep(time.Second) // in which a second report must not come
 		return mpi.Send[byte](c, nil, 0, 6)
 	})
 	require.Zero(t, result.Status)
@@ -147,15 +148,17 @@ func TestAWaitThatAContextCanEndIsNoDeadlock(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			result := diagnose(t, jobtest.Job{Ranks: 2, Env: []string{"NEMPI_STALL=100ms"}}, "-check", func(c *mpi.Comm) error {
+			result := diagnose(t, jobtest.Job{Ranks: 2, Env: []string{"NEMPI_STALL=100ms"}, Cue: "rank 0: in " + name}, "-check", func(c *mpi.Comm) error {
 				bound := ok(c.Dup())
 				if c.Rank() == 1 {
 					await(c, 0)
 					return nil
 				}
-				ctx, cancel := context.WithTimeout(context.Background(), 1500*time.Millisecond)
+				// While -check looks, the rank has no other goroutine that could excuse its wait.
+				ctx, cancel := context.WithCancel(context.Background())
 				defer cancel()
-				must.ErrorIs(wait(bound.WithContext(ctx)), context.DeadlineExceeded)
+				time.AfterFunc(1500*time.Millisecond, func() { jobtest.AwaitCue(); cancel() })
+				must.ErrorIs(wait(bound.WithContext(ctx)), context.Canceled)
 				signal(c, 1)
 				return nil
 			})

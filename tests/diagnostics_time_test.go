@@ -19,6 +19,7 @@ import (
 
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/tests/jobtest"
+	"github.com/nempi/nempi/tests/proctest"
 )
 
 // scratch returns a path in a temporary directory, which a rank does not make.
@@ -139,12 +140,7 @@ func TestTraceNamesEachFormOfACollective(t *testing.T) {
 //
 //go:noinline
 func burnCPU() (x int) {
-	used := func() time.Duration {
-		var usage syscall.Rusage
-		ok(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	}
-	for start := used(); used()-start < 60*time.Millisecond; {
+	for start := proctest.CPUTime(); proctest.CPUTime()-start < 60*time.Millisecond; {
 		for i := range 1 << 20 {
 			x = 3*x + i
 		}

@@ -1,18 +1,16 @@
 package tests
 
 import (
-	"os"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/tests/jobtest"
+	"github.com/nempi/nempi/tests/proctest"
 )
 
 // A circle is a plan in which each rank sends the next a dense edge and one with gaps.
@@ -46,14 +44,9 @@ func (r *circle) finish(request mpi.Request, round int) {
 	mustMatch(spread, r.twice)
 }
 
-// sharedMappings counts those of this process.
-func sharedMappings() int {
-	return strings.Count(string(ok(os.ReadFile("/proc/self/maps"))), " rw-s ")
-}
-
 func TestHaloBetweenProcesses(t *testing.T) {
 	jobtest.Job{Ranks: 3}.Run(t, func(c *mpi.Comm) error {
-		before := sharedMappings()
+		before := proctest.SharedMappings()
 		for _, size := range []int{0, 5, 3000, 300*kib + 1} {
 			r, sent := newCircle(c, size), c.Stats().Sent
 			for round := 0; round < 200 && round*size < mib; round++ {
@@ -64,9 +57,9 @@ func TestHaloBetweenProcesses(t *testing.T) {
 				r.finish(request, round)
 			}
 			must.Equal(sent, c.Stats().Sent, "messages")
-			must.Equal(before+1, sharedMappings())
+			must.Equal(before+1, proctest.SharedMappings())
 			must.NoError(r.Free())
-			must.Equal(before, sharedMappings())
+			must.Equal(before, proctest.SharedMappings())
 		}
 		return nil
 	})
@@ -74,15 +67,14 @@ func TestHaloBetweenProcesses(t *testing.T) {
 
 func TestHaloUsesMessagesIfOneRankCannotHaveItsMemory(t *testing.T) {
 	jobtest.Job{Ranks: 3}.Run(t, func(c *mpi.Comm) error {
-		var usual unix.Rlimit
-		must.NoError(unix.Getrlimit(unix.RLIMIT_NOFILE, &usual))
 		newCircle(c, 8) // the runtime's poller gets its descriptors while it can
 		for short := range c.Size() {
+			allow := func() {}
 			if c.Rank() == short {
-				must.NoError(unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Max: usual.Max}))
+				allow = proctest.DenyDescriptors()
 			}
 			r, sent := newCircle(c, 1000), c.Stats().Sent
-			must.NoError(unix.Setrlimit(unix.RLIMIT_NOFILE, &usual))
+			allow()
 			r.finish(r.start(short), short)
 			must.Equal(sent+1, c.Stats().Sent, "messages")
 		}
@@ -99,7 +91,7 @@ func manyHalos(t *testing.T, plans int) {
 		for i := range circles {
 			circles[i] = newCircle(c, 8)
 		}
-		must.Less(len(ok(os.ReadDir("/proc/self/fd"))), 100, "descriptors")
+		must.Less(proctest.Descriptors(), 100, "descriptors")
 		for i := range circles {
 			i = []int{i, plans - 1 - i}[c.Rank()]
 			requests[i] = circles[i].start(i)
@@ -115,12 +107,12 @@ func TestDroppedHalosAreUnmapped(t *testing.T) {
 	const plans = 160 // 80 MiB of rings
 	jobtest.Job{Ranks: 2}.Run(t, func(c *mpi.Comm) error {
 		debug.SetGCPercent(-1) // as in a program whose heap is large, and does not grow
-		before := sharedMappings()
+		before := proctest.SharedMappings()
 		edges := []mpi.Edge{{Rank: 1 - c.Rank(), View: mpi.Whole(make([]byte, 256*kib))}}
 		for range plans {
 			ok(c.Halo(edges, []mpi.Edge{{Rank: 1 - c.Rank(), View: mpi.Strided([]byte{0}, 256*kib, 1, 0)}}))
 		}
-		for sharedMappings() > before+plans/2 { // the runtime unmaps them on a goroutine of its own
+		for proctest.SharedMappings() > before+plans/2 { // the runtime unmaps them on a goroutine of its own
 			runtime.Gosched()
 		}
 		return nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/tests/jobtest"
+	"github.com/nempi/nempi/tests/proctest"
 )
 
 func TestMakingAHaloEndsOnEveryRankOrNoneAndLeaksNothing(t *testing.T) {
@@ -21,7 +22,7 @@ func TestMakingAHaloEndsOnEveryRankOrNoneAndLeaksNothing(t *testing.T) {
 		began := time.Now()
 		must.NoError(newCircle(world, 8).Free())
 		span := 2 * time.Since(began)
-		held := func() []int { return []int{sharedMappings(), len(ok(os.ReadDir("/proc/self/fd")))} }
+		held := func() []int { return []int{proctest.SharedMappings(), proctest.Descriptors()} }
 		before, random := held(), rand.New(rand.NewPCG(1, uint64(world.Rank())))
 		for range 100 {
 			c := ok(world.Dup())

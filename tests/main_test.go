@@ -17,14 +17,15 @@ const (
 	// untilDirect is enough messages of one size for direct copy to have had its trial.
 	untilDirect = 8
 
-	// signalTag is for messages that only order the steps of a test.
-	signalTag = 1 << 20
+	signalTag = jobtest.SignalTag
 )
 
 var (
 	must      = jobtest.Must
 	pattern   = jobtest.Pattern
 	mustMatch = jobtest.MustMatch
+	signal    = jobtest.Signal
+	await     = jobtest.Await
 )
 
 func TestMain(m *testing.M) { jobtest.Main(m) }
@@ -47,9 +48,6 @@ func ok[T any](v T, err error) T {
 	}
 	return v
 }
-
-func signal(c *mpi.Comm, to int)  { ok(0, mpi.Send[byte](c, nil, to, signalTag)) }
-func await(c *mpi.Comm, from int) { ok(mpi.Recv[byte](c, nil, from, signalTag)) }
 
 func value[T any](c *mpi.Comm, from, tag int) T {
 	v, _, err := mpi.RecvValue[T](c, from, tag)

@@ -14,18 +14,13 @@ import (
 
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/tests/jobtest"
+	"github.com/nempi/nempi/tests/proctest"
 )
 
 // peakMemory returns the most bytes that this process has had resident.
 func peakMemory() int {
 	field := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(ok(os.ReadFile("/proc/self/status")))
 	return ok(strconv.Atoi(string(field[1]))) * kib
-}
-
-func cpuTime() time.Duration {
-	var usage unix.Rusage
-	must.NoError(unix.Getrusage(unix.RUSAGE_SELF, &usage))
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 func TestSharedMemoryForEachRank(t *testing.T) {
@@ -51,7 +46,7 @@ func waitForASleeper(t *testing.T, nap time.Duration) {
 	jobtest.Job{Ranks: 3}.Run(t, func(c *mpi.Comm) error {
 		passAround(c, 8, 40)
 		must.NoError(c.Barrier())
-		began, used := time.Now(), cpuTime()
+		began, used := time.Now(), proctest.CPUTime()
 		switch c.Rank() {
 		case 0:
 			time.Sleep(nap)
@@ -62,7 +57,7 @@ func waitForASleeper(t *testing.T, nap time.Duration) {
 		case 2:
 			<-mpi.Irecv[byte](c, nil, 0, signalTag).Done()
 		}
-		share := float64(cpuTime()-used) / float64(time.Since(began))
+		share := float64(proctest.CPUTime()-used) / float64(time.Since(began))
 		fmt.Printf("rank %d used %.2f%% of a core\n", c.Rank(), 100*share)
 		must.Less(share, 0.02)
 		return nil

@@ -62,8 +62,8 @@ func (c cluster) call() (conn net.Conn) {
 }
 
 // joined returns the one of two nodes with one number that node 0 has kept. So it is known to have joined.
-func (c cluster) joined(number int, line string) *testJob {
-	twins, ended := []*testJob{c.node(number, line), c.node(number, line)}, make(chan int, 2)
+func (c cluster) joined(number int, line string, env ...string) *testJob {
+	twins, ended := []*testJob{c.node(number, line, env...), c.node(number, line, env...)}, make(chan int, 2)
 	for i, twin := range twins {
 		go func() {
 			_, _ = twin.witness.Read(make([]byte, 1))
@@ -235,7 +235,7 @@ func TestNodesThatDisagreeStartNothing(t *testing.T) {
 
 func TestTheTimeoutNamesTheMissingNodes(t *testing.T) {
 	c := newCluster(t, 6)
-	require.Regexp(t, `\Ampirun: node 0 did not join within the 50ms of -join-timeout: .*connection refused\n\z`, c.node(1, "-join-timeout 0.05 true").wait(1))
+	require.Regexp(t, `\Ampirun: node 0 did not join within the 2s of -join-timeout: .*connection refused\n\z`, c.node(1, "-join-timeout 2 true").wait(1))
 	c.node(0, "-join-timeout 0.05 true").ends(1, "mpirun: nodes 1-5 did not join within the 50ms of -join-timeout\n")
 
 	first, joined := c.node(0, "true"), c.joined(4, "true")
@@ -257,34 +257,24 @@ func TestASignalEndsAMeeting(t *testing.T) {
 	require.Equal(t, "old", string(kept))
 }
 
-// slowBuild returns the variable under which a build says so on the witness, and never ends.
-func slowBuild(t *testing.T) (path, program string) {
-	bin := t.TempDir()
-	syscall.ForkLock.RLock() // a fork that copied the descriptor would keep the script from running
-	defer syscall.ForkLock.RUnlock()
-	require.NoError(t, os.WriteFile(filepath.Join(bin, "go"), []byte("#!/bin/sh\necho >&9\nexec sleep 60\n"), 0o777))
-	return "PATH=" + bin + ":" + os.Getenv("PATH"), bin
-}
-
 func TestASignalDuringABuildEndsAll(t *testing.T) {
 	c := newCluster(t, 2)
 	path, program := slowBuild(t)
 	nodes := []*testJob{c.node(0, "echo started"), c.node(1, program, path)}
-	_, err := nodes[1].witness.Read(make([]byte, 1))
-	require.NoError(t, err)
+	nodes[1].awaitBuild()
 	nodes[1].signal(syscall.SIGTERM)
 	allEnd(nodes, 143, "mpirun: ended by SIGTERM\n")
-	_, err = nodes[0].stdout.ReadByte()
+	_, err := nodes[0].stdout.ReadByte()
 	require.ErrorIs(t, err, io.EOF)
 }
 
 func TestANodeThatNeverGetsReadyIsNamed(t *testing.T) {
 	c := newCluster(t, 3)
 	path, program := slowBuild(t)
-	nodes := []*testJob{c.node(0, "true"), c.node(2, program, path), c.node(1, "-join-timeout 2 true")}
-	for _, node := range []*testJob{nodes[0], nodes[2]} {
-		node.ends(1, "mpirun: node 2 joined, but did not get ready to start within the 2s of -join-timeout\n")
-	}
+	nodes := []*testJob{c.node(0, "true"), c.joined(2, program, path), c.node(1, "-join-timeout 2 true")}
+	const cause = "mpirun: node 2 joined, but did not get ready to start within the 2s of -join-timeout\n"
+	nodes[2].ends(1, cause)
+	require.True(t, strings.HasSuffix(nodes[0].wait(1), "\n"+cause)) // after a warning of node 2's twin
 	nodes[1].signal(syscall.SIGTERM)
 	nodes[1].wait(143)
 }

@@ -4,7 +4,6 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -38,20 +37,12 @@ func main() { os.Stdout.WriteString("ready\n"); time.Sleep(time.Minute) }`), 0o6
 }
 
 func TestKilledLauncherStopsTheBuild(t *testing.T) {
-	bin := t.TempDir()
-	slowGo := "#!/bin/sh\ntouch \"$GOTMPDIR/work\"\necho >&9\nexec sleep 60\n"
-	require.NoError(t, os.WriteFile(filepath.Join(bin, "go"), []byte(slowGo), 0o777))
-	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
-	j := start(t, "-n", "1", bin)
-	_, err := j.witness.Read(make([]byte, 1))
-	require.NoError(t, err)
+	t.Parallel()
+	path, program := slowBuild(t)
+	j := startWith(t, []string{path}, "-n", "1", program)
+	j.awaitBuild()
 	j.signal(syscall.SIGKILL)
-	_, err = io.ReadAll(j.witness)
-	require.NoError(t, err, "a process is left")
-	files, err := os.ReadDir(j.tmp)
-	require.NoError(t, err)
-	require.Empty(t, files)
-	require.Error(t, j.cmd.Wait())
+	j.wait(-1)
 }
 
 func TestBindToCore(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,6 +97,22 @@ func (j *testJob) wait(status int) (stderr string) {
 // wrapped runs a command behind a shell that does not hand over to it.
 func wrapped(ranks, command string) []string {
 	return []string{"-n", ranks, "sh", "-c", command + "; true"}
+}
+
+// slowBuild returns the variable under which a build leaves a file, says so on the witness, and never ends.
+func slowBuild(t *testing.T) (path, program string) {
+	const script = "#!/bin/sh\ntouch \"$GOTMPDIR/work\"\necho >&9\nexec sleep 60\n"
+	bin := t.TempDir()
+	syscall.ForkLock.RLock() // a fork that copied the descriptor would keep the script from running
+	defer syscall.ForkLock.RUnlock()
+	require.NoError(t, os.WriteFile(filepath.Join(bin, "go"), []byte(script), 0o777))
+	return "PATH=" + bin + ":" + os.Getenv("PATH"), bin
+}
+
+// awaitBuild returns once a slowBuild has begun.
+func (j *testJob) awaitBuild() {
+	_, err := j.witness.Read(make([]byte, 1))
+	require.NoError(j, err)
 }
 
 func TestRanksCleanUpOnSignal(t *testing.T) {

@@ -7,11 +7,6 @@ import (
 	"github.com/nempi/nempi/mpi/am"
 )
 
-func mustFail(err, kind error, text string) {
-	must.ErrorIs(err, kind)
-	must.ErrorContains(err, text)
-}
-
 func TestRanksMustOpenTheSameHandlers(t *testing.T) {
 	everywhere(t, 3, func(c *mpi.Comm) error {
 		for _, trial := range []struct {

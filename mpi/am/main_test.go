@@ -18,6 +18,7 @@ import (
 
 var (
 	must      = jobtest.Must
+	mustFail  = jobtest.MustFail
 	mustMatch = jobtest.MustMatch
 )
 

@@ -16,11 +16,6 @@ import (
 	"github.com/nempi/nempi/mpi"
 )
 
-func mustFail(err, kind error, text string) {
-	must.ErrorIs(err, kind)
-	must.ErrorContains(err, text)
-}
-
 // In each case rank 1 alone is at fault. Ranks 0 and 2 have their row of a 3 by 4 array.
 func TestOneRanksBadBoxFailsOnAll(t *testing.T) {
 	row, global := mpi.Whole(make([]int32, 4)), []int{3, 4}

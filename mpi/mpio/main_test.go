@@ -3,42 +3,31 @@ package mpio
 import (
 	"os"
 	"path/filepath"
-	"runtime/debug"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll/colltest"
 	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/tests/jobtest"
 )
 
-// deadline is reached only by a hang.
-const deadline = time.Minute
-
-var must = jobtest.Must
+var (
+	must     = jobtest.Must
+	mustFail = jobtest.MustFail
+)
 
 func TestMain(m *testing.M) { jobtest.Main(m) }
 
 // runOn calls main on ranks that are spread over that many hosts. None may fail or warn.
 func runOn(t *testing.T, ranks, hosts int, main func(c *mpi.Comm)) {
 	t.Helper()
-	defer time.AfterFunc(deadline, func() {
-		debug.SetTraceback("all")
-		panic(t.Name() + " hangs")
-	}).Stop()
-	var warnings strings.Builder
-	job := core.Local{Size: ranks, Warnings: &warnings}
+	job := core.Local{Size: ranks}
 	for rank := range ranks {
 		job.Hosts = append(job.Hosts, rank*hosts/ranks)
 	}
-	require.NoError(t, job.Run(func(c *core.Comm) error {
-		main((*mpi.Comm)(c))
-		return nil
-	}))
-	require.Empty(t, warnings.String())
+	colltest.Run(t, job, func(c *core.Comm) { main((*mpi.Comm)(c)) })
 }
 
 // withOld runs three ranks on one host and on two, each time with a folder that has

@@ -1,16 +1,15 @@
 package rma_test
 
 import (
-	"bytes"
 	"runtime"
 	"testing"
 
-	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll/colltest"
 	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/mpi/rma"
 	"github.com/nempi/nempi/tests/jobtest"
@@ -69,8 +68,8 @@ func (r rank) scaled(count int) int {
 func (r rank) barrier()       { must.NoError(r.Barrier()) }
 func (r rank) next() int      { return (r.Rank() + 1) % r.Size() }
 func (r rank) previous() int  { return (r.Rank() + r.Size() - 1) % r.Size() }
-func (r rank) signal(to int)  { must.NoError(mpi.Send[byte](r.Comm, nil, to, 0)) }
-func (r rank) await(from int) { value(mpi.Recv[byte](r.Comm, nil, from, 0)) }
+func (r rank) signal(to int)  { jobtest.Signal(r.Comm, to) }
+func (r rank) await(from int) { jobtest.Await(r.Comm, from) }
 
 // inProcess runs f as three goroutine ranks, in every way that a part can be
 // reached. On mixed hosts rank 1 is rank 0's neighbour, and rank 2 is remote.
@@ -88,13 +87,8 @@ func inProcess(t *testing.T, f func(r rank)) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
-			var warnings bytes.Buffer
-			way.Size, way.Warnings = 3, &warnings
-			require.NoError(t, way.Run(func(c *core.Comm) error {
-				f(rank{(*mpi.Comm)(c), way.memory})
-				return nil
-			}))
-			require.Empty(t, warnings.String())
+			way.Size = 3
+			colltest.Run(t, way.Local, func(c *core.Comm) { f(rank{(*mpi.Comm)(c), way.memory}) })
 		})
 	}
 }

@@ -4,25 +4,21 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
-	"os"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
-	"golang.org/x/sys/unix"
 
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/rma"
 	"github.com/nempi/nempi/tests/jobtest"
+	"github.com/nempi/nempi/tests/proctest"
 )
 
 // holdings counts the process's descriptors and shared mappings.
-func holdings() [2]int {
-	return [2]int{len(value(os.ReadDir("/proc/self/fd"))), strings.Count(string(value(os.ReadFile("/proc/self/maps"))), " rw-s ")}
-}
+func holdings() [2]int { return [2]int{proctest.Descriptors(), proctest.SharedMappings()} }
 
 func TestFreeGivesEverythingBack(t *testing.T) {
 	jobtest.Job{Ranks: 3}.Run(t, func(c *mpi.Comm) error {
@@ -42,14 +38,13 @@ func TestFreeGivesEverythingBack(t *testing.T) {
 
 func TestOneRankOutOfDescriptorsFailsAll(t *testing.T) {
 	jobtest.Job{Ranks: 3}.Run(t, func(c *mpi.Comm) error {
-		var limit unix.Rlimit
-		must.NoError(unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
 		for starved := range c.Size() {
+			allow := func() {}
 			if c.Rank() == starved {
-				must.NoError(unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 3, Max: limit.Max}))
+				allow = proctest.DenyDescriptors()
 			}
 			must.ErrorContains(second(rma.Allocate[byte](c, 1)), "too many open files")
-			must.NoError(unix.Setrlimit(unix.RLIMIT_NOFILE, &limit))
+			allow()
 		}
 		return open[byte](rank{Comm: c}, 1).Free()
 	})
@@ -77,23 +72,18 @@ func TestLongTransfersTakeBoundedMemory(t *testing.T) {
 func TestWaitingForALockDoesNotSpin(t *testing.T) {
 	jobtest.Job{Ranks: 2}.Run(t, func(c *mpi.Comm) error {
 		const held = 500 * time.Millisecond
-		used := func() time.Duration {
-			var usage unix.Rusage
-			must.NoError(unix.Getrusage(unix.RUSAGE_SELF, &usage))
-			return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-		}
 		w := open[byte](rank{Comm: c}, 0)
 		if c.Rank() == 0 {
 			must.NoError(w.Lock(0))
 		}
 		must.NoError(c.Barrier())
-		before := used()
+		before := proctest.CPUTime()
 		if c.Rank() == 0 {
 			time.Sleep(held)
 		} else {
 			must.NoError(w.Lock(0))
 		}
-		must.Less(used()-before, held/5)
+		must.Less(proctest.CPUTime()-before, held/5)
 		must.NoError(w.Unlock(0))
 		return w.Free()
 	})

@@ -12,15 +12,8 @@ import (
 
 	"github.com/nempi/nempi/internal/fdlimit"
 	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/tests/proctest"
 )
-
-// allowNoMoreDescriptors lasts until the test ends. Standard input, output and error fill the limit.
-func allowNoMoreDescriptors(t *testing.T) {
-	var before unix.Rlimit
-	require.NoError(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &before))
-	require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 3, Max: before.Max}))
-	t.Cleanup(func() { require.NoError(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &before)) })
-}
 
 func requireNamesLimit(t *testing.T, err error, doing string) {
 	t.Helper()
@@ -32,7 +25,7 @@ func requireNamesLimit(t *testing.T, err error, doing string) {
 
 func TestAShortageOfDescriptorsNamesTheLimit(t *testing.T) {
 	t.Run("listening", func(t *testing.T) {
-		allowNoMoreDescriptors(t)
+		t.Cleanup(proctest.DenyDescriptors())
 		for _, settings := range []job.Settings{{}, {Interface: "127.0.0.0/8"}, {Ports: job.PortRange{First: 20000, Last: 29999}}} {
 			_, err := Listen(&job.Place{Settings: settings})
 			requireNamesLimit(t, err, "list")
@@ -42,7 +35,7 @@ func TestAShortageOfDescriptorsNamesTheLimit(t *testing.T) {
 		j := newJob(t, 2, job.Settings{})
 		j.cards[1] = strings.Repeat(j.cards[1]+",", 2) + j.cards[1]
 		j.links[0].config.PeerLost = func(_ int, err error) { t.Error("the peer was blamed:", err) }
-		allowNoMoreDescriptors(t)
+		t.Cleanup(proctest.DenyDescriptors())
 		j.links[0].Connect(1)
 		requireNamesLimit(t, <-j.losses, "cannot reach rank 1")
 	})
@@ -51,7 +44,7 @@ func TestAShortageOfDescriptorsNamesTheLimit(t *testing.T) {
 		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)
 		require.NoError(t, err)
 		defer unix.Close(fd) //nolint:errcheck // nothing was written
-		allowNoMoreDescriptors(t)
+		t.Cleanup(proctest.DenyDescriptors())
 		require.NoError(t, unix.Connect(fd, toSockaddr(netip.MustParseAddrPort(j.cards[1]))))
 		requireNamesLimit(t, <-j.losses, "cannot accept connections")
 	})
@@ -62,7 +55,7 @@ func TestAShortageOfDescriptorsNamesTheLimit(t *testing.T) {
 			j.links[0].Poll(&inbox{})
 			j.links[1].Poll(&inbox{})
 		}
-		allowNoMoreDescriptors(t)
+		t.Cleanup(proctest.DenyDescriptors())
 		j.links[0].watch()
 		requireNamesLimit(t, <-j.losses, "cannot watch its sockets")
 	})
@@ -72,7 +65,7 @@ func TestARankAtItsLimitIsLeftAloneWhileNobodyCalls(t *testing.T) {
 	l, err := Listen(&job.Place{})
 	require.NoError(t, err)
 	defer l.Close()
-	allowNoMoreDescriptors(t)
+	t.Cleanup(proctest.DenyDescriptors())
 	require.NoError(t, l.files[0].SetDeadline(time.Now().Add(acceptPause)))
 	_, _, err = accept(l.files[0])
 	require.ErrorIs(t, err, os.ErrDeadlineExceeded)

@@ -18,6 +18,12 @@ type panicker struct{}
 func (panicker) Errorf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
 func (panicker) FailNow()                          { panic("an assertion failed") }
 
+// MustFail asserts, as Must does, that err is of a kind and holds some text.
+func MustFail(err, kind error, text string) {
+	Must.ErrorIs(err, kind)
+	Must.ErrorContains(err, text)
+}
+
 // Pattern returns n bytes that depend on the seed and on their offset, with no
 // period that a misplaced piece could hide in.
 func Pattern(n, seed int) []byte {

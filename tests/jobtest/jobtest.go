@@ -128,6 +128,9 @@ type Job struct {
 	Wrap    []string      // a command that each rank runs under
 	Timeout time.Duration // a minute by default
 
+	// Cue is text on mpirun's standard error that the ranks can wait for, with AwaitCue.
+	Cue string
+
 	// Joined gives each rank an mpirun of its own, which all -join. Their Result is as one mpirun's would be.
 	Joined bool
 }
@@ -193,6 +196,10 @@ func (j Job) start(t *testing.T, args []string) (wait func() Result) {
 	cmd.Env = append(RankEnv(), j.Env...)
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, grace
+	if j.Cue != "" {
+		cue := cueWriter{&stderr, j.Cue, filepath.Join(t.TempDir(), "cue")}
+		cmd.Stderr, cmd.Env = cue, append(cmd.Env, cueVariable+"="+cue.path)
+	}
 	require.NoError(t, cmd.Start())
 	return func() Result {
 		t.Helper()

@@ -24,13 +24,18 @@ var Sizes = []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 16}
 // deadline is reached only by a hang.
 const deadline = 2 * time.Minute
 
+// Watchdog ends the process with every goroutine's stack, unless it is stopped in time.
+func Watchdog(t *testing.T) *time.Timer {
+	return time.AfterFunc(deadline, func() {
+		debug.SetTraceback("all")
+		panic(t.Name() + " hangs")
+	})
+}
+
 // Run calls main on every rank of a job. None may fail, or leave a message unmatched.
 func Run(t *testing.T, job core.Local, main func(c *core.Comm)) {
 	t.Helper()
-	defer time.AfterFunc(deadline, func() {
-		debug.SetTraceback("all")
-		panic(t.Name() + " hangs")
-	}).Stop()
+	defer Watchdog(t).Stop()
 	job.Warnings = failer{t}
 	require.NoError(t, job.Run(func(c *core.Comm) error {
 		main(c)
