@@ -1,6 +1,7 @@
 package ch3
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -204,6 +205,8 @@ func (e *Engine) hopeless(r *request) error {
 		return p.failure()
 	case !p.departed || !receives && !r.refused:
 		return nil
+	case r.cancelling:
+		return context.Canceled
 	case c.serves:
 		return lost
 	default:

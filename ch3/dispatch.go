@@ -24,6 +24,10 @@ func (e *Engine) onOther(from int, h *nemesis.Header, payload []byte) {
 		valid = packet.Decode(&done, payload) && e.onRevoke(from, done.Sender)
 	case packet.KindRevoked:
 		valid = packet.Decode(&done, payload) && e.onRevoked(from, done.Sender)
+	case packet.KindCancel:
+		valid = packet.Decode(&done, payload) && e.onCancel(from, done.Sender)
+	case packet.KindCancelled:
+		valid = packet.Decode(&done, payload) && e.onCancelled(from, done.Sender)
 	case packet.KindRefused:
 		valid = packet.Decode(&done, payload) && e.onRefused(from, done.Sender)
 	case packet.KindAsk:

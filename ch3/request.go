@@ -110,6 +110,7 @@ type transfer struct {
 	id, remoteID packet.ID
 	way          lmt.Way
 	refused      bool // the receiver is in Finalize, and it has not matched
+	cancelling   bool // the receiver has been asked to drop it
 	lmt.Inflow        // the sender has only At and Size
 	headStart    bool // the sender has given it one
 	holdsBuffer  bool // the sender owns a copy buffer

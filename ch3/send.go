@@ -109,7 +109,8 @@ func (e *Engine) post(r *request) {
 		// A program that only ever starts sends must not let the backlog grow for want of a poll.
 		e.flushBacklog(p)
 	}
-	if !p.backlog.Empty() || !e.announce(r) {
+	// A Cancel that waits for room may name the id that r is about to get.
+	if !p.backlog.Empty() || len(p.control) > 0 || !e.announce(r) {
 		r.enter(stageBacklog)
 		p.backlog.Push(&r.node)
 		e.markBusy(p)

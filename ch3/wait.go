@@ -178,41 +178,6 @@ func (h Request) Detach() {
 	}
 }
 
-// Cancel ends a receive that has not matched, or a send that has not left, with
-// context.Canceled, and reports whether it did.
-func (h Request) Cancel() bool {
-	if !h.Pending() {
-		return false
-	}
-	e := h.engine()
-	e.loop.Lock()
-	defer e.loop.Unlock()
-	return e.cancel(h)
-}
-
-func (e *Engine) cancel(h Request) bool {
-	if !h.Pending() {
-		return false
-	}
-	r := h.request()
-	switch {
-	case r.stage == stageGeneralized:
-		if !e.cancel(r.owner.Proxy()) {
-			return false
-		}
-		e.report(r)
-		e.pollAlso() // the proxy's sink has asked for it
-		return true
-	case r.op.Mode&p2p.Uncancellable != 0 || !r.unannounced():
-		return false
-	}
-	e.withdraw(r)
-	e.report(r)
-	r.status, r.err = p2p.NoStatus(), context.Canceled
-	e.complete(r)
-	return true
-}
-
 // Handle is a type that is defined as a Request, as the layer above defines its own.
 type Handle interface {
 	~struct {

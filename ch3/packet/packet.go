@@ -8,6 +8,7 @@
 //	with a head start     RTS, the bytes ▶        ◀── Done, or CTS if no receive was waiting
 //	given                 Gift ────────▶
 //	taken back            RTS or Sync, Revoke ▶   ◀── Revoked, after any other answer
+//	cancelled             RTS or Sync, Cancel ▶   ◀── Cancelled, unless it has matched
 //	waiting for a rank    Ask ─────────▶          ◀── Departed, and Refused for each unmatched RTS or Sync
 //
 // Each payload travels as it lies in memory, and mostly fits beside its header in one cache line.
@@ -22,21 +23,23 @@ import (
 
 // The kinds of packet, and their payloads. The first five have a message's envelope in their header.
 const (
-	KindEager    uint8 = iota + 1 // the message
-	KindSync                      // the message, and then the sender's ID
-	KindLong                      // a Long, and then the message; it is Eager once decoded
-	KindGift                      // an RTS, whose Address is the arena.Ref of the message
-	KindRTS                       // an RTS, and the rest of its lmt.End
-	KindCTS                       // a CTS, and the rest of its lmt.End
-	KindDone                      // a Done
-	KindData                      // the next bytes of a message; see DataHeader
-	KindNote                      // a Note
-	KindRevoke                    // a Done, from the sender: it has taken that message back
-	KindRevoked                   // a Done: the receiver will not name that message again
-	KindAsk                       // nothing: the sender wants to know when this rank is in Finalize
-	KindDeparted                  // nothing: the sender is in Finalize, and this follows its last message
-	KindRefused                   // a Done: the message has not matched, and its receiver is in Finalize
-	KindNotice                    // a Notice
+	KindEager     uint8 = iota + 1 // the message
+	KindSync                       // the message, and then the sender's ID
+	KindLong                       // a Long, and then the message; it is Eager once decoded
+	KindGift                       // an RTS, whose Address is the arena.Ref of the message
+	KindRTS                        // an RTS, and the rest of its lmt.End
+	KindCTS                        // a CTS, and the rest of its lmt.End
+	KindDone                       // a Done
+	KindData                       // the next bytes of a message; see DataHeader
+	KindNote                       // a Note
+	KindRevoke                     // a Done, from the sender: it has taken that message back
+	KindRevoked                    // a Done: the receiver will not name that message again
+	KindAsk                        // nothing: the sender wants to know when this rank is in Finalize
+	KindDeparted                   // nothing: the sender is in Finalize, and this follows its last message
+	KindRefused                    // a Done: the message has not matched, and its receiver is in Finalize
+	KindNotice                     // a Notice
+	KindCancel                     // a Done, from the sender: drop that message if it has not matched
+	KindCancelled                  // a Done: the receiver has dropped it
 )
 
 // An ID is a rank's number for a request that another rank must be able to name.

@@ -311,7 +311,7 @@ func nempi_Cancel(h ints) (code C.int) {
 	if r := requests.get(h.handle()); r.generalized != nil {
 		r.generalized.cancel()
 	} else {
-		r.main.Cancel()
+		r.main.StartCancel()
 	}
 	return
 }

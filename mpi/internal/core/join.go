@@ -20,7 +20,7 @@ import (
 
 // protocol names the layout of the segment and the meaning of packets. Change
 // it with either. It is a variable so that a test can link a rank with another.
-var protocol = "10"
+var protocol = "11"
 
 // The keys that ranks publish through the launcher.
 const (

@@ -241,6 +241,24 @@ TEST(a_send_is_cancelled_or_delivered) {
 	CHECK(!flag);
 }
 
+TEST(a_send_that_nobody_receives_is_cancelled) {
+	int *out = series(rank, MANY), flag;
+	MPI_Request r[3];
+	MPI_Status s[3];
+	MPI_Issend(out, 1, MPI_INT, right, 0, WORLD, &r[0]);
+	MPI_Issend(out, MANY, MPI_INT, right, 0, WORLD, &r[1]);
+	MPI_Ssend_init(out, MANY / 2, MPI_INT, right, 0, WORLD, &r[2]);
+	MPI_Start(&r[2]);
+	MPI_Barrier(WORLD);
+	FOR(i, 3) MPI_Cancel(&r[i]);
+	MPI_Waitall(3, r, s);
+	FOR(i, 3) CHECK(cancelled(&s[i]));
+	MPI_Request_free(&r[2]);
+	MPI_Barrier(WORLD);
+	MPI_Iprobe(left, 0, WORLD, &flag, MPI_STATUS_IGNORE);
+	CHECK(!flag);
+}
+
 TEST(freed_requests_go_on) {
 	int *in = blank(MANY), *out = series(rank, MANY), small[3] = {UNTOUCHED, UNTOUCHED, UNTOUCHED};
 	MPI_Request request;
