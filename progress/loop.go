@@ -13,6 +13,7 @@ package progress
 import (
 	"runtime"
 	"sync/atomic"
+	"time"
 
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/list"
@@ -53,9 +54,7 @@ type Loop struct {
 	sharesProcs bool
 	inProcess   bool
 	maxSpins    int
-	// foreignThreads is set when the callers are threads of a C program. They stay
-	// on their cores; and each is locked to its goroutine, so a Gosched would cost two wake-ups.
-	foreignThreads atomic.Bool
+	foreign     foreign
 
 	background background
 	placement  placement
@@ -75,8 +74,16 @@ func (l *Loop) Start(p *job.Place, segment *shmseg.Segment, source Source) {
 	l.leaveVacant()
 }
 
+// foreign is for callers that are threads of a C program. They stay on their cores; and
+// each is locked to its goroutine, so a Gosched costs two wake-ups, and is rare.
+type foreign struct {
+	threads   atomic.Bool // the callers are such
+	spins     uint
+	scheduled time.Duration // when the last Gosched was
+}
+
 // ServeForeignThreads says that the rank's calls come from threads that Go did not start. It needs no lock.
-func (l *Loop) ServeForeignThreads() { l.foreignThreads.Store(true) }
+func (l *Loop) ServeForeignThreads() { l.foreign.threads.Store(true) }
 
 // Poll runs one round for a caller that will not wait, and reports whether anything moved.
 func (l *Loop) Poll() bool {

@@ -40,6 +40,10 @@ const (
 	// goschedEvery spaces out the turns given to the rank's other goroutines
 	// while it yields: each one wakes an idle thread, at a system call's cost.
 	goschedEvery = 100 * time.Microsecond
+
+	// renewEvery is safely within the 10 ms after which Go preempts a goroutine.
+	// spinsPerClock makes the clock's share of the spinning negligible.
+	renewEvery, spinsPerClock = 8 * time.Millisecond, 1024
 )
 
 func spinsFor(p *job.Place, sharesProcs bool) int {
@@ -75,6 +79,10 @@ func (l *Loop) spin(p *Pace, runningElsewhere func() bool) bool {
 	case p.spins < l.maxSpins && (!oversubscribed || p.spins < oversubscribedSpinRounds && runningElsewhere != nil && runningElsewhere()):
 		p.spins++
 		hw.Pause()
+		l.foreign.spins++
+		if l.foreign.spins%spinsPerClock == 0 && l.foreign.threads.Load() {
+			l.renewTimeSlice()
+		}
 	case oversubscribed && p.yields < yieldsPerClock-1:
 		p.yields++
 		l.yieldUnlocked(l.sharesProcs, true)
@@ -82,6 +90,15 @@ func (l *Loop) spin(p *Pace, runningElsewhere func() bool) bool {
 		return false
 	}
 	return true
+}
+
+// renewTimeSlice keeps Go from preempting a foreign thread. If that happened while the thread was
+// in C, the runtime's monitor would take its P, and then wake some fifty times, on the ranks' cores.
+func (l *Loop) renewTimeSlice() {
+	if now := hw.Now(); now-l.foreign.scheduled > renewEvery {
+		l.foreign.scheduled = now
+		l.yieldUnlocked(true, false)
+	}
 }
 
 // SpinWait is for a fast path that has looked at all that a poll would, and found
@@ -117,7 +134,7 @@ func (l *Loop) rest(p *Pace, w *Waiter) {
 			*p = Pace{}
 			return
 		}
-		if now-p.scheduled > goschedEvery && !l.foreignThreads.Load() {
+		if now-p.scheduled > goschedEvery && !l.foreign.threads.Load() {
 			p.scheduled, gosched = now, true
 		}
 	}
@@ -140,7 +157,7 @@ func (l *Loop) yield(gosched, place bool) {
 		return
 	}
 	if place {
-		l.placement.yielding(&l.bell, !l.foreignThreads.Load())
+		l.placement.yielding(&l.bell, !l.foreign.threads.Load())
 	}
 	yieldCore()
 }

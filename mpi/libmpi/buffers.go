@@ -21,9 +21,16 @@ type buffer C.nempi_buffer
 func (b buffer) inPlace() bool { return b.at == inPlace }
 
 // describe checks b, and makes dst the same memory.
-func (b buffer) describe(dst *layout.Buffer) {
+func (b *buffer) describe(dst *layout.Buffer) {
+	// Most buffers need none of the calls below, which together cost a tenth of a short message.
+	if t := predefinedType(b.datatype); t != nil && t.dense && uint(b.count) <= math.MaxInt32 {
+		if mem, err := layout.At(uintptr(b.at), int(b.count)*t.size); err == nil && len(mem) > 0 {
+			dst.SetDense(mem, layout.Byte)
+			return
+		}
+	}
 	n, t := count(int(b.count)), committedType(b.datatype)
-	if b.inPlace() {
+	if b.at == inPlace {
 		fail(C.MPI_ERR_BUFFER, "MPI_IN_PLACE cannot stand for this buffer")
 	}
 	if t.dense {

@@ -50,6 +50,13 @@ func findComm(h handle) *comm {
 }
 
 func commOf(h handle) *comm {
+	if h == C.MPI_COMM_WORLD { // this much is inlined
+		return process.world
+	}
+	return otherComm(h)
+}
+
+func otherComm(h handle) *comm {
 	c := findComm(h)
 	if c == nil {
 		comms.get(h)

@@ -114,8 +114,16 @@ func (t *datatype) extent() int {
 	return extent
 }
 
-func datatypeOf(h handle) *datatype {
+// predefinedType returns nil for any other handle.
+func predefinedType(h handle) *datatype {
 	if t := predefinedTypes[slotOf(h)]; t != nil && t.handle == h {
+		return t
+	}
+	return nil
+}
+
+func datatypeOf(h handle) *datatype {
+	if t := predefinedType(h); t != nil {
 		return t
 	}
 	return *datatypes.get(h)

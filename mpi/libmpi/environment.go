@@ -168,7 +168,7 @@ func flush() {
 func nempi_Query_thread(provided, isMain ints) (code C.int) {
 	defer catch(&code)
 	provided.put(process.threadLevel)
-	isMain.putFlag(syscall.Gettid() == process.mainThread)
+	isMain.putFlag(isMain.given() && syscall.Gettid() == process.mainThread)
 	return
 }
 

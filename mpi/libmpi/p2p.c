@@ -7,7 +7,8 @@
 
 #define SEND(Count) const void *buf, Count count, MPI_Datatype type, int rank, int tag, MPI_Comm comm
 #define RECV(Count) void *buf, Count count, MPI_Datatype type, int rank, int tag, MPI_Comm comm
-#define MESSAGE BUFFER(buf, count, type), rank, tag, comm
+// A copy of a struct whose fields were just stored stalls the processor, so these calls pass its address.
+#define MESSAGE &BUFFER(buf, count, type), rank, tag, comm
 
 // A ready send is a standard one.
 #define SENDS(name, nonblocking, mode, _c, Count) \

@@ -50,7 +50,7 @@ func (c *comm) address(op *p2p.Op, call string, rank, tag int, mode p2p.Mode) {
 }
 
 // prepare fills in op. The buffer of one for MPI_PROC_NULL may be anywhere.
-func (c *comm) prepare(op *p2p.Op, call string, b buffer, rank, tag int, mode p2p.Mode) {
+func (c *comm) prepare(op *p2p.Op, call string, b *buffer, rank, tag int, mode p2p.Mode) {
 	c.address(op, call, rank, tag, mode)
 	if op.Rank == p2p.ProcNull && b.count > 0 {
 		b.count = 0
@@ -73,7 +73,7 @@ func sendBuffered(channel *ch3.Channel, op p2p.Op) {
 }
 
 //export nempi_Send
-func nempi_Send(mode int, b buffer, to, tag int, h handle) (code C.int) {
+func nempi_Send(mode int, b *buffer, to, tag int, h handle) (code C.int) {
 	defer catch(&code)
 	var op p2p.Op
 	c := commOf(h)
@@ -87,7 +87,7 @@ func nempi_Send(mode int, b buffer, to, tag int, h handle) (code C.int) {
 }
 
 //export nempi_Recv
-func nempi_Recv(b buffer, from, tag int, h handle, status *C.MPI_Status) (code C.int) {
+func nempi_Recv(b *buffer, from, tag int, h handle, status *C.MPI_Status) (code C.int) {
 	defer catch(&code)
 	var op p2p.Op
 	var s p2p.Status
@@ -112,7 +112,7 @@ func begin(channel *ch3.Channel, op *p2p.Op) ch3.Request {
 }
 
 //export nempi_Isend
-func nempi_Isend(mode int, b buffer, rank, tag int, h handle, made ints) (code C.int) {
+func nempi_Isend(mode int, b *buffer, rank, tag int, h handle, made ints) (code C.int) {
 	defer catch(&code)
 	var op p2p.Op
 	c := commOf(h)
@@ -129,7 +129,7 @@ type persistent struct {
 }
 
 //export nempi_Send_init
-func nempi_Send_init(mode int, b buffer, rank, tag int, h handle, made ints) (code C.int) {
+func nempi_Send_init(mode int, b *buffer, rank, tag int, h handle, made ints) (code C.int) {
 	defer catch(&code)
 	c := commOf(h)
 	p := &persistent{channel: c.channel.Engine().Channel(c.channel.Context(), c.channel.Rank(), c.channel.Members())}
@@ -159,8 +159,8 @@ func nempi_Sendrecv(src buffer, to, sendTag int, dst buffer, from, recvTag int, 
 	var s mpi.Status
 	var err error
 	c := commOf(h)
-	c.prepare(&out, "Sendrecv", src, to, sendTag, 0)
-	c.prepare(&in, "Sendrecv", dst, from, recvTag, p2p.Receive)
+	c.prepare(&out, "Sendrecv", &src, to, sendTag, 0)
+	c.prepare(&in, "Sendrecv", &dst, from, recvTag, p2p.Receive)
 	if in.Buf.Gapped() || out.Buf.Gapped() {
 		s, err = mpi.SendrecvView(c.Comm, viewOf(in.Buf), in.Rank, in.Tag, viewOf(out.Buf), out.Rank, out.Tag)
 	} else {
@@ -176,8 +176,8 @@ func nempi_Isendrecv(src buffer, to, sendTag int, dst buffer, from, recvTag int,
 	defer catch(&code)
 	var in, out p2p.Op
 	c := commOf(h)
-	c.prepare(&out, "Isendrecv", src, to, sendTag, 0)
-	c.prepare(&in, "Isendrecv", dst, from, recvTag, p2p.Receive)
+	c.prepare(&out, "Isendrecv", &src, to, sendTag, 0)
+	c.prepare(&in, "Isendrecv", &dst, from, recvTag, p2p.Receive)
 	made.need()
 	if layout.Overlap(in.Buf.Span(), out.Buf.Span()) {
 		out.Buf = packedCopy(&out.Buf)
@@ -230,7 +230,7 @@ func nempi_Mrecv(b buffer, claimed ints, status *C.MPI_Status, made ints) (code 
 	var op p2p.Op
 	r := request{comm: process.self}
 	if claimed.handle() == C.MPI_MESSAGE_NO_PROC {
-		r.comm.prepare(&op, "Mrecv", b, C.MPI_PROC_NULL, C.MPI_ANY_TAG, p2p.Receive)
+		r.comm.prepare(&op, "Mrecv", &b, C.MPI_PROC_NULL, C.MPI_ANY_TAG, p2p.Receive)
 		r.main = r.comm.channel.Irecv(&op)
 		claimed.setHandle(C.MPI_MESSAGE_NULL)
 	} else {
