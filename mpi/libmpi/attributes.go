@@ -40,12 +40,14 @@ type attribute struct {
 	value    address
 	language C.int
 	cell     cell // holds the value if that is Fortran's, since C then gets a pointer to it
+	deleting bool // a thread is in its delete callback; only this field changes, under the list's lock
 }
 
-// attributes are those of one object, in the order in which they were first set.
+// attributes are those of one object, in the order in which they were set. A key has at
+// most one that is not being deleted, which is its latest.
 type attributes struct {
 	mu   sync.Mutex
-	list []attribute
+	list []*attribute
 }
 
 func attributesOf(on int, h handle) *attributes {
@@ -55,73 +57,92 @@ func attributesOf(on int, h handle) *attributes {
 	return &datatypeOf(h).attributes
 }
 
-func (as *attributes) all() []attribute {
+func (as *attributes) all() []*attribute {
 	as.mu.Lock()
 	defer as.mu.Unlock()
 	return slices.Clone(as.list)
 }
 
-// index needs the lock.
-func (as *attributes) index(k *keyval) int {
-	return slices.IndexFunc(as.list, func(a attribute) bool { return a.key == k })
-}
-
-func (as *attributes) find(k *keyval) (attribute, bool) {
+// find returns a key's latest attribute, or nil.
+func (as *attributes) find(k *keyval) *attribute {
 	as.mu.Lock()
 	defer as.mu.Unlock()
-	if i := as.index(k); i >= 0 {
-		return as.list[i], true
+	for _, a := range slices.Backward(as.list) {
+		if a.key == k {
+			return a
+		}
 	}
-	return attribute{}, false
+	return nil
 }
 
-func (as *attributes) add(k *keyval, value address, language C.int) {
-	a := attribute{key: k, value: value, language: language}
+// set deletes the key's attribute on the object with that handle, and adds another. A
+// thread that looks meanwhile finds one of the two.
+func (as *attributes) set(k *keyval, value address, language C.int, owner handle) {
+	keyvals.hold(&k.counted, k) // the old attribute may have the last reference
+	defer keyvals.release(&k.counted, nil)
+	as.mu.Lock()
+	defer as.mu.Unlock()
+	as.deleteAll(k, owner)
+	a := &attribute{key: k, value: value, language: language}
 	if language != C.NEMPI_C_POINTER {
 		a.cell = newCell(int(value))
 	}
-	as.mu.Lock()
-	defer as.mu.Unlock()
+	keyvals.hold(&k.counted, k)
 	as.list = append(as.list, a)
 }
 
-// remove deletes an attribute of the object with that handle, if it has one. A callback that fails keeps it.
+// remove deletes the key's attribute on the object with that handle, if it has one.
 func (as *attributes) remove(k *keyval, owner handle) {
-	a, found := as.find(k)
-	if found && k.onDelete != 0 {
-		callbackFailure(C.nempi_call_delete(k.onDelete, k.deleteProxy, owner, k.handle, k.state, a.language, a.value)).raise()
-	}
 	as.mu.Lock()
 	defer as.mu.Unlock()
-	if i := as.index(k); i >= 0 {
-		as.list[i].cell.free()
-		as.list = slices.Delete(as.list, i, i+1)
-		keyvals.release(&k.counted, nil)
-	}
+	as.deleteAll(k, owner)
 }
 
 // clear deletes them all, the latest first.
-func (as *attributes) clear(owner handle) {
-	for left := as.all(); len(left) > 0; left = as.all() {
-		for _, a := range slices.Backward(left) {
-			as.remove(a.key, owner)
+func (as *attributes) clear(owner handle) { as.remove(nil, owner) }
+
+// deleteAll deletes a key's attributes, or every key's for nil, until none is left but those that
+// other calls are deleting. A callback that fails keeps its attribute. It needs the lock.
+func (as *attributes) deleteAll(k *keyval, owner handle) {
+	for i := len(as.list) - 1; i >= 0; i-- {
+		if a := as.list[i]; !a.deleting && (k == nil || a.key == k) {
+			as.callDelete(a, owner).raise()
+			as.list = slices.DeleteFunc(as.list, func(other *attribute) bool { return other == a })
+			a.cell.free()
+			keyvals.release(&a.key.counted, nil)
+			i = len(as.list) // the list may have changed during the callback
 		}
 	}
+}
+
+// callDelete releases the lock while the callback runs. It returns that one's failure, or nil.
+func (as *attributes) callDelete(a *attribute, owner handle) *failure {
+	k := a.key
+	if k.onDelete == 0 {
+		return nil
+	}
+	a.deleting = true
+	as.mu.Unlock()
+	code := C.nempi_call_delete(k.onDelete, k.deleteProxy, owner, k.handle, k.state, a.language, a.value)
+	as.mu.Lock()
+	a.deleting = false
+	return callbackFailure(code)
 }
 
 // copyFrom adds those attributes of the object with that handle that their keys copy. It returns a callback's failure, or nil.
 func (as *attributes) copyFrom(original *attributes, owner handle) *failure {
-	for _, a := range original.all() {
-		k, value, keep := a.key, a.value, C.int(0)
-		if _, remains := original.find(k); !remains || k.onCopy == 0 {
+	for _, listed := range original.all() {
+		k := listed.key
+		a := original.find(k) // an earlier callback may have replaced or deleted it
+		if a == nil || k.onCopy == 0 || as.find(k) != nil {
 			continue
 		}
+		value, keep := a.value, C.int(0)
 		if code := C.nempi_call_copy(k.onCopy, k.copyProxy, owner, k.handle, k.state, a.language, &value, &keep); code != C.MPI_SUCCESS {
 			return callbackFailure(code)
 		}
 		if keep != 0 {
-			keyvals.hold(&k.counted, k)
-			as.add(k, value, a.language)
+			as.set(k, value, a.language, 0) // it has none to delete
 		}
 	}
 	return nil
@@ -164,10 +185,7 @@ func nempi_Free_keyval(on int, key ints) (code C.int) {
 //export nempi_Set_attr
 func nempi_Set_attr(on int, h, key handle, value address, language C.int) (code C.int) {
 	defer catch(&code)
-	as, k := attributesOf(on, h), keyvalOf(on, key)
-	as.remove(k, h)
-	keyvals.hold(&k.counted, k)
-	as.add(k, value, language)
+	attributesOf(on, h).set(keyvalOf(on, key), value, language, h)
 	return
 }
 
@@ -175,16 +193,14 @@ func nempi_Set_attr(on int, h, key handle, value address, language C.int) (code 
 func nempi_Get_attr(on int, h, key handle, value, flag ints, language C.int) (code C.int) {
 	defer catch(&code)
 	as := attributesOf(on, h)
-	var a attribute
-	var found bool
+	var a *attribute
 	// In Fortran a predefined key is one more than in C, where it is odd.
-	if c, predefined := worldAttributes[key-1|1]; predefined && on == C.NEMPI_ON_COMM {
-		if found = c.at != nil; found {
-			a = attribute{value: address(*c.at), cell: c}
-		}
-	} else {
-		a, found = as.find(keyvalOf(on, key))
+	if c, predefined := worldAttributes[key-1|1]; !predefined || on != C.NEMPI_ON_COMM {
+		a = as.find(keyvalOf(on, key))
+	} else if c.at != nil {
+		a = &attribute{value: address(*c.at), cell: c}
 	}
+	found := a != nil
 	flag.putFlag(found)
 	if found && language == C.NEMPI_C_POINTER && a.cell.at != nil {
 		value.put(int(a.cell.address()))

@@ -1,6 +1,7 @@
 /* The environment, and several threads at MPI_THREAD_MULTIPLE. */
 #define OWN_MAIN
 #include <pthread.h>
+#include <sched.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -142,6 +143,34 @@ TEST(threads_make_and_free_handles) {
 	MPI_Type_commit(&shared_type);
 	in_threads(make_and_free);
 	MPI_Type_free(&shared_type);
+}
+
+static int shared_key;
+static atomic_int deletions[THREADS * ROUNDS];
+
+static int count_deletion(MPI_Comm comm, int key, void *value, void *extra) {
+	sched_yield();
+	++*(atomic_int *)value;
+	return MPI_SUCCESS;
+}
+
+static void *replace_attribute(void *number) {
+	FOR(round, ROUNDS) {
+		int found;
+		void *value;
+		MPI_Comm_set_attr(WORLD, shared_key, &deletions[(intptr_t)number * ROUNDS + round]);
+		MPI_Comm_get_attr(WORLD, shared_key, &value, &found);
+		CHECK(found);
+	}
+	return NULL;
+}
+
+TEST(threads_replace_one_attribute) {
+	MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, count_deletion, &shared_key, NULL);
+	in_threads(replace_attribute);
+	MPI_Comm_delete_attr(WORLD, shared_key);
+	FOR(i, LENGTH(deletions)) EQUAL(deletions[i], 1);
+	MPI_Comm_free_keyval(&shared_key);
 }
 
 static void *cancel(void *request) { return MPI_Cancel(request), NULL; }
