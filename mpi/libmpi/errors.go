@@ -9,6 +9,7 @@ package libmpi
 import "C"
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -22,8 +23,14 @@ import (
 type failure struct {
 	code C.int // a class, until it is recorded; or any code that a callback has returned
 	text string
-	on   *comm // whose handler applies, if that is not the call's own communicator
 	call string
+	route
+}
+
+// A route is what the error handler needs to know of a request's failure.
+type route struct {
+	on    *comm // whose handler applies, in the place of the call's own communicator
+	first C.int // for MPI_ERR_IN_STATUS, the code in the first status that has one
 }
 
 func fail(class int, format string, args ...any) {
@@ -88,6 +95,11 @@ func catch(code *C.int) {
 	case nil:
 	case *failure:
 		*code = f.record()
+		if f.route != (route{}) {
+			codes.Lock()
+			codes.routes[*code] = f.route
+			codes.Unlock()
+		}
 	default:
 		panic(f)
 	}
@@ -103,13 +115,17 @@ const (
 	keptFailures = 256
 )
 
-var codes struct {
+var codes = struct {
 	sync.Mutex
 	serial      C.int
 	recent      [keptFailures]failure
 	unsupported failure     // the latest, as all have one code
 	added       []addedCode // from MPI_ERR_LASTCODE+1 on
-}
+
+	// routes has an entry from a call's return until nempi_handler takes it. Other
+	// threads may meanwhile push its failure out of recent.
+	routes map[C.int]route
+}{routes: map[C.int]route{}}
 
 type addedCode struct {
 	class C.int // its own number if it is a class, and 0 once it is removed
@@ -126,7 +142,7 @@ func (f *failure) record() C.int {
 	case f.text != "":
 		codes.serial = codes.serial%(serials-1) + 1
 		f.code |= codes.serial << classBits
-		codes.recent[codes.serial%keptFailures] = *f
+		codes.recent[codes.serial%keptFailures] = failure{code: f.code, text: f.text}
 	}
 	return f.code
 }
@@ -275,20 +291,24 @@ func errhandlerOf(h handle) *errhandler {
 	return *errhandlers.get(h)
 }
 
-// nempi_handler returns the program's function for an error, if any, and the communicator
-// to pass it. It ends the job if the error is fatal.
+// nempi_handler returns the program's function for an error, if any, the communicator and
+// the code to pass it, and the code for the call to return. It ends the job if the error is fatal.
 //
 //export nempi_handler
-func nempi_handler(call *C.char, h handle, code C.int) (function address, on handle) {
-	c, name := findComm(h), C.GoString(call)
+func nempi_handler(call *C.char, h handle, code C.int) (function address, on handle, passed, returned C.int) {
+	name := C.GoString(call)
 	codes.Lock()
 	if f := recorded(code); f != nil && (f.call == "" || code == C.NEMPI_UNSUPPORTED) {
 		f.call = name
-		if f.on != nil {
-			c, f.on = f.on, nil
-		}
 	}
+	r := codes.routes[code]
+	delete(codes.routes, code)
 	codes.Unlock()
+	passed, returned = code, code
+	if r.first != 0 { // programs compare the result with MPI_ERR_IN_STATUS itself, as the standard lets them
+		passed, returned = r.first, C.MPI_ERR_IN_STATUS
+	}
+	c := cmp.Or(r.on, findComm(h))
 	if c == nil && running() {
 		// MPI 3 has the world's handler here, and MPI 4 that of MPI_COMM_SELF. A program sets the one that it knows of.
 		if c = process.self; c.handler.Load() == errorsAreFatal {
@@ -297,7 +317,7 @@ func nempi_handler(call *C.char, h handle, code C.int) (function address, on han
 	}
 	if c != nil {
 		if e := c.handler.Load(); e != errorsAreFatal && e != errorsAbort {
-			return e.function, c.handle
+			return e.function, c.handle, passed, returned
 		}
 	}
 	class, text := describe(code)

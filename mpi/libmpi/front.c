@@ -65,9 +65,8 @@ nempi_known *_Atomic nempi_front_known = &nempi_backend_known;
 
 int nempi_raise(const char *call, MPI_Comm comm, int code) {
 	struct nempi_handler_return handler = GO(handler)(TEXT(call), comm, code);
-	int passed = code;
-	if (handler.r0) ((MPI_Comm_errhandler_function *)handler.r0)(&handler.r1, &passed);
-	return code;
+	if (handler.r0) ((MPI_Comm_errhandler_function *)handler.r0)(&handler.r1, &handler.r2);
+	return handler.r3;
 }
 
 // At those times the handler is always MPI_ERRORS_ARE_FATAL.

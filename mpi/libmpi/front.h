@@ -26,7 +26,7 @@ HIDDEN extern nempi_known *_Atomic nempi_front_known;
 
 static inline int phase(void) { return __atomic_load_n(&nempi_front_known->phase, __ATOMIC_ACQUIRE); }
 
-// nempi_raise passes a code that is not MPI_SUCCESS to the handler of comm, and returns it.
+// nempi_raise passes a code that is not MPI_SUCCESS to the handler of comm, and returns the call's result.
 HIDDEN int nempi_raise(const char *call, MPI_Comm comm, int code);
 
 // nempi_not_running ends a program that has made a call before MPI_Init or after MPI_Finalize.

@@ -253,7 +253,7 @@ func (o outcomes) raise(statuses *C.MPI_Status, n int) {
 	}
 	if first != nil {
 		_, text := describe(first.code)
-		panic(&failure{code: C.MPI_ERR_IN_STATUS, text: "the first error is " + text, on: first.on})
+		panic(&failure{code: C.MPI_ERR_IN_STATUS, text: "the first error is " + text, route: route{first.on, first.code}})
 	}
 }
 

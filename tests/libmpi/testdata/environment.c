@@ -173,6 +173,22 @@ TEST(threads_replace_one_attribute) {
 	MPI_Comm_free_keyval(&shared_key);
 }
 
+/* A thread is interrupted now and then between a failure and its handler, while the others go on failing. */
+static void *truncate_messages(void *number) {
+	MPI_Comm comm = own[(intptr_t)number];
+	MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+	FOR(round, 200 * ROUNDS) {
+		int in;
+		MPI_Request request;
+		MPI_Irecv(&in, 1, MPI_INT, rank, 0, comm, &request);
+		MPI_Sendrecv(INTS(1, 2), 2, MPI_INT, rank, 0, NULL, 0, MPI_INT, MPI_PROC_NULL, 0, comm, MPI_STATUS_IGNORE);
+		FAILS(MPI_ERR_TRUNCATE, MPI_Wait(&request, MPI_STATUS_IGNORE));
+	}
+	return NULL;
+}
+
+TEST(each_failure_finds_its_handler) { in_threads(truncate_messages); }
+
 static void *cancel(void *request) { return MPI_Cancel(request), NULL; }
 static void *complete(void *request) { return MPI_Grequest_complete(*(MPI_Request *)request), NULL; }
 static int query(void *state, MPI_Status *status) { return MPI_Status_set_cancelled(status, 1); }

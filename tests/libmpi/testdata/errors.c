@@ -56,6 +56,25 @@ TEST(a_request_fails_through_its_communicator) {
 	MPI_Comm_free(&comm);
 }
 
+TEST(a_list_fails_with_the_bare_code_and_its_handler_gets_the_cause) {
+	int in;
+	MPI_Errhandler handler;
+	MPI_Comm comm, other;
+	MPI_Request request;
+	MPI_Status status;
+	MPI_Comm_dup(WORLD, &comm);
+	MPI_Comm_create_errhandler(note, &handler);
+	MPI_Comm_set_errhandler(comm, handler);
+	MPI_Comm_dup(comm, &other);
+	MPI_Irecv(&in, 1, MPI_INT, left, 0, comm, &request);
+	MPI_Send(INTS(1, 2), 2, MPI_INT, right, 0, comm);
+	EQUAL(MPI_Waitall(1, &request, &status), MPI_ERR_IN_STATUS), NOTED(comm, MPI_ERR_TRUNCATE);
+	MPI_Comm_call_errhandler(other, status.MPI_ERROR), NOTED(other, MPI_ERR_TRUNCATE);
+	MPI_Errhandler_free(&handler);
+	MPI_Comm_free(&comm);
+	MPI_Comm_free(&other);
+}
+
 TEST(every_class_has_a_string) {
 	char text[MPI_MAX_ERROR_STRING], previous[MPI_MAX_ERROR_STRING] = "";
 	int length;
