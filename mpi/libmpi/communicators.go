@@ -198,10 +198,10 @@ func nempi_Comm_dup(h, hints handle, made, madeRequest ints) (code C.int) {
 		twin.tellFront()
 	}
 	twin.register()
+	var r *request
 	if madeRequest.given() {
 		main, finish := coll.StartDup(c.core(), "Idup")
-		r := request{comm: c, main: main, collective: true, after: func(err error) { ready((*mpi.Comm)(finish(err))) }}
-		r.deliver(madeRequest, nil)
+		r = &request{comm: c, main: main, collective: true, after: func(err error) { ready((*mpi.Comm)(finish(err))) }}
 	} else {
 		part, err := c.Dup()
 		if err != nil {
@@ -212,8 +212,15 @@ func nempi_Comm_dup(h, hints handle, made, madeRequest ints) (code C.int) {
 	}
 	// A callback may make collective calls, so it comes after this one has its place among them.
 	if f := twin.attributes.copyFrom(&c.attributes, h); f != nil {
+		if r != nil { // the program gets no request, and the other ranks need this one's part
+			madeRequest.setHandle(C.MPI_REQUEST_NULL)
+			r.settle(nil)
+		}
 		twin.free()
 		f.raise()
+	}
+	if r != nil {
+		r.deliver(madeRequest, nil)
 	}
 	made.setHandle(twin.handle)
 	return

@@ -104,6 +104,9 @@ TEST(callbacks_that_fail) {
 	MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN); /* which may be the one to hear of a failed free */
 	refusing = 1;
 	CHECK(MPI_Comm_dup(comm, &copy) != MPI_SUCCESS);
+	MPI_Request request = MPI_REQUEST_NULL;
+	CHECK(MPI_Comm_idup(comm, &copy, &request) != MPI_SUCCESS);
+	EQUAL(request, MPI_REQUEST_NULL);
 	CHECK(MPI_Comm_delete_attr(comm, key) != MPI_SUCCESS);
 	CHECK(MPI_Comm_set_attr(comm, key, VALUE(2)) != MPI_SUCCESS);
 	CHECK(MPI_Comm_free(&comm) != MPI_SUCCESS);
