@@ -2,6 +2,7 @@
 
 // What Go cannot do for itself: call through a pointer, and look after signals.
 #define _GNU_SOURCE
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -24,12 +25,18 @@ void nempi_use_signal_stacks(void) {
 	}
 }
 
-void nempi_call_op(uintptr_t function, int large, uintptr_t in, uintptr_t inout, MPI_Count count, MPI_Datatype type) {
+// The operations of nonblocking reductions may run on Go's threads, several at once. A program
+// below MPI_THREAD_MULTIPLE does not expect that. An operation may call MPI_Reduce_local.
+static pthread_mutex_t one_op_at_a_time = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+void nempi_call_op(uintptr_t function, int large, int alone, uintptr_t in, uintptr_t inout, MPI_Count count, MPI_Datatype type) {
+	if (alone) pthread_mutex_lock(&one_op_at_a_time);
 	if (large) {
 		((MPI_User_function_c *)function)((void *)in, (void *)inout, &count, &type);
 	} else {
 		((MPI_User_function *)function)((void *)in, (void *)inout, &(int){(int)count}, &type);
 	}
+	if (alone) pthread_mutex_unlock(&one_op_at_a_time);
 }
 
 // A proxy is the Fortran library's, and calls function in that language's way.

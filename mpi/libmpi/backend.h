@@ -38,7 +38,7 @@ void nempi_use_signal_stacks(void);
 char *nempi_environment(int i);
 uintptr_t nempi_in_place(void);
 
-void nempi_call_op(uintptr_t function, int large, uintptr_t in, uintptr_t inout, MPI_Count count, MPI_Datatype type);
+void nempi_call_op(uintptr_t function, int large, int alone, uintptr_t in, uintptr_t inout, MPI_Count count, MPI_Datatype type);
 int nempi_call_copy(uintptr_t function, uintptr_t proxy, int handle, int key, uintptr_t state, int language, uintptr_t *value, int *flag);
 int nempi_call_delete(uintptr_t function, uintptr_t proxy, int handle, int key, uintptr_t state, int language, uintptr_t value);
 int nempi_call_query(uintptr_t function, uintptr_t state, MPI_Status *status);

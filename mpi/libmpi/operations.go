@@ -146,9 +146,10 @@ type userCombination struct {
 
 // call has the program's function set inout to in ∘ inout, for n items.
 func (u *userCombination) call(in, inout address, n int) {
+	alone := process.threadLevel < C.MPI_THREAD_MULTIPLE
 	for n > 0 {
 		now := min(n, math.MaxInt32)
-		C.nempi_call_op(u.function, C.int(bit(u.large)), in, inout, C.MPI_Count(now), u.of.handle)
+		C.nempi_call_op(u.function, C.int(bit(u.large)), C.int(bit(alone)), in, inout, C.MPI_Count(now), u.of.handle)
 		step := address(now * u.of.extent())
 		in, inout, n = in+step, inout+step, n-now
 	}

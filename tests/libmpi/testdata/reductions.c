@@ -2,6 +2,7 @@
 #include <complex.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #include "check.h"
 #include "forms.h"
@@ -262,6 +263,28 @@ static void add_ints(void *in, void *inout, int *n, MPI_Datatype *type) {
 	MPI_Type_size(*type, &bytes);
 	MPI_Type_get_true_extent(*type, &lb, &extent);
 	FOR(i, *n * bytes / (int)sizeof(int)) ((int *)((char *)inout + lb))[i] += ((int *)((char *)in + lb))[i];
+}
+
+static atomic_int operations_running;
+
+static void add_slowly(void *in, void *inout, int *n, MPI_Datatype *type) {
+	EQUAL(++operations_running, 1);
+	nanosleep(&(struct timespec){.tv_nsec = 3000000}, NULL); /* a chance for another to start */
+	MPI_Reduce_local(in, inout, *n, *type, MPI_SUM);
+	operations_running--;
+}
+
+TEST(a_program_without_threads_has_one_operation_running) {
+	int sums[4];
+	MPI_Op op;
+	MPI_Comm comms[LENGTH(sums)];
+	MPI_Request requests[LENGTH(sums)];
+	MPI_Op_create(add_slowly, 1, &op);
+	FOR(i, LENGTH(sums)) MPI_Comm_dup(WORLD, &comms[i]);
+	FOR(i, LENGTH(sums)) MPI_Iallreduce(&size, &sums[i], 1, MPI_INT, op, comms[i], &requests[i]);
+	MPI_Waitall(LENGTH(sums), requests, MPI_STATUSES_IGNORE);
+	FOR(i, LENGTH(sums)) EQUAL(sums[i], size * size), MPI_Comm_free(&comms[i]);
+	MPI_Op_free(&op);
 }
 
 TEST(one_long_item) {
