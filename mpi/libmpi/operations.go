@@ -188,6 +188,9 @@ func (u *userCombination) unpacked(packed []byte, n int) (o operand) {
 	// The function may touch all of each item's extent, as it does when it assigns a struct.
 	lb, extent := u.of.layout.Bounds()
 	first, length := u.of.layout.TrueBounds()
+	if max(lb, lb+extent) < first || min(lb, lb+extent) > first+length {
+		lb = first // those bounds hold none of the data, and may be a whole address space away
+	}
 	last := (n - 1) * extent
 	lo := (min(first, lb, lb+extent) + min(last, 0)) &^ (strictestAlignment - 1)
 	hi := max(first+length, lb, lb+extent) + max(last, 0)

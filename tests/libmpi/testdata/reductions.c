@@ -302,6 +302,24 @@ TEST(one_long_item) {
 	MPI_Op_free(&op);
 }
 
+static void add_at_addresses(void *in, void *inout, int *n, MPI_Datatype *type) {
+	MPI_Aint first, length;
+	MPI_Type_get_true_extent(*type, &first, &length);
+	FOR(i, *n) ((int *)((MPI_Aint)inout + first))[i] += ((int *)((MPI_Aint)in + first))[i];
+}
+
+TEST(bounds_far_from_the_data) {
+	int v[] = {1, 2};
+	MPI_Op op;
+	MPI_Datatype absolute, type;
+	MPI_Op_create(add_at_addresses, 0, &op);
+	MPI_Type_create_hindexed_block(1, 1, AINTS((MPI_Aint)v), MPI_INT, &absolute);
+	MPI_Type_create_resized(absolute, 0, sizeof *v, &type);
+	MPI_Allreduce(MPI_IN_PLACE, MPI_BOTTOM, 2, committed(type), op, WORLD);
+	HOLDS(v, size, 2 * size);
+	MPI_Type_free(&absolute), MPI_Type_free(&type), MPI_Op_free(&op);
+}
+
 TEST(operands_may_be_read_only) {
 	static const int constant[MANY] = {1};
 	EACH_FORM FOR(l, 2) {
