@@ -15,6 +15,7 @@ import (
 	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/task"
 )
 
 // sides is the part of an intercommunicator that tells its groups apart.
@@ -102,9 +103,10 @@ type introduction struct{ size, tag int }
 // introductions counts this rank's, so that no two that are under way in the job have the same tag.
 var introductions atomic.Int64
 
-// swap exchanges bytes with the other leader, on a channel that none of the program's messages use.
+// swap exchanges bytes with the other leader. It has a channel of its own, as other threads
+// may be using its tag in messages, and in MPI_Comm_create_group.
 func (c *comm) swap(in, out []byte, with p2p.Op) error {
-	channel := c.core().Subsets()
+	channel := c.channel.Engine().Channel(task.Derive(c.channel.Context(), 0), c.channel.Rank(), c.channel.Members())
 	with.Buf = layout.Dense(out, layout.Byte)
 	sent := channel.Isend(&with)
 	with.Buf, with.Mode = layout.Dense(in, layout.Byte), p2p.Receive

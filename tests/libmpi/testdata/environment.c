@@ -189,6 +189,30 @@ static void *truncate_messages(void *number) {
 
 TEST(each_failure_finds_its_handler) { in_threads(truncate_messages); }
 
+static MPI_Comm own_self[THREADS];
+
+static void *connect_or_group(void *number) {
+	int t = (intptr_t)number, tag = t / 2;
+	MPI_Group all;
+	MPI_Comm_group(WORLD, &all);
+	FOR(round, ROUNDS) {
+		MPI_Comm comm;
+		if (t % 2) MPI_Comm_create_group(WORLD, all, tag, &comm);
+		else if ((rank ^ 1) < size) MPI_Intercomm_create(own_self[t], 0, WORLD, rank ^ 1, tag, &comm);
+		else continue;
+		MPI_Barrier(comm);
+		MPI_Comm_free(&comm);
+	}
+	MPI_Group_free(&all);
+	return NULL;
+}
+
+TEST(the_tags_of_two_constructors_do_not_meet) {
+	FOR(t, THREADS) MPI_Comm_dup(MPI_COMM_SELF, &own_self[t]);
+	in_threads(connect_or_group);
+	FOR(t, THREADS) MPI_Comm_free(&own_self[t]);
+}
+
 static void *cancel(void *request) { return MPI_Cancel(request), NULL; }
 static void *complete(void *request) { return MPI_Grequest_complete(*(MPI_Request *)request), NULL; }
 static int query(void *state, MPI_Status *status) { return MPI_Status_set_cancelled(status, 1); }
