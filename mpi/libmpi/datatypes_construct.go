@@ -181,7 +181,9 @@ func blockOf(way, block, length, ranks int) int {
 	even := max((length+ranks-1)/ranks, 1)
 	switch byDefault := block == C.MPI_DISTRIBUTE_DFLT_DARG; {
 	case length < 0:
-	case way == C.MPI_DISTRIBUTE_NONE && ranks == 1, way == C.MPI_DISTRIBUTE_BLOCK && byDefault:
+	case way == C.MPI_DISTRIBUTE_NONE:
+		return max(length, 1)
+	case way == C.MPI_DISTRIBUTE_BLOCK && byDefault:
 		return even
 	case way == C.MPI_DISTRIBUTE_CYCLIC && byDefault:
 		return 1

@@ -87,6 +87,7 @@ TEST(distributed_arrays) {
 	MAKE(create_darray, 2, 1, 1, INTS(7), INTS(CYCLIC), INTS(2), INTS(2), MPI_ORDER_C, MPI_INT), PICKS(1, 2, 3, 6);
 	MAKE(create_darray, 4, 1, 2, INTS(3, 4), INTS(BLOCK, CYCLIC), INTS(ANY, ANY), INTS(2, 2), MPI_ORDER_C, MPI_INT), PICKS(1, 1, 3, 5, 7);
 	MAKE(create_darray, 4, 1, 2, INTS(3, 4), INTS(BLOCK, CYCLIC), INTS(ANY, ANY), INTS(2, 2), MPI_ORDER_FORTRAN, MPI_INT), PICKS(1, 3, 4, 9, 10);
+	MAKE(create_darray, 2, 0, 1, INTS(3), INTS(NONE), INTS(ANY), INTS(2), MPI_ORDER_C, MPI_INT), PICKS(1, 0, 1, 2);
 	MAKE(create_darray_c, 2, 1, 2, COUNTS(2, 3), INTS(NONE, BLOCK), INTS(ANY, 2), INTS(1, 2), MPI_ORDER_C, MPI_INT), PICKS(2, 2, 5, 8, 11);
 }
 
