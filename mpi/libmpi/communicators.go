@@ -59,7 +59,7 @@ func commOf(h handle) *comm {
 func otherComm(h handle) *comm {
 	c := findComm(h)
 	if c == nil {
-		comms.get(h)
+		c = *comms.get(h) // which fails
 	}
 	if c.Comm == nil {
 		fail(C.MPI_ERR_COMM, "the communicator is not ready; wait for the request of MPI_Comm_idup first")
