@@ -114,7 +114,7 @@ func (o *Offer) serve(ctx context.Context, conn int) bool {
 	if o.last != nil {
 		fds = append(fds, int(o.last.Fd()))
 	}
-	if uninterrupted(func() error { return unix.Sendmsg(conn, []byte{0}, unix.UnixRights(fds...), nil, 0) }) != nil {
+	if uninterrupted(func() error { return unix.Sendmsg(conn, []byte{0}, unix.UnixRights(fds...), nil, unix.MSG_NOSIGNAL) }) != nil {
 		return false
 	}
 	_ = file.SetReadDeadline(time.Time{})
@@ -221,13 +221,13 @@ func request(ctx context.Context, conn int, secret string, wholeLength int) ([]i
 	if user, err := peerUser(conn); err != nil || user != os.Geteuid() {
 		return nil, errors.Join(err, errors.New("it runs as another user"))
 	}
-	if err := uninterrupted(func() error { return unix.Sendmsg(conn, []byte(secret), nil, nil, 0) }); err != nil {
+	if err := uninterrupted(func() error { return unix.Sendmsg(conn, []byte(secret), nil, nil, unix.MSG_NOSIGNAL) }); err != nil {
 		return nil, os.NewSyscallError("sendmsg", err)
 	}
 	defer shutDownAfter(ctx, conn)()
 	fds, err := receiveDescriptors(conn)
 	if err == nil && bsdSockets {
-		_ = uninterrupted(func() error { return unix.Sendmsg(conn, []byte{0}, nil, nil, 0) }) // an offer that has gone needs no receipt
+		_ = uninterrupted(func() error { return unix.Sendmsg(conn, []byte{0}, nil, nil, unix.MSG_NOSIGNAL) }) // an offer that has gone needs no receipt
 	}
 	return fds, err
 }

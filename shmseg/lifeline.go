@@ -7,6 +7,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nempi/nempi/internal/nosignal"
 )
 
 // The sockets that carried the segment stay open as lifelines, which the kernel
@@ -18,7 +20,7 @@ import (
 // this one in the chain ends before its Part. The error reads on from "rank N ".
 func (s *Segment) WatchNeighbours(rank int, lost func(error)) {
 	for _, line := range s.lifelines {
-		_, _ = line.Write(binary.LittleEndian.AppendUint32(nil, uint32(rank))) // the read meets any error
+		_, _ = nosignal.Socket{File: line}.Write(binary.LittleEndian.AppendUint32(nil, uint32(rank))) // the read meets any error
 		go func() {
 			var said [5]byte
 			switch n, _ := io.ReadFull(line, said[:]); {
@@ -36,7 +38,7 @@ func (s *Segment) WatchNeighbours(rank int, lost func(error)) {
 func (s *Segment) Part() {
 	s.parted.Store(true)
 	for _, line := range s.lifelines {
-		_, _ = line.Write([]byte{0}) // a neighbour that has gone needs no telling
+		_, _ = nosignal.Socket{File: line}.Write([]byte{0}) // a neighbour that has gone needs no telling
 		_ = line.Close()
 	}
 }

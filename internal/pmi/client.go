@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/nempi/nempi/internal/nosignal"
 )
 
 // Launchers lose or cut a larger put, and still report success.
@@ -37,7 +39,7 @@ type Client struct {
 	ours       bool   // the launcher is nempi's mpirun, and reports an abort's reason
 	options    Options
 	maxes      maxes
-	conn       *os.File
+	conn       nosignal.Socket
 
 	noting       sync.Mutex // held for all the lines of a note
 	onWaitReport atomic.Pointer[func(int)]
@@ -61,7 +63,7 @@ func open(fd, rank, size int) (*Client, error) {
 	if err := syscall.SetNonblock(fd, true); err != nil {
 		return nil, fmt.Errorf("pmi: PMI_FD=%d: %w", fd, err)
 	}
-	c := &Client{rank: rank, size: size, conn: os.NewFile(uintptr(fd), "PMI_FD"), replies: make(chan message, 1)}
+	c := &Client{rank: rank, size: size, conn: nosignal.Socket{File: os.NewFile(uintptr(fd), "PMI_FD")}, replies: make(chan message, 1)}
 	go c.listen()
 	if err := c.greet(); err != nil {
 		c.close()

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nempi/nempi/internal/nosignal"
 )
 
 // A handshake is these steps. A proof is an HMAC, under the job's secret, of the
@@ -62,7 +64,7 @@ type call struct {
 
 func (l *Link) newCall(file *os.File, isCaller bool) call {
 	if l.config.Cipher == nil {
-		return call{file: file, stream: file}
+		return call{file: file, stream: nosignal.Socket{File: file}}
 	}
 	r := newRecords(l.config.Cipher, file, isCaller)
 	return call{file, r.clear, r}

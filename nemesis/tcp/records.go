@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/nempi/nempi/internal/nosignal"
 	"github.com/nempi/nempi/nemesis"
 )
 
@@ -64,7 +65,7 @@ func (w *wire) Read(p []byte) (n int, err error) {
 
 func (w *wire) Write(p []byte) (n int, err error) {
 	if w.file != nil {
-		n, w.failure = w.file.Write(p)
+		n, w.failure = nosignal.Socket{File: w.file}.Write(p)
 		return n, w.failure
 	}
 	w.out = append(w.out, p...)

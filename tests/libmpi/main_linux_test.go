@@ -138,7 +138,7 @@ func passes(t *testing.T, job jobtest.Job, args ...string) {
 	}
 }
 
-// everyWay runs a job in shared memory, over TCP and under -check.
+// everyWay runs a job in shared memory, over TCP and TLS, and under -check.
 func everyWay(t *testing.T, args func(t *testing.T) []string) {
 	t.Run("shm", func(t *testing.T) {
 		t.Parallel()
@@ -147,6 +147,10 @@ func everyWay(t *testing.T, args func(t *testing.T) []string) {
 	t.Run("tcp", func(t *testing.T) {
 		t.Parallel()
 		passes(t, jobtest.Job{Env: []string{"NEMPI_TRANSPORT=tcp"}}, args(t)...)
+	})
+	t.Run("tls", func(t *testing.T) {
+		t.Parallel()
+		passes(t, jobtest.Job{Env: []string{"NEMPI_TRANSPORT=tcp", "NEMPI_ENCRYPT=on"}}, args(t)...)
 	})
 	t.Run("check", func(t *testing.T) {
 		t.Parallel()

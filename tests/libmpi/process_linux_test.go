@@ -19,7 +19,7 @@ func TestAProgramKeepsItsProcess(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{
 		"fork_before_init", "sigwait_gets_its_signals", "handler_without_an_alternate_stack", "threads_keep_their_cpus",
-		"finalize_delivers_what_was_let_go",
+		"finalize_delivers_what_was_let_go", "sigpipe_has_its_default_action",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

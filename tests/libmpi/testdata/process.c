@@ -125,6 +125,13 @@ TEST(finalize_delivers_what_was_let_go) {
 	}
 }
 
+/* PETSc does this, which undoes Go's handler. A neighbour that has finalized first has closed its sockets. */
+TEST(sigpipe_has_its_default_action) {
+	init();
+	signal(SIGPIPE, SIG_DFL);
+	pass_around(1);
+}
+
 /* The rest end the job, and are judged by what it prints. */
 
 TEST(setenv_before_init) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nempi/nempi/mpi"
+	_ "github.com/nempi/nempi/mpi/mpitls"
 )
 
 // A round is one pass over the calls.
