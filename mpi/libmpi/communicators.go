@@ -56,11 +56,16 @@ func commOf(h handle) *comm {
 	return otherComm(h)
 }
 
-func otherComm(h handle) *comm {
-	c := findComm(h)
-	if c == nil {
-		c = *comms.get(h) // which fails
+// promisedComm also takes one that MPI_Comm_idup has yet to finish: mpi4py sets its error handler at once.
+func promisedComm(h handle) *comm {
+	if c := findComm(h); c != nil {
+		return c
 	}
+	return *comms.get(h) // which fails
+}
+
+func otherComm(h handle) *comm {
+	c := promisedComm(h)
 	if c.Comm == nil {
 		fail(C.MPI_ERR_COMM, "the communicator is not ready; wait for the request of MPI_Comm_idup first")
 	}

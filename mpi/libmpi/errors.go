@@ -344,14 +344,14 @@ func nempi_Comm_create_errhandler(function address, made ints) (code C.int) {
 //export nempi_Comm_set_errhandler
 func nempi_Comm_set_errhandler(c, handler handle) (code C.int) {
 	defer catch(&code)
-	commOf(c).handler.Store(errhandlerOf(handler))
+	promisedComm(c).handler.Store(errhandlerOf(handler))
 	return
 }
 
 //export nempi_Comm_get_errhandler
 func nempi_Comm_get_errhandler(c handle, handler ints) (code C.int) {
 	defer catch(&code)
-	e := commOf(c).handler.Load()
+	e := promisedComm(c).handler.Load()
 	handler.setHandle(errhandlers.hold(&e.counted, e))
 	return
 }

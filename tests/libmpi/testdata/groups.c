@@ -109,6 +109,7 @@ TEST(idup_does_not_wait) {
 	FOR(i, 2) MPI_Wait(&r[(i + rank) % 2], MPI_STATUS_IGNORE);
 	MPI_Comm grandchild;
 	MPI_Comm_idup(copies[0], &grandchild, r);
+	MPI_Comm_set_errhandler(grandchild, MPI_ERRORS_ARE_FATAL); /* as mpi4py does */
 	MPI_Comm_free(&copies[0]);
 	MPI_Wait(r, MPI_STATUS_IGNORE);
 	JOINS(copies[1], 0, 1, 2, 3), JOINS(grandchild, 0, 1, 2, 3);
