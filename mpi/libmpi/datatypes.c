@@ -12,56 +12,57 @@ static int size_at_once(MPI_Datatype type, nempi_ints size) {
 	return size.width == sizeof(int) ? ANSWER((int *)size.at, known->size) : ANSWER((MPI_Count *)size.at, known->size);
 }
 
-// MPI_Aint and MPI_Count are one type here, so a length in bytes is the same in both forms.
-#define COUNTED(_c, Count, Displacement) \
+// Bytes is the type of a length in bytes.
+#define COUNTED(_c, Count, Bytes) \
 	FUNCTION(Type_contiguous##_c, NO_COMM, (Count count, OLD_AND_NEW), GO(Type_contiguous)(LARGE(Count), count, old, INTS(made))) \
 	FUNCTION(Type_vector##_c, NO_COMM, (Count count, Count block, Count stride, OLD_AND_NEW), \
 		GO(Type_vector)(MPI_COMBINER_VECTOR, LARGE(Count), count, block, stride, old, INTS(made))) \
-	FUNCTION(Type_create_hvector##_c, NO_COMM, (Count count, Count block, MPI_Aint stride, OLD_AND_NEW), \
+	FUNCTION(Type_create_hvector##_c, NO_COMM, (Count count, Count block, Bytes stride, OLD_AND_NEW), \
 		GO(Type_vector)(MPI_COMBINER_HVECTOR, LARGE(Count), count, block, stride, old, INTS(made))) \
 	FUNCTION(Type_indexed##_c, NO_COMM, (Count count, const Count blocks[], const Count at[], OLD_AND_NEW), \
 		GO(Type_indexed)(MPI_COMBINER_INDEXED, LARGE(Count), count, INTS(blocks), INTS(at), old, INTS(made))) \
-	FUNCTION(Type_create_hindexed##_c, NO_COMM, (Count count, const Count blocks[], const MPI_Aint at[], OLD_AND_NEW), \
+	FUNCTION(Type_create_hindexed##_c, NO_COMM, (Count count, const Count blocks[], const Bytes at[], OLD_AND_NEW), \
 		GO(Type_indexed)(MPI_COMBINER_HINDEXED, LARGE(Count), count, INTS(blocks), INTS(at), old, INTS(made))) \
 	FUNCTION(Type_create_indexed_block##_c, NO_COMM, (Count count, Count block, const Count at[], OLD_AND_NEW), \
 		GO(Type_indexed)(MPI_COMBINER_INDEXED_BLOCK, LARGE(Count), count, INTS(&block), INTS(at), old, INTS(made))) \
-	FUNCTION(Type_create_hindexed_block##_c, NO_COMM, (Count count, Count block, const MPI_Aint at[], OLD_AND_NEW), \
+	FUNCTION(Type_create_hindexed_block##_c, NO_COMM, (Count count, Count block, const Bytes at[], OLD_AND_NEW), \
 		GO(Type_indexed)(MPI_COMBINER_HINDEXED_BLOCK, LARGE(Count), count, INTS(&block), INTS(at), old, INTS(made))) \
-	FUNCTION(Type_create_struct##_c, NO_COMM, (Count count, const Count blocks[], const MPI_Aint at[], const MPI_Datatype types[], MPI_Datatype *made), \
+	FUNCTION(Type_create_struct##_c, NO_COMM, (Count count, const Count blocks[], const Bytes at[], const MPI_Datatype types[], MPI_Datatype *made), \
 		GO(Type_create_struct)(LARGE(Count), count, INTS(blocks), INTS(at), INTS(types), INTS(made))) \
 	FUNCTION(Type_create_subarray##_c, NO_COMM, (int n, const Count sizes[], const Count subsizes[], const Count starts[], int order, OLD_AND_NEW), \
 		GO(Type_create_subarray)(LARGE(Count), n, INTS(sizes), INTS(subsizes), INTS(starts), order, old, INTS(made))) \
 	FUNCTION(Type_create_darray##_c, NO_COMM, \
 		(int size, int rank, int n, const Count sizes[], const int ways[], const int blocks[], const int grid[], int order, OLD_AND_NEW), \
 		GO(Type_create_darray)(LARGE(Count), size, rank, n, INTS(sizes), INTS(ways), INTS(blocks), INTS(grid), order, old, INTS(made))) \
-	FUNCTION(Type_create_resized##_c, NO_COMM, (MPI_Datatype old, MPI_Aint lb, MPI_Aint extent, MPI_Datatype *made), \
+	FUNCTION(Type_create_resized##_c, NO_COMM, (MPI_Datatype old, Bytes lb, Bytes extent, MPI_Datatype *made), \
 		GO(Type_create_resized)(LARGE(Count), old, lb, extent, INTS(made))) \
-	MEASURES(_c, Count) \
+	MEASURES(_c, Count, Bytes) \
 	FUNCTION(Pack##_c, comm, (const void *buf, Count count, MPI_Datatype type, void *packed, Count size, Count *position, MPI_Comm comm), \
 		GO(Pack)(comm, 1, BUFFER(buf, count, type), ADDRESS(packed), size, INTS(position))) \
 	FUNCTION(Unpack##_c, comm, (const void *packed, Count size, Count *position, void *buf, Count count, MPI_Datatype type, MPI_Comm comm), \
 		GO(Pack)(comm, 0, BUFFER(buf, count, type), ADDRESS(packed), size, INTS(position))) \
 	FUNCTION(Pack_size##_c, comm, (Count count, MPI_Datatype type, MPI_Comm comm, Count *size), GO(Pack_size)(comm, count, type, INTS(size))) \
 	FUNCTION(Pack_external##_c, NO_COMM, \
-		(const char *format, const void *buf, Count count, MPI_Datatype type, void *packed, MPI_Aint size, MPI_Aint *position), \
+		(const char *format, const void *buf, Count count, MPI_Datatype type, void *packed, Bytes size, Bytes *position), \
 		GO(Pack_external)(TEXT(format), 1, BUFFER(buf, count, type), ADDRESS(packed), size, INTS(position))) \
 	FUNCTION(Unpack_external##_c, NO_COMM, \
-		(const char *format, const void *packed, MPI_Aint size, MPI_Aint *position, void *buf, Count count, MPI_Datatype type), \
+		(const char *format, const void *packed, Bytes size, Bytes *position, void *buf, Count count, MPI_Datatype type), \
 		GO(Pack_external)(TEXT(format), 0, BUFFER(buf, count, type), ADDRESS(packed), size, INTS(position))) \
-	FUNCTION(Pack_external_size##_c, NO_COMM, (const char *format, Count count, MPI_Datatype type, MPI_Aint *size), \
+	FUNCTION(Pack_external_size##_c, NO_COMM, (const char *format, Count count, MPI_Datatype type, Bytes *size), \
 		GO(Pack_external_size)(TEXT(format), count, type, INTS(size)))
 
-#define MEASURES(suffix, Count) \
+#define MEASURES(suffix, Count, Bytes) \
 	FUNCTION(Type_size##suffix, NO_COMM, (MPI_Datatype type, Count *size), size_at_once(type, INTS(size))) \
-	FUNCTION(Type_get_extent##suffix, NO_COMM, (MPI_Datatype type, MPI_Aint *lb, MPI_Aint *extent), GO(Type_get_extent)(type, INTS(lb), INTS(extent), NONE)) \
-	FUNCTION(Type_get_true_extent##suffix, NO_COMM, (MPI_Datatype type, MPI_Aint *lb, MPI_Aint *extent), \
+	FUNCTION(Type_get_extent##suffix, NO_COMM, (MPI_Datatype type, Bytes *lb, Bytes *extent), GO(Type_get_extent)(type, INTS(lb), INTS(extent), NONE)) \
+	FUNCTION(Type_get_true_extent##suffix, NO_COMM, (MPI_Datatype type, Bytes *lb, Bytes *extent), \
 		GO(Type_get_true_extent)(type, INTS(lb), INTS(extent))) \
 	FUNCTION(Get_elements##suffix, NO_COMM, (const MPI_Status *status, MPI_Datatype type, Count *count), \
 		GO(Get_elements)(STATUS(status), type, INTS(count))) \
 	FUNCTION(Status_set_elements##suffix, NO_COMM, (MPI_Status *status, MPI_Datatype type, Count count), \
 		GO(Status_set_elements)(STATUS(status), type, count))
-BOTH(COUNTED)
-MEASURES(_x, MPI_Count)
+COUNTED(, int, MPI_Aint)
+COUNTED(_c, MPI_Count, MPI_Count)
+MEASURES(_x, MPI_Count, MPI_Count)
 
 FUNCTION(Type_dup, NO_COMM, (OLD_AND_NEW), GO(Type_dup)(old, INTS(made)))
 FUNCTION(Type_commit, NO_COMM, (MPI_Datatype *type), GO(Type_commit)(INTS(type)))
