@@ -64,9 +64,6 @@ func nempi_Init(required C.int, provided ints) (code C.int) {
 	if level >= C.MPI_THREAD_SERIALIZED && os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), leastProcs))
 	}
-	if level == C.MPI_THREAD_MULTIPLE {
-		w.Observer().AllowUnseenThreads()
-	}
 	start(w, level)
 	provided.put(level)
 	return
@@ -84,6 +81,9 @@ func adopt(w *core.World) {
 
 func start(w *core.World, threadLevel int) {
 	C.nempi_use_signal_stacks()
+	if threadLevel == C.MPI_THREAD_MULTIPLE {
+		w.Observer().AllowUnseenThreads()
+	}
 	world := (*mpi.Comm)(w.Comm())
 	self, _ := world.Subset([]int{world.Rank()}, 0) // it fails only after Finalize, and calls on it then say so
 	process.world, process.self = predefinedComm(world, C.MPI_COMM_WORLD, "MPI_COMM_WORLD"), predefinedComm(self, C.MPI_COMM_SELF, "MPI_COMM_SELF")
