@@ -162,9 +162,9 @@ func nempi_Wait(how int, h, flag ints, status *C.MPI_Status) (code C.int) {
 	return
 }
 
-// survey checks the program's array. It returns the index of the first request that is
+// classify checks the program's array. It returns the index of the first request that is
 // over, and the first that is not; each is -1 if there is none.
-func survey(n int, handles ints) (over, pending int) {
+func classify(n int, handles ints) (over, pending int) {
 	over, pending = -1, -1
 	for i := count(n) - 1; i >= 0; i-- {
 		switch r := activeRequest(handles.get(i)); {
@@ -181,14 +181,14 @@ func survey(n int, handles ints) (over, pending int) {
 // firstOver returns the index of a request that is over, or -1. If the call waits, that is
 // only where none is active.
 func firstOver(how, n int, handles ints) (index int, anyActive bool) {
-	over, pending := survey(n, handles)
+	over, pending := classify(n, handles)
 	if over < 0 && pending >= 0 && how != C.NEMPI_WAIT {
 		activeRequest(handles.get(pending)).poll()
-		over, _ = survey(n, handles)
+		over, _ = classify(n, handles)
 	}
 	for over < 0 && pending >= 0 && how == C.NEMPI_WAIT {
 		awaitPart(n, handles)
-		over, _ = survey(n, handles)
+		over, _ = classify(n, handles)
 	}
 	return over, over >= 0 || pending >= 0
 }
@@ -261,7 +261,7 @@ func (o outcomes) raise(statuses *C.MPI_Status, n int) {
 func nempi_Waitall(how, n int, handles, flag ints, statuses *C.MPI_Status) (code C.int) {
 	defer catch(&code)
 	flag.putFlag(false)
-	if _, pending := survey(n, handles); pending >= 0 && how != C.NEMPI_WAIT {
+	if _, pending := classify(n, handles); pending >= 0 && how != C.NEMPI_WAIT {
 		for i := pending; i < n; i++ {
 			if r := activeRequest(handles.get(i)); r != nil && !r.poll() {
 				return
