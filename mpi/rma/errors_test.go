@@ -13,8 +13,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/nempi/nempi/mpi"
+	"github.com/nempi/nempi/mpi/internal/coll/colltest"
 	"github.com/nempi/nempi/mpi/internal/core"
 	"github.com/nempi/nempi/mpi/rma"
+	"github.com/nempi/nempi/tests/jobtest"
 )
 
 func second[T any](_ T, err error) error { return err }
@@ -157,6 +159,7 @@ func TestFinalizeWithAWindowLocked(t *testing.T) {
 }
 
 func TestFailureEndsEveryWait(t *testing.T) {
+	defer colltest.Watchdog(t).Stop()
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	failure, errs := errors.New("on purpose"), make([]error, 4)
 	err := core.Local{Size: 5, Hosts: []int{0, 1, 0, 0, 0}}.Run(func(c *core.Comm) error {
@@ -171,7 +174,7 @@ func TestFailureEndsEveryWait(t *testing.T) {
 			return failure
 		}
 		r.await(4)
-		err := mpi.Send[byte](r.Comm, nil, 4, 0)
+		err := mpi.Send[byte](r.Comm, nil, 4, jobtest.SignalTag)
 		for err == nil {
 			switch r.Rank() {
 			case 0, 1:
