@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+
+	"github.com/nempi/nempi/mpi"
 )
 
 // A gauge is something that a rank must not use more and more of.
@@ -25,6 +27,15 @@ var gauges = [...]gauge{
 
 // A usage holds a reading of each gauge.
 type usage [len(gauges)]int
+
+// fillQuarantine gives every reading the same share of the released blocks that -check
+// keeps. A slow job would otherwise take all its time to reach their bound, and seem to leak.
+func fillQuarantine(c *mpi.Comm) {
+	const kept = 4096
+	for range kept {
+		check(mpi.Release(c, ok(mpi.Alloc[byte](c, 1))))
+	}
+}
 
 // measure reads the gauges of a rank at rest. Without /proc, resident memory reads as 0.
 func measure() usage {

@@ -106,6 +106,7 @@ func (j job) rank(ctx context.Context, world *mpi.Comm) error {
 		wg.Wait()
 		if j.Steady {
 			check(world.Barrier())
+			fillQuarantine(world)
 			history = append(history, measure())
 			check(world.Barrier())
 		}
