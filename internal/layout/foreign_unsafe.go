@@ -25,6 +25,9 @@ const firstMapped = 4096
 var ErrNullAddress = errs.New(errs.Arg, "the buffer is at a null address")
 
 // At returns the n bytes at an address, which must be mapped unless n is 0.
+// It may be in memory that Go has lent to C, which -race would take for a stray pointer.
+//
+//go:nocheckptr
 func At(address uintptr, n int) ([]byte, error) {
 	switch {
 	case n == 0:

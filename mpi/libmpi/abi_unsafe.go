@@ -37,6 +37,9 @@ func (a ints) need() {
 	}
 }
 
+// pointer is not checked, for the reason that layout.At gives.
+//
+//go:nocheckptr
 func (a ints) pointer(i int) unsafe.Pointer {
 	a.need()
 	return unsafe.Add(nil, int(a.at)+i*int(a.width))

@@ -16,6 +16,7 @@ static void sum_ranks(MPI_Comm comm, int *sum) {
 	MPI_Initialized(&initialized);
 	if (!initialized) return;
 	MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
+	MPI_Comm_test_inter(comm, sum); // an integer result may go to Go's memory too
 	MPI_Comm_dup(comm, &own);
 	MPI_Comm_rank(own, &rank);
 	MPI_Comm_size(own, &size);
