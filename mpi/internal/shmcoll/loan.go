@@ -115,7 +115,9 @@ func lent(piece []byte) []byte {
 //go:noinline
 func unseenCopy(piece []byte) []byte {
 	copied := make([]byte, len(piece))
-	copy(copied, piece)
+	for i := range copied { // the runtime reports a copy's reads, even here
+		copied[i] = piece[i]
+	}
 	return copied
 }
 
