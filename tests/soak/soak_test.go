@@ -162,7 +162,8 @@ func (j job) withoutStats(t *testing.T, result jobtest.Result) string {
 		return result.Stderr
 	}
 	var steps int
-	ok(fmt.Sscan(result.Stdout, &steps))
+	_, err := fmt.Sscan(result.Stdout, &steps)
+	require.NoError(t, err, "the job printed no count of its steps")
 	before, summary, _ := strings.Cut(result.Stderr, "mpirun: traffic\n")
 	require.Regexp(t, fmt.Sprintf(`(?m)^ +step +%d `, steps*j.Ranks), strings.ReplaceAll(summary, ",", ""))
 	return before
@@ -180,6 +181,7 @@ func lengthOf(index int, left time.Duration) time.Duration {
 }
 
 func TestSoak(t *testing.T) {
+	jobtest.SkipIfShort(t) // a job's or a node's subtest would skip only itself
 	require.Contains(t, []string{"shm", "tcp", "tls", "all"}, *transport, "-transport")
 	if deadline, ok := t.Deadline(); ok && *total >= longSoak && time.Until(deadline) < *total+patience {
 		t.Fatalf("go test would end a soak of %v early; add -timeout 0", *total)
