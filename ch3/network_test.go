@@ -13,7 +13,6 @@ import (
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/layout"
-	"github.com/nempi/nempi/internal/memlimit"
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/nemesis"
 	"github.com/nempi/nempi/shmseg"
@@ -31,11 +30,15 @@ func (void) Flush() bool                                     { return false }
 func (void) Unfinished() bool                                { return false }
 func (void) Stop()                                           {}
 
-type newBytes struct{}
+// A smallHeap is a Grower with 1 MiB to give. A real one would give the gigabytes
+// that a random RTS announces, on a host that has them.
+type smallHeap struct{}
 
-func (newBytes) Grow(n int) ([]byte, error) {
-	mem, err := memlimit.Grow([]byte(nil), n)
-	return mem[:min(n, cap(mem))], err
+func (smallHeap) Grow(n int) ([]byte, error) {
+	if n > 1<<20 {
+		return nil, errs.Truncated
+	}
+	return make([]byte, n), nil
 }
 
 // room is the length of a hub's long messages.
@@ -55,6 +58,7 @@ type hub struct {
 	*Channel
 	dst      []byte // only its first 2*room bytes are a receive's
 	requests []Request
+	growing  Request // among them; it takes a message of any length with tag 2
 }
 
 func newHub() *hub {
@@ -64,10 +68,11 @@ func newHub() *hub {
 	c := e.Channel(FirstContext, 0, []int32{0, 1, 2})
 	h := &hub{Channel: &c, dst: make([]byte, 3*room)}
 	short, growing := sendOp(noise[:8], 1, 0), receiveOp(nil, p2p.AnySource, 2)
-	short.Mode, growing.Grower = p2p.Synchronous, newBytes{}
+	short.Mode, growing.Grower = p2p.Synchronous, smallHeap{}
 	h.requests = []Request{c.Isend(sendOp(noise[:room], 1, 0)), c.Isend(short), c.Irecv(receiveOp(h.dst[:room], 1, 9))}
 	h.deliver(frame{1, envelopeOf(packet.KindRTS, 9), bytesOf(packet.RTS{Size: room})})
-	h.requests = append(h.requests, c.Isend(sendOp(noise[:room], 2, 0)), c.Irecv(growing), c.Irecv(receiveOp(h.dst[room:2*room], p2p.AnySource, p2p.AnyTag)))
+	h.growing = c.Irecv(growing)
+	h.requests = append(h.requests, c.Isend(sendOp(noise[:room], 2, 0)), h.growing, c.Irecv(receiveOp(h.dst[room:2*room], p2p.AnySource, p2p.AnyTag)))
 	return h
 }
 
@@ -181,6 +186,15 @@ func TestAKeptMessageFromOutsideItsCommunicatorIsRefused(t *testing.T) {
 		h.deliver(frame{3, nemesis.Header{Kind: packet.KindEager, Context: FirstContext + 1, Source: 3}, nil})
 		require.ErrorIs(t, meet(&pair, receiveOp(nil, p2p.AnySource, 0)), errs.Aborted, name)
 		require.Error(t, h.end(t))
+	}
+}
+
+func TestAnAnnouncedSizeThatTheGrowerRefusesFailsOnlyItsReceive(t *testing.T) {
+	for _, size := range []int{8 << 30, math.MaxInt} {
+		h := newHub()
+		h.deliver(frame{1, envelopeOf(packet.KindRTS, 2), bytesOf(packet.RTS{Size: size})})
+		require.NoError(t, h.end(t))
+		require.ErrorIs(t, outcome(h.growing), errs.Truncated, "%d bytes", size)
 	}
 }
 
