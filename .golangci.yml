@@ -3,10 +3,13 @@ run:
   build-tags: [heavy]
 linters:
   default: standard
-  enable: [errorlint, misspell, nolintlint, revive, unconvert, usetesting]
+  enable: [errorlint, forbidigo, misspell, nolintlint, revive, unconvert, usetesting]
   settings:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    forbidigo:
+      forbid:
+        - {pattern: '^rapid\.(Make)?Check$', msg: it draws a new seed in each run; use seeded.Check}
     nolintlint:
       require-explanation: true
       require-specific: true

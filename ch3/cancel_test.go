@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nempi/nempi/ch3/p2p"
+	"github.com/nempi/nempi/internal/seeded"
 	"github.com/nempi/nempi/lmt"
 )
 
@@ -84,7 +85,7 @@ func TestALateCancelSparesTheNextSendWithItsID(t *testing.T) {
 // Each message has its own tag. Whenever it is cancelled, both sides agree on whether it arrived.
 func TestSendsThatAreCancelledAtAnyStep(t *testing.T) {
 	sizes := []int{8, EagerLimit + 1, 64 << 10, lmt.MinDirect, 600 << 10}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		ranks := newJob(t, 2, nil)
 		for _, c := range ranks {
 			c.engine.Stop()

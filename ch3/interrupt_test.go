@@ -11,6 +11,7 @@ import (
 
 	"github.com/nempi/nempi/ch3/p2p"
 	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/seeded"
 	"github.com/nempi/nempi/lmt"
 )
 
@@ -161,7 +162,7 @@ func TestClaimedMessageThatIsRevoked(t *testing.T) {
 // receive gets all of it, or ErrAborted, or nothing; and a send that succeeds is received.
 func TestSendsThatAreInterruptedAtAnyStep(t *testing.T) {
 	sizes := []int{8, EagerLimit + 1, 64 << 10, lmt.MinDirect, 600 << 10}
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		ranks := newJob(t, 2, heapCopier(func(bool) error { return nil }))
 		for _, c := range ranks {
 			c.engine.Stop()

@@ -13,6 +13,7 @@ import (
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/job"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/seeded"
 	"github.com/nempi/nempi/lmt"
 	"github.com/nempi/nempi/nemesis"
 	"github.com/nempi/nempi/shmseg"
@@ -201,7 +202,7 @@ func TestAnAnnouncedSizeThatTheGrowerRefusesFailsOnlyItsReceive(t *testing.T) {
 func TestNothingFromAnotherHostPanicsOrWritesOutOfBounds(t *testing.T) {
 	word := rapid.SampledFrom([]uint64{0, 0, 0, 1, 1, 2, 8, room, room + 1, 2 << 32, 1 << 50, 1 << 63, math.MaxUint64})
 	small := rapid.SampledFrom([]int32{0, 1, 1, 1, 2, 2, 3, p2p.AnySource, p2p.AnyTag, math.MaxInt32})
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		h := newHub()
 		for range 8 {
 			words := layout.Bytes(rapid.SliceOfN(word, 4, 4).Draw(t, "words"))

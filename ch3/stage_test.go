@@ -15,6 +15,7 @@ import (
 	"github.com/nempi/nempi/ch3/unexpected"
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/seeded"
 	"github.com/nempi/nempi/lmt"
 )
 
@@ -125,8 +126,6 @@ func TestStagesUnderRandomInterleavings(t *testing.T) {
 		}
 	}
 	// Some stages are rare, so cases are drawn until each has been seen.
-	for batch := 0; len(unseen) > 0; batch++ {
-		require.Less(t, batch, 30, "no request was seen in stages %v", unseen)
-		rapid.Check(t, property)
-	}
+	seenAll := seeded.CheckUntil(t, property, func() bool { return len(unseen) == 0 })
+	require.True(t, seenAll, "no request was seen in stages %v", unseen)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nempi/nempi/datatype"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/seeded"
 	"github.com/nempi/nempi/tests/typecases"
 )
 
@@ -203,7 +204,7 @@ func TestModelAgreesWithCases(t *testing.T) {
 }
 
 func TestAgainstModel(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		pick := rapidChooser(t)
 		for range 5 {
 			checkCase(t, answers(t, pick.tree(3), pick.length()), 1)
@@ -213,7 +214,7 @@ func TestAgainstModel(t *testing.T) {
 }
 
 func TestMatchingAgainstModel(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		pick := rapidChooser(t)
 		c := pick.usableCase(t, 3)
 		if len(c.Runs) == 0 {

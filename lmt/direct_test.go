@@ -9,6 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/nempi/nempi/internal/seeded"
 )
 
 // memory is a Copier between slices that it has been told of.
@@ -67,7 +69,7 @@ func (p *pair) start(t require.TestingT, dst []byte) (pull, push DirectCopy) {
 // is stopped in the middle of one.
 func TestDirectCopyUnderRandomInterleavings(t *testing.T) {
 	p, room := newPair(t), make([]byte, len(noise))
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		dst := room[:MinDirect+rapid.IntRange(0, 4).Draw(t, "pieces")*maxPiece+rapid.IntRange(0, maxPiece).Draw(t, "bytes")]
 		clear(dst)
 		p.known = p.known[:3] // forget the last, shorter dst
@@ -159,7 +161,7 @@ func TestAnotherProcessWithTheSamePidIsNeverWrittenTo(t *testing.T) {
 }
 
 func TestPiecesFitTheClaimWord(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		size := rapid.IntRange(1, 1<<46).Draw(t, "size")
 		piece := pieceSize(size)
 		require.LessOrEqual(t, (size+piece-1)/piece, maxPieces)

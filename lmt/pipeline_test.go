@@ -14,6 +14,7 @@ import (
 
 	"github.com/nempi/nempi/internal/job/placetest"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/seeded"
 	"github.com/nempi/nempi/shmseg"
 	"github.com/nempi/nempi/shmseg/arena"
 )
@@ -75,7 +76,7 @@ func requireAllFree(t require.TestingT, movers []*Mover) {
 func TestPipelineUnderRandomInterleavings(t *testing.T) {
 	const senders = poolBuffers + 2
 	movers := newMovers(senders+1, nil)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		type sender struct {
 			*Neighbour
 			src layout.Buffer
@@ -178,7 +179,7 @@ func TestSendersContendForTheBuffers(t *testing.T) {
 // Head starts and longer messages follow one another, and the receiver hears of a head start at any time.
 func TestHeadStartsUnderRandomInterleavings(t *testing.T) {
 	const senders = poolBuffers + 1
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		movers, sink := newMovers(senders+1, nil), &awaited{t: t, rest: make([][]byte, senders), flows: map[int]*Inflow{}}
 		var outlets [senders]*Neighbour
 		var src [senders]layout.Buffer

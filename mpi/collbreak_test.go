@@ -15,6 +15,7 @@ import (
 
 	"github.com/nempi/nempi/ch3"
 	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/internal/seeded"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/internal/coll/colltest"
 	"github.com/nempi/nempi/mpi/internal/core"
@@ -262,8 +263,7 @@ func TestCollectivesBeforeABreakFinish(t *testing.T) {
 
 func TestContextsThatEndAtRandomGiveNoWrongResult(t *testing.T) {
 	const rounds, longest = 25, leastLoan
-	seed := rand.Uint64()
-	t.Log("seed", seed)
+	seed := seeded.Seed(t)
 	for _, size := range []int{2, 5} {
 		everyPath(t, size, longest, func(world *mpi.Comm, k checkedCall) {
 			names, random := sortedKeys(checkedCalls), rand.New(rand.NewPCG(seed, 0)) // the same on every rank

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nempi/nempi/internal/layout"
 	"github.com/nempi/nempi/internal/race"
+	"github.com/nempi/nempi/internal/seeded"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/internal/coll/colltest"
 	"github.com/nempi/nempi/mpi/internal/core"
@@ -21,8 +22,7 @@ const leastBcastLoan, leastLoan = 16 << 10, 64 << 10
 func TestCollectivesOnAllocatedSlicesMatchTheModel(t *testing.T) {
 	// The first is the longest block of an Alltoall in shared memory.
 	lengths := []int{8192, leastBcastLoan, leastBcastLoan + 3, leastLoan, leastLoan + 5}
-	seed := rand.Uint64()
-	t.Log("seed", seed)
+	seed := seeded.Seed(t)
 	for _, size := range []int{2, 3, 8} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			model := colltest.New(size, size*slices.Max(lengths))

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/nempi/nempi/internal/job"
+	"github.com/nempi/nempi/internal/seeded"
 	"github.com/nempi/nempi/mpi"
 	"github.com/nempi/nempi/mpi/internal/core"
 )
@@ -117,12 +118,6 @@ func (g *graph) check(round int) {
 	}
 }
 
-func newSeed(t *testing.T) uint64 {
-	seed := rand.Uint64()
-	t.Log("seed", seed)
-	return seed
-}
-
 // exchangeRandomly runs three plans at once, which each rank starts in an order of its own.
 func exchangeRandomly(c *mpi.Comm, seed uint64, firstSize, rounds int) {
 	graphs := []*graph{randomGraph(c, seed, firstSize), randomGraph(c, seed+1, 8), randomGraph(c, seed+2, 0)}
@@ -142,7 +137,7 @@ func exchangeRandomly(c *mpi.Comm, seed uint64, firstSize, rounds int) {
 }
 
 func TestHaloAgainstAModel(t *testing.T) {
-	seed := newSeed(t)
+	seed := seeded.Seed(t)
 	for _, ranks := range []int{1, 2, 5} {
 		run(t, ranks, func(c *mpi.Comm) error {
 			exchangeRandomly(c, seed, 1000, 8)
@@ -153,7 +148,7 @@ func TestHaloAgainstAModel(t *testing.T) {
 }
 
 func TestHaloOnInterleavedHostsAndUnderCheck(t *testing.T) {
-	seed := newSeed(t)
+	seed := seeded.Seed(t)
 	for _, check := range []bool{false, true} {
 		local := core.Local{Size: 6, Hosts: []int{0, 1, 2, 1, 0, 1}, Settings: job.Settings{Check: check}}
 		require.NoError(t, local.Run(func(world *core.Comm) error {

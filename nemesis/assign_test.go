@@ -5,6 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/nempi/nempi/internal/seeded"
 )
 
 // There are more senders than rings. Each moves to a ring and back with any number
@@ -55,10 +57,7 @@ func TestOrderHoldsAsRingsChangeHands(t *testing.T) {
 		require.Equal(t, sent, got)
 	}
 	// Few random cases get as far as a hand-over, so cases are drawn until some have.
-	for batch := 0; handOvers == 0; batch++ {
-		require.Less(t, batch, 30, "no ring has changed hands")
-		rapid.Check(t, property)
-	}
+	require.True(t, seeded.CheckUntil(t, property, func() bool { return handOvers > 0 }), "no ring has changed hands")
 }
 
 func TestSixNeighboursGetRingsAfterAnAllToAll(t *testing.T) {

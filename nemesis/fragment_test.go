@@ -5,6 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/nempi/nempi/internal/seeded"
 )
 
 // inOrder is a Sink for one sender's numbered packets.
@@ -23,7 +25,7 @@ func (s *inOrder) Deliver(_ int, got *Header, payload []byte) bool {
 }
 
 func TestStoppedSendersThatHoldCellsBlockNobody(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		shms, sink := newShms(2), &inOrder{t: t}
 		receiver, sender := shms[0], shms[1]
 		receiver.inbox.ringsTaken.Store(allRings)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/nempi/nempi/internal/seeded"
 )
 
 var anyLength = rapid.OneOf(rapid.IntRange(0, 2*inlineBytes), rapid.IntRange(0, 2200), rapid.IntRange(MaxPayload-65, MaxPayload))
@@ -14,7 +16,7 @@ var anyLength = rapid.OneOf(rapid.IntRange(0, 2*inlineBytes), rapid.IntRange(0, 
 // Senders stop for any time between taking a cell and pushing it, and the
 // receiver between taking the list and releasing each cell.
 func TestQueueAgainstAList(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		q, filling := &queue{queueWords: new(queueWords)}, byte(0)
 		contents := map[int][]byte{} // of every cell in use
 		var held, pushed, received []int

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/job/placetest"
+	"github.com/nempi/nempi/internal/seeded"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -88,7 +89,7 @@ func readNumbered(t require.TestingT, r *RingReader, i, n int) {
 
 func TestRingAgainstAList(t *testing.T) {
 	w, r := newRing(t)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		age(w, r, rapid.SampledFrom(wraps).Draw(t, "wrap")-rapid.Uint32Range(0, 2*ringSlots).Draw(t, "slots before"),
 			-rapid.Uint32Range(0, 2*ringBytes/hw.Line).Draw(t, "lines before")*hw.Line)
 		var lengths []int

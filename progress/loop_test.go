@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nempi/nempi/internal/job/placetest"
+	"github.com/nempi/nempi/internal/seeded"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -311,7 +312,7 @@ func TestStopEndsTheBackgroundInEveryState(t *testing.T) {
 // Waits of every role begin and end in any order, each in any way. One that is
 // forgotten hangs the test.
 func TestWaitsUnderRandomInterleavings(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		r := newRank(t, rapid.IntRange(1, 2).Draw(t, "ranks"))
 		var ends []func()
 		end := func(i int) {

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nempi/nempi/internal/list"
+	"github.com/nempi/nempi/internal/seeded"
 )
 
 func drawKey(t *rapid.T, wild bool) Key {
@@ -36,7 +37,7 @@ func takeFirst[T any](all *[]*T, wanted func(*T) bool) *T {
 }
 
 func TestPostedAgainstAList(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		var p Receives[int]
 		var naive []*Entry[int]
 		t.Repeat(map[string]func(*rapid.T){
@@ -66,7 +67,7 @@ func TestPostedAgainstAList(t *testing.T) {
 }
 
 func TestUnexpectedAgainstAList(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		var u Messages[int]
 		var naive []*Entry[int]
 		receive := func(k Key) {
@@ -105,7 +106,7 @@ func TestUnexpectedAgainstAList(t *testing.T) {
 
 // Enough keys are in use to grow the table, and to close gaps inside long runs.
 func TestIndexAgainstAMap(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		var x index[int]
 		naive := map[Key][]*list.Node[int]{}
 		eachKey := func(t *rapid.T, f func(Key)) {

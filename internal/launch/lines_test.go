@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/nempi/nempi/internal/seeded"
 )
 
 type buffer struct{ bytes.Buffer }
@@ -19,7 +21,7 @@ func (*buffer) Close() error { return nil }
 // However the ranks' writes are cut and interleaved, each one's lines come out
 // whole, tagged and in order.
 func TestLinesStayWhole(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		var out buffer
 		s := &sink{w: &out}
 		pumps := []*pump{{to: s, tag: "0"}, {to: s, tag: "1"}, {to: s, tag: "2"}}

@@ -5,6 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/nempi/nempi/internal/seeded"
 )
 
 func TestGridPacksAsItsBufferDoes(t *testing.T) {
@@ -13,7 +15,7 @@ func TestGridPacksAsItsBufferDoes(t *testing.T) {
 		mem[i] = byte(i * 7 / 3)
 	}
 	grids := 0
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		item := Byte
 		for range rapid.IntRange(1, 4).Draw(t, "depth") {
 			var err error

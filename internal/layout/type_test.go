@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nempi/nempi/internal/errs"
+	"github.com/nempi/nempi/internal/seeded"
 )
 
 type (
@@ -86,7 +87,7 @@ func TestHashBaseIsPrimitive(t *testing.T) {
 }
 
 func TestDivisor(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		d, n := rapid.IntMin(1).Draw(t, "d"), rapid.IntRange(0, math.MaxInt).Draw(t, "n")
 		div := newDivisor(d)
 		require.Equal(t, n%d == 0, div.divides(n))

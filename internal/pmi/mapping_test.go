@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
+
+	"github.com/nempi/nempi/internal/seeded"
 )
 
 var mappings = map[string][]int{
@@ -41,7 +43,7 @@ func TestHostileRepeatsCostNoMoreThanTheJob(t *testing.T) {
 }
 
 func TestMappingAgreesWithItsFullExpansion(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		small := func() int { return rapid.IntRange(1, 3).Draw(t, "n") }
 		var items []string
 		var all []int

@@ -15,6 +15,7 @@ import (
 	"github.com/nempi/nempi/internal/errs"
 	"github.com/nempi/nempi/internal/job/placetest"
 	"github.com/nempi/nempi/internal/memlimit"
+	"github.com/nempi/nempi/internal/seeded"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -110,7 +111,7 @@ func TestAgainstAModel(t *testing.T) {
 	}
 	sizes := rapid.OneOf(rapid.IntRange(0, 300), rapid.IntRange(alignFrom-100, alignFrom+5000), rapid.IntRange(0, chunkSize+chunkSize/2))
 	inBothMemories(t, func(t *testing.T, onHeap bool) {
-		rapid.Check(t, func(t *rapid.T) {
+		seeded.Check(t, func(t *rapid.T) {
 			heaps, anyRank := host(3, onHeap), rapid.IntRange(0, 2)
 			var model []holding
 			intact := func(k holding) { require.Equal(t, len(k.mem), bytes.Count(k.mem, []byte{k.mark})) }

@@ -12,6 +12,7 @@ import (
 	"github.com/nempi/nempi/internal/hw"
 	"github.com/nempi/nempi/internal/job/placetest"
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/seeded"
 	"github.com/nempi/nempi/shmseg"
 )
 
@@ -32,7 +33,7 @@ func bundleOver(sizes []int) (b bundle, mem []byte) {
 // The two ends take turns in any order, with any limits, while the counters wrap round.
 func TestRingDeliversEachStartAndNeverSticks(t *testing.T) {
 	bell := shmseg.OnHeap(placetest.Place(0, 1))[0].Bell(0)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		const starts = 20
 		sizes := rapid.SliceOfN(rapid.OneOf(rapid.IntRange(0, 30), rapid.IntRange(58, 66), rapid.IntRange(0, 5000)), 1, 4).Draw(t, "sizes")
 		out, src := bundleOver(sizes)

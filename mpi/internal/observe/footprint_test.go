@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/nempi/nempi/internal/layout"
+	"github.com/nempi/nempi/internal/seeded"
 )
 
 func TestRuns(t *testing.T) {
@@ -18,7 +19,7 @@ func TestRuns(t *testing.T) {
 }
 
 func TestFootprintsOverlapExactlyWhenTheyShareAByte(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		mem, taken := make([]byte, 256), map[int]bool{}
 		var s footprints
 		for range 6 {
@@ -43,7 +44,7 @@ func TestFootprintsOverlapExactlyWhenTheyShareAByte(t *testing.T) {
 }
 
 func TestOverlappingFindsBuffersThatShareAByte(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, func(t *rapid.T) {
 		draw := func(name string, lo, hi int) int { return rapid.IntRange(lo, hi).Draw(t, name) }
 		mem, bufs := make([]byte, 256), make([]layout.Buffer, draw("buffers", 0, 5))
 		owners, sharing := map[int][]int{}, map[[2]int]bool{}
