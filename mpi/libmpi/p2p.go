@@ -182,7 +182,8 @@ func nempi_Isendrecv(src buffer, to, sendTag int, dst buffer, from, recvTag int,
 	if layout.Overlap(in.Buf.Span(), out.Buf.Span()) {
 		out.Buf = packedCopy(&out.Buf)
 	}
-	made.setHandle(requests.add(request{comm: c, others: []ch3.Request{c.channel.Isend(&out)}, main: c.channel.Irecv(&in)}))
+	send := c.channel.Isend(&out)
+	made.setHandle(requests.add(request{comm: c, others: []ch3.Request{send}, send: send, main: c.channel.Irecv(&in)}))
 	return
 }
 

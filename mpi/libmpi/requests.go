@@ -22,6 +22,7 @@ type request struct {
 	comm   *comm
 	main   ch3.Request   // whose status it has
 	others []ch3.Request // those not yet spent
+	send   ch3.Request   // an MPI_Isendrecv's; it is also among the others, which a wait changes
 	// after, if set, finishes the call in the thread that learns of its end.
 	after      func(err error)
 	collective bool
@@ -308,10 +309,16 @@ func nempi_Waitsome(how, n int, handles, done, indices ints, statuses *C.MPI_Sta
 //export nempi_Cancel
 func nempi_Cancel(h ints) (code C.int) {
 	defer catch(&code)
-	if r := requests.get(h.handle()); r.generalized != nil {
+	r := requests.get(h.handle())
+	if r.generalized != nil {
 		r.generalized.cancel()
+		return
+	}
+	main, send := r.main, r.send // once main has ended, that thread may retire r
+	if main.Cancel() {
+		send.StartCancel() // only now, or a message that has been received would be reported as cancelled
 	} else {
-		r.main.StartCancel()
+		main.StartCancel()
 	}
 	return
 }
