@@ -259,6 +259,35 @@ TEST(a_send_that_nobody_receives_is_cancelled) {
 	CHECK(!flag);
 }
 
+TEST(an_exchange_that_nobody_answers_is_cancelled) {
+	int *in = blank(MANY), flag;
+	MPI_Request request;
+	MPI_Status status;
+	MPI_Isendrecv(series(rank, MANY), MANY, MPI_INT, right, 0, in, MANY, MPI_INT, left, 1, WORLD, &request);
+	MPI_Barrier(WORLD);
+	MPI_Cancel(&request);
+	MPI_Wait(&request, &status);
+	CHECK(cancelled(&status) && in[0] == UNTOUCHED);
+	MPI_Barrier(WORLD);
+	MPI_Iprobe(left, 0, WORLD, &flag, MPI_STATUS_IGNORE);
+	CHECK(!flag);
+}
+
+TEST(an_exchange_that_has_received_is_not_cancelled) {
+	int *in = blank(MANY), v = UNTOUCHED;
+	MPI_Request request;
+	MPI_Status status;
+	MPI_Isendrecv(series(rank, MANY), MANY, MPI_INT, right, 0, &v, 1, MPI_INT, left, 1, WORLD, &request);
+	MPI_Ssend(&rank, 1, MPI_INT, right, 1, WORLD);
+	MPI_Barrier(WORLD);
+	MPI_Cancel(&request);
+	MPI_Barrier(WORLD);
+	MPI_Recv(in, MANY, MPI_INT, left, 0, WORLD, MPI_STATUS_IGNORE);
+	MPI_Wait(&request, &status);
+	CHECK(!cancelled(&status) && v == left);
+	SAME_INTS(in, series(left, MANY), MANY + 1);
+}
+
 TEST(freed_requests_go_on) {
 	int *in = blank(MANY), *out = series(rank, MANY), small[3] = {UNTOUCHED, UNTOUCHED, UNTOUCHED};
 	MPI_Request request;
