@@ -182,6 +182,15 @@ func TestRankThatCatchesTheTerminalsStopCanRead(t *testing.T) {
 	}
 }
 
+// stopLauncher does to the launcher's group what the terminal does while it refuses
+// a write. Some of the signals come between a child's fork and its move to another group.
+const stopLauncher = `for i in {1..30000}; do kill -TTOU -$PPID; done`
+
+func TestRanksGetTheTerminalWhileItStopsTheLauncher(t *testing.T) {
+	s := startShell(t)
+	s.enter(`mpirun -n 4 sh -c 'until [ -e go ]; do sleep 0.01; done; stty -echo </dev/tty' : -n 1 bash -c ': >go; `+stopLauncher+`'; echo status $?`, `status 0`)
+}
+
 // Ctrl-C must come to the launcher first, or the rank would die with its figures.
 func TestRankWithFiguresDoesNotKeepTheTerminal(t *testing.T) {
 	s := startShell(t)

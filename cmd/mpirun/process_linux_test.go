@@ -45,6 +45,14 @@ func TestKilledLauncherStopsTheBuild(t *testing.T) {
 	j.wait(-1)
 }
 
+func TestRanksStartWhileTheTerminalStopsTheLauncher(t *testing.T) {
+	for name, env := range map[string]string{"as usual": "", "on one thread": "GOMAXPROCS=1", "while collecting garbage": "GOMAXPROCS=2 GOGC=1"} {
+		t.Run(name, func(t *testing.T) {
+			startShell(t).enter(env+` mpirun -n 1 bash -c '`+stopLauncher+`' : -n 150 true; echo status $?`, `status 0`)
+		})
+	}
+}
+
 func TestBindToCore(t *testing.T) {
 	t.Parallel()
 	n := min(runtime.NumCPU(), 4)

@@ -107,6 +107,7 @@ func (j *job) watchRanks() {
 	for {
 		start := always
 		if j.ending || len(j.ranks) == len(j.ids) {
+			j.terminal.endForks()
 			if j.over == len(j.ranks) && j.nodes.allOver() {
 				return
 			}
@@ -205,7 +206,9 @@ func (j *job) finishOutput() {
 }
 
 func (j *job) startRank() {
-	r, f := j.spawner.start(len(j.ranks))
+	var r *rank
+	var f *Failure
+	j.terminal.guardFork(0, func() { r, f = j.spawner.start(len(j.ranks)) })
 	if f != nil {
 		j.fail(verdict{failure: f})
 		return

@@ -115,7 +115,7 @@ func (j *job) onTerminalStop(r *rank, sig syscall.Signal) {
 		r.signal(syscall.SIGCONT)
 	case j.ending: // it is killed when its time is up
 	case t.stopping: // another rank was first
-	case !canBeResumed():
+	case !t.canBeResumed():
 		refuse("and the job cannot come to the foreground; give it its input from a file")
 	default:
 		t.evenInBackground(func() {

@@ -5,6 +5,7 @@ package launch
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -37,16 +38,43 @@ func hidesTerminalStops(pid int) bool {
 	return false
 }
 
+// Fields of processStat.
+const statState, statGroup, statFlags, statExitCode = 0, 2, 6, 49
+
+// childrenOf returns the processes that a thread has started, given its directory in /proc.
+func childrenOf(thread string) (pids []int) {
+	children, _ := os.ReadFile(thread + "/children") // it may just have exited
+	for word := range strings.FieldsSeq(string(children)) {
+		pid, _ := strconv.Atoi(word)
+		pids = append(pids, pid)
+	}
+	return pids
+}
+
+// continueBeforeExec continues each of our children that has stopped between its fork and its exec.
+func continueBeforeExec(int) {
+	const forkNoExec = 0x40                          // the kernel's PF_FORKNOEXEC
+	threads, _ := filepath.Glob("/proc/self/task/*") // the pattern is well formed
+	for _, thread := range threads {
+		for _, child := range childrenOf(thread) {
+			stat := processStat(child)
+			if len(stat) <= statFlags || stat[statState] != "T" {
+				continue
+			}
+			if flags, _ := strconv.Atoi(stat[statFlags]); flags&forkNoExec != 0 {
+				_ = syscall.Kill(child, syscall.SIGCONT) // it is our child, and not yet reaped
+			}
+		}
+	}
+}
+
 // stoppedApart returns a process group other than own, in which the terminal has stopped a
 // descendant of pid, and the signal; or 0. A stop that its parent has seen, as a shell with job control does, is not shown.
 func stoppedApart(pid, own int) (group int, sig syscall.Signal) {
-	const state, processGroup, exitCode = 0, 2, 49                               // in /proc's stat, after the name
-	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid)) // it may just have exited
-	for word := range strings.FieldsSeq(string(children)) {
-		child, _ := strconv.Atoi(word)
-		if stat := processStat(child); len(stat) > exitCode && stat[state] == "T" {
-			group, _ := strconv.Atoi(stat[processGroup])
-			code, _ := strconv.Atoi(stat[exitCode])
+	for _, child := range childrenOf(fmt.Sprintf("/proc/%d/task/%[1]d", pid)) {
+		if stat := processStat(child); len(stat) > statExitCode && stat[statState] == "T" {
+			group, _ := strconv.Atoi(stat[statGroup])
+			code, _ := strconv.Atoi(stat[statExitCode])
 			if group != own && isTerminalStop(syscall.Signal(code)) {
 				return group, syscall.Signal(code)
 			}

@@ -16,6 +16,13 @@ func hidesTerminalStops(int) bool { return true }
 // stoppedApart cannot see a rank's descendants here.
 func stoppedApart(int, int) (int, syscall.Signal) { return 0, 0 }
 
+// continueBeforeExec cannot find our children here, so it continues the group that one is joining, unless that is a new one.
+func continueBeforeExec(group int) {
+	if group != 0 {
+		_ = syscall.Kill(-group, syscall.SIGCONT) // if the group has gone, the child fails to join it
+	}
+}
+
 // A tether ties nothing here. When this process dies, ranks that have called
 // Init end themselves, because their PMI sockets close.
 type tether struct{}

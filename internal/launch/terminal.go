@@ -16,16 +16,20 @@ import (
 // A terminal is this process's controlling terminal, which its ranks share. If there
 // is none, it is the zero value. jobcontrol.go says when it changes hands.
 type terminal struct {
-	exists bool
-	fd     int
-	modes  *term.State // as they were before the job; nil unless they are ours to restore
-	shown  bool        // the job's stdout is a terminal; else it may be a pager that changes the modes
+	exists     bool
+	fd         int
+	modes      *term.State // as they were before the job; nil unless they are ours to restore
+	standalone bool        // this process does nothing but run the job
+	shown      bool        // the job's stdout is a terminal; else it may be a pager that changes the modes
 
 	holder   *rank // whose group we have put in the foreground
 	watchers map[*rank]*watcher
 	apart    []*rank        // stand for the groups that ranks' programs have made, and that have asked for the terminal
 	stopping bool           // we have sent our own group the signal that stops the job
 	relayed  syscall.Signal // we have sent it to our own group, and acted on it already
+
+	forking   bool // between beginForks and endForks
+	gcPercent int  // as it was before
 
 	denied chan os.Signal   // SIGTTIN and SIGTTOU to this process; nil unless Standalone
 	check  <-chan time.Time // when to look for ranks that need a watcher
@@ -36,7 +40,7 @@ func (t *terminal) open(cfg *Config) {
 	if err != nil {
 		return
 	}
-	*t = terminal{exists: true, fd: fd, shown: isTerminal(cfg.Stdout), watchers: map[*rank]*watcher{}, check: time.After(checkTime)}
+	*t = terminal{exists: true, fd: fd, standalone: cfg.Standalone, shown: isTerminal(cfg.Stdout), watchers: map[*rank]*watcher{}, check: time.After(checkTime)}
 	if cfg.Standalone {
 		if t.isOurs() {
 			t.saveModes()
@@ -59,7 +63,7 @@ func (t *terminal) close(cutShort bool) {
 		return
 	}
 	t.dismissAll()
-	if t.denied != nil {
+	if t.standalone {
 		signal.Ignore(syscall.SIGTTOU) // nobody is left to act on it, and the last message must get through
 	}
 	if cutShort && t.modes != nil && t.isOurs() {
@@ -115,7 +119,7 @@ func (t *terminal) handTo(r *rank) error {
 
 // watch gives a watcher to r, which has none and is held still.
 func (t *terminal) watch(r *rank) error {
-	w, err := startWatcher(r.pid)
+	w, err := t.startWatcher(r.pid)
 	if err == nil {
 		t.watchers[r] = w
 	}

@@ -24,7 +24,7 @@ const stillTime = 10 * time.Millisecond
 
 // holdStill stops the groups of ranks that are to get a watcher. A program that catches
 // SIGTTIN repeats its read without end, and each try signals its group. That would stop
-// the watcher before its exec, for which ForkExec would then wait for ever.
+// the watcher before its exec, however often it was continued.
 func holdStill(ranks ...*rank) {
 	for _, r := range ranks {
 		r.signal(syscall.SIGSTOP)
@@ -32,15 +32,18 @@ func holdStill(ranks ...*rank) {
 	time.Sleep(stillTime) // most of a group are not our children, so there is no event to wait for
 }
 
-func startWatcher(group int) (*watcher, error) {
+func (t *terminal) startWatcher(group int) (*watcher, error) {
 	ends, err := pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer closeAll(ends[0])
-	pid, err := syscall.ForkExec("/bin/sh", []string{"mpirun-watcher", "-c", watcherScript}, &syscall.ProcAttr{
-		Files: []uintptr{uintptr(ends[0]), uintptr(ends[0]), uintptr(ends[0])},
-		Sys:   &syscall.SysProcAttr{Setpgid: true, Pgid: group},
+	var pid int
+	t.guardFork(group, func() {
+		pid, err = syscall.ForkExec("/bin/sh", []string{"mpirun-watcher", "-c", watcherScript}, &syscall.ProcAttr{
+			Files: []uintptr{uintptr(ends[0]), uintptr(ends[0]), uintptr(ends[0])},
+			Sys:   &syscall.SysProcAttr{Setpgid: true, Pgid: group},
+		})
 	})
 	if err != nil {
 		closeAll(ends[1])
@@ -83,8 +86,8 @@ func (w *watcher) wait(options int) (changed bool) {
 
 // canBeResumed reports whether a shell could bring our process group to the foreground. If
 // none could, the group is orphaned, and the kernel does not let SIGTTIN stop its members.
-func canBeResumed() bool {
-	w, err := startWatcher(syscall.Getpgrp())
+func (t *terminal) canBeResumed() bool {
+	w, err := t.startWatcher(syscall.Getpgrp())
 	if err != nil {
 		return false
 	}
