@@ -3,6 +3,7 @@ package mpi_test
 import (
 	"errors"
 	"math"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -197,6 +198,20 @@ func TestBadArgumentsToCollectivesWriteNothing(t *testing.T) {
 		must.Equal(before, b)
 		must.Equal(1, ok(mpi.AllreduceValue(c, me, mpi.Sum)))
 		return nil
+	})
+}
+
+// The jobs of a process reuse each other's memory, as under go test.
+func TestCheckComparesNothingOfAnEarlierJob(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that what one rank pools, any finds
+	colltest.Run(t, core.Local{Size: 2}, func(world *core.Comm) {
+		c := (*mpi.Comm)(world)
+		beside := c.Ibarrier() // the communicator keeps this call's memory, and so the next one's is pooled
+		ok(c.Cart([]int{2}, nil))
+		ok(beside.Wait())
+	})
+	colltest.Run(t, core.Local{Size: 3, Settings: job.Settings{Check: true}}, func(world *core.Comm) {
+		must.NoError((*mpi.Comm)(world).Barrier())
 	})
 }
 

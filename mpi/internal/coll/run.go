@@ -20,7 +20,7 @@ type Run struct {
 	comm        *core.Comm
 	task        task.Task
 	nonblocking bool   // its error goes straight to the program, so End names the call in it
-	detail      string // what else the ranks must agree on, in words for -check; verify clears it
+	detail      string // what else the ranks must agree on, in words for -check; whoever sets it clears it
 	subset      bool   // it has no place in the communicator's order, and all its messages have subsetTag
 	subsetTag   int
 	kept        bool // its caller drops it, once it has ended

@@ -34,6 +34,7 @@ func SplitWith(c *core.Comm, name, detail string, colour, key int) (*core.Comm, 
 	x, choices := allgathering(c, name, mine)
 	x.detail, x.kept = detail, true
 	err := x.Do()
+	x.detail = ""
 	origin := x.origin(colour)
 	if colour >= 0 && x.begun && x.task.Halted() { // the others may have all the choices
 		c.Tasks().Break(&task.Order{Channel: c.Collective(), Key: origin})

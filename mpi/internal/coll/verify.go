@@ -82,7 +82,6 @@ func (x *Run) verify() {
 	r := x.round()
 	r.elem, r.kind = layout.Byte, spec.Check
 	summaries := share(&r, summaryOf(&x.Call, x.detail))
-	x.detail = ""
 	r.then(func(*Run, *step) { x.task.Fail(compare(summaries)) }, nil, 0)
 	if x.Varied {
 		x.verifyParts(&r)
