@@ -2,10 +2,13 @@
 
 package progress
 
-import "time"
+import "golang.org/x/sys/unix"
 
-// yieldCore lets another runnable thread have this core, by the shortest sleep.
-func yieldCore() { time.Sleep(time.Microsecond) }
+// yieldCore lets another runnable thread have this core, by the shortest sleep. It is not
+// time.Sleep, which allocates on a goroutine's first call: each tick runs on a new one.
+func yieldCore() {
+	_, _ = unix.Select(0, nil, nil, nil, &unix.Timeval{Usec: 1}) // a signal may cut it short
+}
 
 func currentCore() (int, bool) { return 0, false }
 
