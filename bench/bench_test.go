@@ -98,6 +98,22 @@ func TestCliffs(t *testing.T) {
 	require.Contains(t, out, "at 1 of 7 sizes")
 }
 
+func TestPlotsOfCoresThatMoved(t *testing.T) {
+	points := []point{{"pingpong", 1, 0}, {"pingpong", 2, 0}, {"stream", 1, 0}, {"stream", 2, 0}}
+	stayed, moved := samples{nil, nil, both(100, 400)}, samples{nil, nil, at(farLine, 400)}
+	for name, latency := range map[string][]samples{"one size": {stayed, moved}, "no size": {moved, moved}} {
+		b := threeMPIs()
+		b.out, b.log, b.lines = t.TempDir(), io.Discard, []float64{nearLine}
+		require.NoError(t, b.savePlots(points, append(latency, stayed, stayed), near), name)
+		for file, cores := range map[string]string{"latency.svg": "on any cores", "bandwidth.svg": "on near cores"} {
+			svg, err := os.ReadFile(filepath.Join(b.out, file))
+			require.NoError(t, err)
+			require.Contains(t, string(svg), cores, name)
+			require.Contains(t, string(svg), ">nempi<", name)
+		}
+	}
+}
+
 func TestSweepPoints(t *testing.T) {
 	points := sweepPoints(maxBytes)
 	require.Contains(t, points, point{"pingpong", 1, 0})

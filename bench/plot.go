@@ -45,14 +45,15 @@ func (b *bench) prepareFolder() error {
 	return os.MkdirAll(b.out, 0o777)
 }
 
-func (b *bench) savePlots(points []point, times [][]float64, in state) error {
+func (b *bench) savePlots(points []point, figures []samples, in state) error {
 	mode := os.O_EXCL
 	if b.overwrite {
 		mode = os.O_TRUNC
 	}
 	for _, c := range charts {
+		in, lines := c.lines(points, figures, in, bestLine(b.lines))
 		c.title = fmt.Sprintf(c.title, in)
-		svg, err := c.draw(b.mpis, points, times)
+		svg, err := c.draw(b.mpis, lines)
 		if err != nil {
 			return err
 		}
@@ -73,19 +74,29 @@ func (b *bench) savePlots(points []point, times [][]float64, in state) error {
 	return nil
 }
 
-func (c chart) draw(mpis []*library, points []point, times [][]float64) (string, error) {
-	p := c.frame()
-	for who, l := range mpis {
-		var xys plotter.XYs
-		for i, at := range points {
-			if ns := times[i][who]; at.kind == c.kind && at.skew == 0 && ns < failed {
-				xys = append(xys, plotter.XY{X: float64(at.bytes), Y: c.value(at.bytes, ns)})
+// lines returns each MPI's line in a state, or in anyState if nempi met that one at too few sizes to draw.
+func (c chart) lines(points []point, figures []samples, in state, bestLine float64) (state, []plotter.XYs) {
+	lines := make([]plotter.XYs, len(figures[0]))
+	for i, at := range points {
+		for who, ns := range figures[i].medians(in, bestLine) {
+			if at.kind == c.kind && at.skew == 0 && ns < failed {
+				lines[who] = append(lines[who], plotter.XY{X: float64(at.bytes), Y: c.value(at.bytes, ns)})
 			}
 		}
-		if xys == nil {
+	}
+	if len(lines[len(lines)-1]) < 2 && in != anyState {
+		return c.lines(points, figures, anyState, bestLine)
+	}
+	return in, lines
+}
+
+func (c chart) draw(mpis []*library, lines []plotter.XYs) (string, error) {
+	p := c.frame()
+	for who, l := range mpis {
+		if lines[who] == nil {
 			continue
 		}
-		line, err := plotter.NewLine(xys)
+		line, err := plotter.NewLine(lines[who])
 		if err != nil {
 			return "", err
 		}

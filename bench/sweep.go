@@ -46,7 +46,7 @@ func (b *bench) sweep(ctx context.Context) error {
 	}
 	fmt.Fprintf(b.report, "\n## Cliffs\n\nWhere twice the data takes nempi more than %g times as long, from 1 to %s bytes, on %s cores.\n\n%s",
 		cliffRatio, shortSize(b.largest), in, b.showCliffs(points, times))
-	return b.savePlots(points, times, in)
+	return b.savePlots(points, t.figures, in)
 }
 
 // commonState returns the state in which most times are known.
